@@ -1,0 +1,14 @@
+import { z } from 'zod'
+import type { JsonValue } from '../filter/filter.ts'
+
+export function isJsonObject(value: unknown): value is Record<string, JsonValue> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/**
+ * An object from `JSON.parse`, passed through untouched. A copy would drop a key named
+ * `__proto__`, and a filter that loses a key matches more than it should.
+ */
+export const jsonObjectSchema = z
+  .custom<Record<string, JsonValue>>(isJsonObject, 'must be a JSON object')
+  .meta({ type: 'object', additionalProperties: true })
