@@ -1,0 +1,32 @@
+import { z } from 'zod'
+import { TokenBucket } from './token-bucket.ts'
+
+export const retrySettingsSchema = z.strictObject({
+  /** Retries earned by each first attempt. */
+  share: z.number().min(0).max(1).default(0.2),
+  /** Retries earned by time alone, so that a quiet process can retry too. */
+  perSecond: z.number().positive().default(1),
+  burst: z.int().positive().default(10),
+})
+
+export type RetrySettings = z.output<typeof retrySettingsSchema>
+
+/** Holds retries to a share of first attempts, so that an outage does not multiply the load. */
+export class RetryBudget {
+  readonly #bucket: TokenBucket
+  readonly #share: number
+
+  constructor(now: () => number, settings: Partial<RetrySettings> = {}) {
+    const { share, perSecond, burst } = retrySettingsSchema.parse(settings)
+    this.#bucket = new TokenBucket(now, perSecond, burst)
+    this.#share = share
+  }
+
+  recordFirstAttempt(): void {
+    this.#bucket.add(this.#share)
+  }
+
+  tryRetry(): boolean {
+    return this.#bucket.tryTake()
+  }
+}
