@@ -11,10 +11,15 @@ export interface Chunk {
   page?: number
   /** The URL fragment, without `#`, that leads to the passage. */
   anchor?: string
+  /** Set when the title would crowd the passage out of the model's window: how much of it is read. */
+  titleCharsMax?: number
 }
 
 /** What both the embedder and the keyword index read: the passage, after the title and headings that place it. */
 export function searchableText(title: string | undefined, chunk: Chunk): string {
-  const context = [title ?? '', ...chunk.headings.filter((heading) => heading !== title)]
+  const context = [
+    title?.slice(0, chunk.titleCharsMax) ?? '',
+    ...chunk.headings.filter((heading) => heading !== title),
+  ]
   return [...context.filter((line) => line !== ''), chunk.text].join('\n')
 }
