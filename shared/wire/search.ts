@@ -73,6 +73,10 @@ export const metricsSchema = z.object({
   stagesMs: z.record(z.string(), z.number().nullable()),
   cold: z.boolean(),
   stalenessMs: z.number().nullable(),
+  reused: z
+    .enum(['vector', 'result', 'answer', 'similar-answer', 'in-flight'])
+    .optional()
+    .describe('What came from a cache, or from an identical request in flight.'),
 })
 
 export type Metrics = z.output<typeof metricsSchema>

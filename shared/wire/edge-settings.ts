@@ -1,0 +1,125 @@
+/** The Worker variable `NEARSIDE_EDGE`. Secrets have variables of their own; `docs/latency.md` explains the knobs. */
+import { z } from 'zod'
+import { answerSettingsSchema } from '../answer/settings.ts'
+import { authSettingsSchema } from '../auth/authenticator.ts'
+import { llmSettingsSchema } from '../llm/settings.ts'
+import { breakerSettingsSchema } from '../resilience/circuit-breaker.ts'
+import { retrySettingsSchema } from '../resilience/retry-budget.ts'
+import { limitsSchema } from './limits.ts'
+import { regionSchema, tenantSchema } from './names.ts'
+import { BUDGET_MS_MAX } from './search.ts'
+
+const MIB = 1024 * 1024
+const count = (fallback: number) => z.int().positive().default(fallback)
+const positive = (fallback: number) => z.number().positive().default(fallback)
+const share = (fallback: number) => z.number().min(0).max(1).default(fallback)
+const budget = (fallback: number) => z.number().positive().max(BUDGET_MS_MAX).default(fallback)
+const bytes = (fallback: number) => z.int().nonnegative().default(fallback)
+const urls = z.array(z.url({ protocol: /^https?$/ })).default([])
+
+/** Where a region's passages and queries may be sent. Each list is in order of preference. */
+const upstreamsSchema = z.strictObject({
+  aggregators: urls,
+  overflow: urls.describe('Other edges of the region, which retrieve for this one when it is full.'),
+  llms: z.array(llmSettingsSchema).default([]).describe('Called directly when no aggregator answers.'),
+})
+
+const routedRegionSchema = upstreamsSchema.extend({
+  countries: z.array(z.string().regex(/^[A-Z][A-Z0-9]$/, 'must be a country code, such as "JP"')).default([]),
+  continents: z.array(z.enum(['AF', 'AN', 'AS', 'EU', 'NA', 'OC', 'SA'])).default([]),
+})
+
+const publicSchema = z.strictObject({
+  tenant: tenantSchema,
+  searchesPerMinute: positive(300).describe('Per address. Search-as-you-type sends one for each key.'),
+  answersPerMinute: positive(20).describe('Per address.'),
+  addressHeader: z.string().optional().describe("Where a proxy of yours puts the client's address."),
+})
+
+const budgetsSchema = z.strictObject({
+  searchMs: budget(200),
+  answerMs: budget(1000).describe('Also for a search with a rerank.'),
+  coldWaitMs: budget(60_000).describe('How long a request without `budgetMs` waits for a cold start.'),
+  writeWaitMs: budget(10_000).describe('How long a request without `budgetMs` waits for its `writeToken`.'),
+  upstreamSlowMs: positive(800).describe('A slower aggregator or overflow edge counts as failing.'),
+})
+
+const admissionSchema = z.strictObject({
+  queueMax: count(1024).describe('Requests waiting for the processor.'),
+  inFlightMax: count(4096).describe('Requests of all tenants, open streams included.'),
+  headroomShare: share(0.25).describe('The part of a budget that queueing may not use.'),
+  lowPriorityShare: share(0.5).describe('How much of the usual wait low priority is allowed.'),
+  keywordShare: share(0.05).describe('Processor time for keyword-only results while the model is busy.'),
+})
+
+const tenantLimitsSchema = z.strictObject({
+  requestsPerSecond: z.number().positive().optional(),
+  burst: z.int().positive().optional().describe("By default, one second's worth."),
+  inFlightMax: z.int().positive().optional().describe("By default, three quarters of the edge's."),
+})
+
+const cachesSchema = z.strictObject({
+  vectorBytesMax: bytes(MIB).describe('0 turns a cache off.'),
+  resultBytesMax: bytes(3 * MIB),
+  answerBytesMax: bytes(2 * MIB),
+  ttlMs: count(300_000),
+  semantic: z.boolean().default(false).describe('Whether a reworded question may reuse an answer.'),
+  semanticSimilarityMin: z.number().min(0.5).max(1).default(0.92),
+})
+
+/** Processor time. Where the clock runs during computation these are only starting values. */
+const costsSchema = z.strictObject({
+  embedBaseMs: positive(2),
+  embedTokenMs: positive(0.7),
+  searchMs: positive(2),
+})
+
+const corsSchema = z.strictObject({
+  origins: z
+    .array(
+      z.string().regex(/^(\*|[a-z][a-z0-9+.-]*:\/\/[^/\s]+)$/, 'must be "*" or an origin, without a path'),
+    )
+    .default(['*']),
+  maxAgeSeconds: count(7200),
+})
+
+export const edgeSettingsSchema = upstreamsSchema
+  .extend({
+    region: regionSchema.describe('The region of every request that `regions` does not claim.'),
+    regions: z
+      .record(regionSchema, routedRegionSchema)
+      .default({})
+      .describe('Further regions of one Cloudflare Worker, chosen by country and then by continent.'),
+    auth: authSettingsSchema.optional(),
+    public: publicSchema.optional().describe('Opens search and answer, for one tenant, without a token.'),
+    nodeId: z
+      .string()
+      .min(1)
+      .optional()
+      .describe('By default, the data centre or region and a random suffix.'),
+    model: z
+      .string()
+      .optional()
+      .describe('The fingerprint of the model to warm and to serve embeddings with.'),
+    answer: answerSettingsSchema.prefault({}),
+    limits: limitsSchema.prefault({}),
+    budgets: budgetsSchema.prefault({}),
+    admission: admissionSchema.prefault({}),
+    tenantLimits: tenantLimitsSchema.prefault({}),
+    tenants: z.record(tenantSchema, tenantLimitsSchema).default({}).describe('Exceptions to `tenantLimits`.'),
+    caches: cachesSchema.prefault({}),
+    costs: costsSchema.prefault({}),
+    breaker: breakerSettingsSchema.prefault({}),
+    retries: retrySettingsSchema.prefault({}),
+    cors: corsSchema.prefault({}),
+    openMetrics: z
+      .boolean()
+      .default(false)
+      .describe('Serves /metrics without a token, on a private network.'),
+    logLevel: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  })
+  .refine((edge) => edge.auth !== undefined || edge.public !== undefined, 'needs "auth" or "public"')
+  .refine((edge) => !Object.hasOwn(edge.regions, edge.region), '"regions" must not repeat "region"')
+
+export type EdgeSettings = z.output<typeof edgeSettingsSchema>
+export type EdgeSettingsInput = z.input<typeof edgeSettingsSchema>
