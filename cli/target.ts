@@ -1,0 +1,90 @@
+import { type Command, Option } from 'commander'
+import { decodeJwt } from 'jose'
+import type { Scope } from '../shared/auth/authenticator.ts'
+import { NearsideError } from '../shared/errors.ts'
+import { tenantSchema } from '../shared/wire/names.ts'
+import { parseWith } from '../shared/wire/parse.ts'
+import type { CommonOptions } from './common-options.ts'
+import { DataFolder } from './data/data-folder.ts'
+import { runningStack } from './data/running-stack.ts'
+import { readSigningKeys, signToken } from './keys/signing-keys.ts'
+
+export const DEMO_TENANT = 'demo'
+
+// Such a token never leaves the command's memory, and `ingest --watch` may run for weeks.
+const OWN_TOKEN_TTL_SECONDS = 365 * 24 * 3600
+
+export interface TargetOptions extends CommonOptions {
+  url?: string
+  token?: string
+  tenant?: string
+}
+
+export interface TargetNeeds {
+  tier: 'ingest' | 'edge'
+  scopes: readonly Scope[]
+  /** Which of the local stack's edges; the first by default. */
+  region?: string
+}
+
+/** Where a client command sends its requests. */
+export interface Target {
+  url: string
+  token: string
+  /** The local stack's edges by region. Empty with `--url`. */
+  edges: Record<string, string>
+}
+
+export function addTargetOptions(command: Command): Command {
+  return command
+    .option('--tenant <name>', `the tenant (default: the token's, or "${DEMO_TENANT}")`)
+    .addOption(new Option('--url <url>', 'a remote tier, instead of the local stack').env('NEARSIDE_URL'))
+    .addOption(new Option('--token <jwt>', 'instead of one signed with local keys').env('NEARSIDE_TOKEN'))
+}
+
+function claimedTenant(token: string): unknown {
+  try {
+    return decodeJwt(token).tenant
+  } catch (cause) {
+    throw new NearsideError('unauthorized', '--token is not a JWT; `nearside token` prints one.', { cause })
+  }
+}
+
+async function tokenFor(options: TargetOptions, data: DataFolder, scopes: readonly Scope[]): Promise<string> {
+  const { token, tenant } = options
+  if (token !== undefined) {
+    const claimed = claimedTenant(token)
+    if (tenant === undefined || claimed === undefined || claimed === tenant) return token
+    throw new NearsideError('forbidden', `--tenant is "${tenant}", but the token is for "${claimed}".`)
+  }
+  const keys = readSigningKeys(data)
+  if (keys === null) throw new NearsideError('unauthorized', `${data.root} holds no keys; pass --token.`)
+  const checked = parseWith(tenantSchema, tenant ?? DEMO_TENANT)
+  return signToken(keys[0], { tenant: checked, scopes, ttlSeconds: OWN_TOKEN_TTL_SECONDS })
+}
+
+export async function resolveTarget(options: TargetOptions, needs: TargetNeeds): Promise<Target> {
+  const data = new DataFolder(options.data)
+  if (options.url !== undefined) {
+    if (!/^https?:\/\//.test(options.url) || !URL.canParse(options.url)) {
+      throw new NearsideError('invalid_request', `--url must be an http or https URL, not "${options.url}".`)
+    }
+    const token = await tokenFor(options, data, needs.scopes)
+    return { url: options.url.replace(/\/+$/, ''), token, edges: {} }
+  }
+  const stack = runningStack(data)
+  if (stack === null) {
+    const remedy = 'Start one with `nearside dev`, or pass --data, or --url and --token.'
+    throw new NearsideError('unavailable', `No stack is running from ${data.root}. ${remedy}`)
+  }
+  const regions = Object.keys(stack.edges)
+  const region = needs.region ?? regions[0]
+  if (!regions.includes(region)) {
+    throw new NearsideError(
+      'unknown_region',
+      `The stack has no region "${region}", only ${regions.join(', ')}.`,
+    )
+  }
+  const url = needs.tier === 'ingest' ? stack.ingest : stack.edges[region]
+  return { url, token: await tokenFor(options, data, needs.scopes), edges: stack.edges }
+}
