@@ -1,0 +1,188 @@
+import { type Chunk, searchableText, type TextFormat } from '../../shared/chunking/chunk.ts'
+import type { TokenCounter } from '../../shared/model/model.ts'
+import type { Block, Content, Heading } from './block.ts'
+import { htmlPageBlocks } from './html-blocks.ts'
+import { markdownBlocks } from './markdown-blocks.ts'
+import { pack } from './packing.ts'
+import { PieceCutter } from './pieces.ts'
+import { textBlocks } from './text-blocks.ts'
+
+/** Raise this whenever the same input would give other chunks, so that stored documents are cut again. */
+export const CHUNKER_VERSION = 1
+
+export interface ChunkableDocument {
+  text: string
+  format?: TextFormat
+  title?: string
+}
+
+export interface ChunkingOptions {
+  tokenizer: TokenCounter
+  /** The most tokens in `searchableText(title, chunk)`. */
+  tokensMax: number
+}
+
+/** A tokenizer may count a megabyte without spaces as one unknown token, so length is bounded as well. */
+const CHARS_PER_TOKEN_MAX = 16
+
+// The shares of the window that context may take. The passage always keeps the remaining 5/12.
+const TITLE_SHARE = 1 / 3
+const HEADINGS_SHARE = 1 / 4
+
+const ANCHOR_CHARS_MAX = 200
+const PAGE_BREAK = '\f'
+
+const READERS: Record<TextFormat, (text: string) => Iterable<Block>> = {
+  text: textBlocks,
+  markdown: markdownBlocks,
+  html: htmlPageBlocks,
+}
+
+interface OpenHeading extends Heading {
+  tokens: number
+  /** Whether some chunk carries it. One that none does becomes a chunk itself. */
+  carried: boolean
+}
+
+type Place = Omit<Chunk, 'text'>
+
+/** `index`, or the one before it if it would part a surrogate pair. */
+function codePointBoundary(text: string, index: number): number {
+  return /[\udc00-\udfff]/.test(text.charAt(index)) ? index - 1 : index
+}
+
+class DocumentChunker {
+  readonly #tokenizer: TokenCounter
+  readonly #tokensMax: number
+  readonly #cutter: PieceCutter
+  readonly #title: string
+  readonly #titleTokens: number
+  readonly #titleCut: Pick<Chunk, 'titleCharsMax'>
+  readonly #headings: OpenHeading[] = []
+  #section: Content[] = []
+  #page: number | undefined
+
+  constructor(title: string, { tokenizer, tokensMax }: ChunkingOptions) {
+    this.#tokenizer = tokenizer
+    this.#tokensMax = tokensMax
+    this.#cutter = new PieceCutter(tokenizer)
+    this.#title = title
+    const read = this.#clip(title, TITLE_SHARE)
+    this.#titleTokens = tokenizer.count(read)
+    this.#titleCut = read === title ? {} : { titleCharsMax: read.length }
+  }
+
+  *read(blocks: Iterable<Block>, page: number | undefined): Generator<Chunk> {
+    this.#page = page
+    for (const block of blocks) {
+      if ('text' in block && block.text.trim() === '') continue
+      if (block.kind === 'heading') yield* this.#openHeading(block)
+      else this.#section.push(block)
+    }
+    yield* this.#finishSection()
+  }
+
+  *closeHeadings(level: number): Generator<Chunk> {
+    for (let last = this.#headings.at(-1); last && last.level >= level; last = this.#headings.at(-1)) {
+      if (!last.carried) this.#section.push({ kind: 'paragraph', text: last.text })
+      yield* this.#finishSection()
+      this.#headings.pop()
+    }
+  }
+
+  *#openHeading(heading: Heading): Generator<Chunk> {
+    yield* this.#finishSection()
+    yield* this.closeHeadings(heading.level)
+    const text = this.#clip(heading.text, HEADINGS_SHARE)
+    const tokens = text === this.#title ? 0 : this.#tokenizer.count(text)
+    this.#headings.push({ ...heading, text, tokens, carried: false })
+    if (text !== heading.text) this.#section.push({ kind: 'paragraph', text: heading.text })
+  }
+
+  *#finishSection(): Generator<Chunk> {
+    const blocks = this.#section
+    if (blocks.length === 0) return
+    this.#section = []
+
+    // The nearest headings say the most, so the outermost are the first to go.
+    const path = this.#headings.filter((heading) => heading.text !== '')
+    let pathTokens = path.reduce((sum, heading) => sum + heading.tokens, 0)
+    while (pathTokens > this.#tokensMax * HEADINGS_SHARE) pathTokens -= path.shift()?.tokens ?? pathTokens
+    for (const heading of path) heading.carried = true
+
+    const place = { headings: path.map((heading) => heading.text), ...this.#location(), ...this.#titleCut }
+    const tokens = this.#tokensMax - this.#titleTokens - pathTokens
+    const room = { tokens, chars: this.#tokensMax * CHARS_PER_TOKEN_MAX }
+    for (const { text } of pack(this.#cutter.cut(blocks, room), room)) yield* this.#verified(text, place)
+  }
+
+  #location(): Pick<Chunk, 'page' | 'anchor'> {
+    if (this.#page !== undefined) return { page: this.#page, anchor: `page=${this.#page}` }
+    const linked = this.#headings.findLast(({ anchor }) => anchor && anchor.length <= ANCHOR_CHARS_MAX)
+    return linked ? { anchor: linked.anchor } : {}
+  }
+
+  /** Packing adds up the tokens of pieces, but joined text can count for more. This is the guarantee. */
+  *#verified(text: string, place: Place): Generator<Chunk> {
+    const chunk = { text, ...place }
+    if (this.#tokenizer.count(searchableText(this.#title, chunk)) <= this.#tokensMax) {
+      yield chunk
+      return
+    }
+    const middle = codePointBoundary(text, Math.floor(text.length / 2))
+    if (middle === 0) {
+      yield { ...chunk, headings: [], titleCharsMax: 0 }
+      return
+    }
+    const gapAt = middle + Math.max(text.slice(middle).search(/\s/), 0)
+    for (const half of [text.slice(0, gapAt).trimEnd(), text.slice(gapAt).trimStart()]) {
+      if (half !== '') yield* this.#verified(half, place)
+    }
+  }
+
+  /** A start of `text` that fits a share of the window. */
+  #clip(text: string, share: number): string {
+    const tokensMax = Math.floor(this.#tokensMax * share)
+    let length = Math.min(text.length, tokensMax * CHARS_PER_TOKEN_MAX)
+    for (;;) {
+      const start = text.slice(0, codePointBoundary(text, length))
+      const tokens = this.#tokenizer.count(start)
+      if (tokens <= tokensMax || start === '') return start
+      length = Math.floor((start.length * tokensMax) / tokens)
+    }
+  }
+}
+
+/** As `chunkDocument`, one chunk at a time, so that the caller can yield to the event loop or stop early. */
+export function* iterateChunks(document: ChunkableDocument, options: ChunkingOptions): Generator<Chunk> {
+  const { format = 'text', title = '' } = document
+  const text = document.text
+    .toWellFormed()
+    .replace(/^\ufeff/, '')
+    .replace(/\r\n?/g, '\n')
+  const pages = format === 'html' ? [text] : text.split(PAGE_BREAK)
+  const chunker = new DocumentChunker(title.toWellFormed(), options)
+
+  function* bodyChunks(): Generator<Chunk> {
+    for (const [index, page] of pages.entries()) {
+      if (page.trim() !== '')
+        yield* chunker.read(READERS[format](page), pages.length > 1 ? index + 1 : undefined)
+    }
+    yield* chunker.closeHeadings(1)
+  }
+
+  let isEmpty = true
+  for (const chunk of bodyChunks()) {
+    isEmpty = false
+    yield chunk
+  }
+  if (isEmpty) yield* chunker.read(textBlocks(title.toWellFormed()), undefined)
+}
+
+/**
+ * Cuts a document into passages that fit the model's window together with their title and headings. A chunk never
+ * crosses a heading or a page break (a form feed). Paragraphs, code and tables stay whole where they fit.
+ */
+export function chunkDocument(document: ChunkableDocument, options: ChunkingOptions): Chunk[] {
+  return [...iterateChunks(document, options)]
+}
