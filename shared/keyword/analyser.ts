@@ -1,0 +1,114 @@
+import { isStopWord, stemWord } from './english.ts'
+import { fold } from './fold.ts'
+
+/**
+ * Stored terms are found only by the rules that made them. Raise this with any change to the terms that a text
+ * gives, whether here, in `fold.ts` or in the stemmer's version.
+ */
+export const ANALYSER_VERSION = 1
+
+/**
+ * - `word`: folded and stemmed; or two neighbouring characters of a script that has no spaces.
+ * - `stop`: a word too common to tell passages apart.
+ * - `compound`: words joined by punctuation, as in `ERR_CONN_42`, unstemmed. It overlaps their own tokens.
+ * - `character`: one Han or Hangul character of a longer run, which may be a word by itself.
+ */
+export type TokenKind = 'word' | 'stop' | 'compound' | 'character'
+
+export interface Token {
+  term: string
+  kind: TokenKind
+  /** UTF-16 offsets into the analysed text. */
+  start: number
+  end: number
+}
+
+/** Holds a SHA-256 in hex. Longer terms are cut, in texts and queries alike. */
+const TERM_CHARS_MAX = 80
+
+const UNSPACED_SCRIPTS = ['Han', 'Hiragana', 'Katakana', 'Hangul', 'Thai', 'Lao', 'Khmer', 'Myanmar']
+// With kana's long-vowel and voicing signs, which belong to no one script.
+const UNSPACED = `[[${UNSPACED_SCRIPTS.map((name) => `\\p{sc=${name}}`).join('')}ーｰﾞﾟ]&&[\\p{L}\\p{Nl}]]`
+const LETTER = `[[\\p{L}\\p{N}]--${UNSPACED}]`
+/** Marks, soft hyphens and joiners continue a word. */
+const INNER = '[\\p{M}\\u00ad\\u200c\\u200d\\u2060]'
+/** The end of "Levi's" or "don't", which is skipped. */
+const CLITIC = `['’](?:[sStTdDmM]|re|ve|ll)(?!${LETTER})`
+// The bounds keep the matcher's stack small; a longer run goes on in the next match.
+const RUN = new RegExp(
+  `(${LETTER}[${LETTER}${INNER}]{0,999})(?:${CLITIC})?|(${UNSPACED}[${UNSPACED}\\p{M}]{0,9999})|\\p{Emoji_Presentation}`,
+  'gv',
+)
+
+/** A syllable spelt in Hangul jamo, or any character with its marks. */
+const CHARACTER = /[\u1100-\u115f]+[\u1160-\u11ff]*|.[\p{M}ﾞﾟ]*/gu
+const WORD_LIKE_CHARACTER = /^[\p{sc=Han}\p{sc=Hangul}]/u
+const CONNECTOR = /^(?:[-_./:@\u2010\u2011]|__|::|--|->)$/
+/** As in C++ and F#. */
+const NAME_SUFFIX = /(?:\+\+|#)(?![\p{L}\p{N}])/uy
+
+/** The terms of a text, as the keyword index stores them. Words come in order, each compound after its last word. */
+export function analyse(text: string): Token[] {
+  const tokens: Token[] = []
+  const emit = (term: string, kind: TokenKind, start: number, end: number): void => {
+    if (term !== '') tokens.push({ term: term.slice(0, TERM_CHARS_MAX), kind, start, end })
+  }
+  const emitCompound = (start: number, end: number): void => {
+    emit(fold(text.slice(start, end)), 'compound', start, end)
+  }
+
+  // The words so far of the current compound. Each neighbouring pair is a term, so that `v1.2.3` is found inside
+  // `app-v1.2.3.zip`, and so is the whole.
+  let joined = { count: 0, start: 0, lastStart: 0, end: 0 }
+  const endCompound = (): void => {
+    if (joined.count > 2) emitCompound(joined.start, joined.end)
+    joined.count = 0
+  }
+
+  RUN.lastIndex = 0
+  for (let match = RUN.exec(text); match !== null; match = RUN.exec(text)) {
+    const [whole, word, unspaced] = match
+    const start = match.index
+    if (word === undefined) {
+      endCompound()
+      if (unspaced === undefined) emit(whole, 'word', start, start + whole.length)
+      else analyseUnspaced(unspaced, start, emit)
+      continue
+    }
+
+    const end = start + word.length
+    const continues = joined.count > 0 && isConnector(text, joined.end, start)
+    if (!continues) endCompound()
+    const folded = fold(word)
+    emit(stemWord(folded), isStopWord(folded) ? 'stop' : 'word', start, end)
+    if (continues) emitCompound(joined.lastStart, end)
+    joined = { count: joined.count + 1, start: continues ? joined.start : start, lastStart: start, end }
+
+    NAME_SUFFIX.lastIndex = end
+    if (word.length <= 2 && NAME_SUFFIX.test(text)) emitCompound(start, NAME_SUFFIX.lastIndex)
+  }
+  endCompound()
+  return tokens
+}
+
+function isConnector(text: string, start: number, end: number): boolean {
+  return end - start <= 2 && text[start] !== ' ' && CONNECTOR.test(text.slice(start, end))
+}
+
+/** Overlapping pairs find any word of two or more characters with no dictionary, so every runtime agrees. */
+function analyseUnspaced(
+  run: string,
+  offset: number,
+  emit: (term: string, kind: TokenKind, start: number, end: number) => void,
+): void {
+  let previous: { term: string; start: number } | undefined
+  for (const { 0: character, index } of run.matchAll(CHARACTER)) {
+    const term = fold(character)
+    const start = offset + index
+    const end = start + character.length
+    if (character.length === run.length) emit(term, 'word', start, end)
+    else if (WORD_LIKE_CHARACTER.test(term)) emit(term, 'character', start, end)
+    if (previous) emit(previous.term + term, 'word', previous.start, end)
+    previous = { term, start }
+  }
+}

@@ -1,0 +1,221 @@
+import { assert } from '../errors.ts'
+import { chooseMerge, Merge, SLICE_BYTES, TERM_WORK_BYTES } from './merge.ts'
+import { PageReader, type PostingSink } from './page-reader.ts'
+import { corruptPiece, headerPiece, type IndexKind, pagePiece, parsePiece, rosterPiece } from './pieces.ts'
+import { ARRAY_OVERHEAD_BYTES, REMOVED, Segment, slotOfEntry, unseenEntry } from './segment.ts'
+import type { TermRange } from './term-range.ts'
+import { WriteBuffer } from './write-buffer.ts'
+
+const LENGTH_MAX = 0xffff
+
+/** A pointer, an ordinal and a length. */
+const SLOT_BYTES = 12
+
+/** A term is merged once in each tier. Writes pay for this many, so that merging always keeps up. */
+const REWRITES_PER_TERM = 8
+
+/**
+ * Maps sorted terms to the slots that hold them, for both keywords and metadata. It is a small log-structured
+ * merge tree: writes gather in a buffer, which is sealed into immutable segments, which are merged in slices.
+ */
+export class InvertedIndex {
+  /** The number of visible members, and the sum of their lengths. */
+  visibleCount = 0
+  visibleLength = 0
+
+  readonly #kind: IndexKind
+  #segments: Segment[] = []
+  #buffer: WriteBuffer | undefined
+  #merging: { merge: Merge; slices: Iterator<Uint8Array | null, void> } | undefined
+  #mayNeedMerge = false
+
+  // By slot.
+  readonly #homes: (Segment | undefined)[] = []
+  #ordinals = new Uint16Array(0)
+  #lengths = new Uint16Array(0)
+
+  constructor(kind: IndexKind) {
+    this.#kind = kind
+  }
+
+  /** Every occupied slot is below this. */
+  get slotLimit(): number {
+    return this.#homes.length
+  }
+
+  /** Each member's length, by slot. Valid until the next write. */
+  get lengths(): Uint16Array {
+    return this.#lengths
+  }
+
+  get bytes(): number {
+    const bySlot = this.#lengths.length * SLOT_BYTES + 3 * ARRAY_OVERHEAD_BYTES
+    const passing = (this.#buffer?.bytes ?? 0) + (this.#merging?.merge.bytes ?? 0)
+    return this.#segments.reduce((sum, segment) => sum + segment.bytes, bySlot + passing)
+  }
+
+  /** Replaces whatever the slot held. A term's frequency is the number of times that it is listed. */
+  add(slot: number, terms: readonly string[], member: { length: number; visible: boolean }): void {
+    assert(Number.isInteger(slot) && slot >= 0, 'a slot is a whole number')
+    this.remove(slot)
+    this.#reserve(slot + 1)
+    this.#buffer ??= new WriteBuffer()
+    const ordinal = this.#buffer.add(member.visible ? slot : unseenEntry(slot), terms)
+    this.#admit(this.#buffer.segment, ordinal, Math.min(member.length, LENGTH_MAX))
+    if (this.#buffer.isFull) this.#sealBuffer()
+
+    let owedBytes = REWRITES_PER_TERM * terms.reduce((sum, term) => sum + TERM_WORK_BYTES + term.length, 0)
+    while (this.#mergeSlice() && owedBytes > SLICE_BYTES) owedBytes -= SLICE_BYTES
+  }
+
+  show(slot: number): void {
+    const home = this.#homes[slot]
+    if (!home || home.roster[this.#ordinals[slot]] === slot) return
+    home.roster[this.#ordinals[slot]] = slot
+    this.#countVisible(slot, 1)
+  }
+
+  remove(slot: number): void {
+    const home = this.#homes[slot]
+    if (!home) return
+    if (home.roster[this.#ordinals[slot]] === slot) this.#countVisible(slot, -1)
+    home.roster[this.#ordinals[slot]] = REMOVED
+    home.removedCount++
+    this.#homes[slot] = undefined
+    this.#mayNeedMerge = true
+  }
+
+  /** Gives the sink the visible postings of each term in the ranges. */
+  read(ranges: readonly TermRange[], sink: PostingSink): void {
+    this.#sealBuffer()
+    for (const { pages, roster } of this.#segments) {
+      if (pages.length === 0) continue
+      const reader = new PageReader(pages)
+      for (const range of ranges) reader.readRange(range, roster, sink)
+    }
+  }
+
+  forEachVisible(visit: (slot: number) => void): void {
+    this.#sealBuffer()
+    for (const { roster } of this.#segments) {
+      for (let ordinal = 0; ordinal < roster.length; ordinal++)
+        if (roster[ordinal] >= 0) visit(roster[ordinal])
+    }
+  }
+
+  /** Does one short slice of work that frees memory, and says whether there was any to do. */
+  maintain(): boolean {
+    return this.#sealBuffer() || this.#mergeSlice()
+  }
+
+  /** The index as it is at this call, without removed members. Writes may go on while the pieces are read. */
+  serialize(): Iterable<Uint8Array> {
+    this.#sealBuffer()
+    const header = headerPiece(this.#kind, this.slotLimit)
+    const parts = this.#segments
+      .filter((segment) => segment.memberCount > 0)
+      .map((segment) => {
+        const rewrite = segment.removedCount > 0 ? new Merge([segment]) : undefined
+        const roster = rosterPiece((rewrite?.output ?? segment).roster, this.#lengths)
+        return { roster, pages: rewrite?.slices() ?? segment.pages }
+      })
+    return (function* (): Generator<Uint8Array> {
+      yield header
+      for (const { roster, pages } of parts) {
+        yield roster
+        for (const page of pages) if (page) yield pagePiece(page)
+      }
+    })()
+  }
+
+  /** Give a new index each piece of `serialize`, in order. */
+  restore(bytes: Uint8Array): void {
+    const piece = parsePiece(bytes, this.#kind)
+    if (piece.kind === 'header') {
+      assert(this.slotLimit === 0, 'only a new index is restored')
+      this.#reserve(piece.slotLimit)
+    } else if (piece.kind === 'roster') {
+      this.#restoreSegment(new Segment(piece.roster), piece.lengths)
+    } else {
+      const segment = this.#segments.at(-1)
+      if (!segment) throw corruptPiece(this.#kind, 'a page comes before any roster')
+      segment.addPage(piece.page)
+    }
+  }
+
+  #restoreSegment(segment: Segment, lengths: Uint16Array): void {
+    for (let ordinal = 0; ordinal < segment.roster.length; ordinal++) {
+      const slot = slotOfEntry(segment.roster[ordinal])
+      if (slot >= this.slotLimit || this.#homes[slot]) {
+        throw corruptPiece(this.#kind, `slot ${slot} is out of range or listed twice`)
+      }
+      this.#admit(segment, ordinal, lengths[ordinal])
+    }
+    this.#segments.push(segment)
+    this.#mayNeedMerge = true
+  }
+
+  #reserve(slotLimit: number): void {
+    while (this.#homes.length < slotLimit) this.#homes.push(undefined)
+    if (slotLimit <= this.#lengths.length) return
+    const capacity = Math.max(slotLimit, Math.ceil(this.#lengths.length * 1.25))
+    const [ordinals, lengths] = [new Uint16Array(capacity), new Uint16Array(capacity)]
+    ordinals.set(this.#ordinals)
+    lengths.set(this.#lengths)
+    this.#ordinals = ordinals
+    this.#lengths = lengths
+  }
+
+  #admit(segment: Segment, ordinal: number, length: number): void {
+    const entry = segment.roster[ordinal]
+    this.#lengths[slotOfEntry(entry)] = length
+    this.#house(segment, ordinal)
+    if (entry >= 0) this.#countVisible(entry, 1)
+  }
+
+  #house(segment: Segment, ordinal: number): void {
+    const slot = slotOfEntry(segment.roster[ordinal])
+    this.#homes[slot] = segment
+    this.#ordinals[slot] = ordinal
+  }
+
+  #countVisible(slot: number, change: 1 | -1): void {
+    this.visibleCount += change
+    this.visibleLength += change * this.#lengths[slot]
+  }
+
+  #sealBuffer(): boolean {
+    if (!this.#buffer) return false
+    this.#segments.push(this.#buffer.seal())
+    this.#buffer = undefined
+    this.#mayNeedMerge = true
+    return true
+  }
+
+  #mergeSlice(): boolean {
+    if (!this.#merging && this.#mayNeedMerge) {
+      this.#segments = this.#segments.filter((segment) => segment.memberCount > 0)
+      const inputs = chooseMerge(this.#segments)
+      const merge = inputs && new Merge(inputs)
+      this.#merging = merge && { merge, slices: merge.slices() }
+      this.#mayNeedMerge = merge !== undefined
+    }
+    if (!this.#merging) return false
+
+    const { merge, slices } = this.#merging
+    const slice = slices.next()
+    if (slice.done) this.#finishMerge(merge)
+    else if (slice.value) merge.output.addPage(slice.value)
+    return true
+  }
+
+  #finishMerge(merge: Merge): void {
+    merge.refreshRoster()
+    const { inputs, output } = merge
+    for (let ordinal = 0; ordinal < output.roster.length; ordinal++) {
+      if (output.roster[ordinal] !== REMOVED) this.#house(output, ordinal)
+    }
+    this.#segments = [...this.#segments.filter((segment) => !inputs.includes(segment)), output]
+    this.#merging = undefined
+  }
+}

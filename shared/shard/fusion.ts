@@ -1,0 +1,100 @@
+import type { LegHit, ShardHits, ShardQuery } from './query.ts'
+
+export interface FusionOptions {
+  topK: number
+  /** A hard limit. Without one, a document gives way to others past half of the list, if there are others. */
+  maxPerDocument?: number
+}
+
+/** A chunk's rank, from 1, and raw score in one leg. */
+export interface LegPlace {
+  rank: number
+  score: number
+}
+
+export interface FusedHit {
+  documentId: string
+  chunk: number
+  score: number
+  vector?: LegPlace
+  keyword?: LegPlace
+}
+
+export type FusedQuery = Omit<ShardQuery, 'depth' | 'maxPerDocument'> & FusionOptions
+
+const LEG_DEPTH_MIN = 100
+const KEYWORD_WEIGHT = 1
+const COSINE_SPREAD_MIN = 0.05
+
+/** Hits to take from each leg: enough that a chunk high in one leg usually has a score in the other. */
+export function legDepth(topK: number): number {
+  return Math.max(LEG_DEPTH_MIN, 2 * topK)
+}
+
+/** What to ask every shard, so that `fuse` can make the list that the options describe. */
+export function toShardQuery({ vector, text, prefix, filter, topK, maxPerDocument }: FusedQuery): ShardQuery {
+  // No list needs more than `topK` chunks of a document, and stopping there leaves room in the leg for others.
+  return {
+    vector,
+    text,
+    prefix,
+    filter,
+    depth: legDepth(topK),
+    maxPerDocument: Math.min(topK, maxPerDocument ?? topK),
+  }
+}
+
+/** Makes one list, best first, of any number of shards' hits. A single leg keeps its raw scores. */
+export function fuse(hits: readonly ShardHits[], options: FusionOptions): FusedHit[] {
+  // Cut to one shard's depth, so that the result does not depend on the number of shards.
+  const gather = (leg: keyof ShardHits): LegHit[] =>
+    hits
+      .flatMap((shard) => shard[leg])
+      .sort(bestFirst)
+      .slice(0, legDepth(options.topK))
+  const legs = { vector: gather('vector'), keyword: gather('keyword') }
+
+  const fused = new Map<string, FusedHit>()
+  for (const leg of ['vector', 'keyword'] as const) {
+    for (const [index, { documentId, chunk, score }] of legs[leg].entries()) {
+      const key = `${chunk}#${documentId}`
+      const hit = fused.get(key) ?? { documentId, chunk, score }
+      hit[leg] = { rank: index + 1, score }
+      fused.set(key, hit)
+    }
+  }
+  const ranked = [...fused.values()]
+  if (legs.vector.length > 0 && legs.keyword.length > 0) blendScores(ranked, legs)
+  return spreadOverDocuments(ranked.sort(bestFirst), options)
+}
+
+function bestFirst(a: LegHit, b: LegHit): number {
+  if (a.score !== b.score) return b.score - a.score
+  if (a.documentId !== b.documentId) return a.documentId < b.documentId ? -1 : 1
+  return a.chunk - b.chunk
+}
+
+function blendScores(hits: FusedHit[], { vector, keyword }: ShardHits): void {
+  const cosineFloor = vector[vector.length - 1].score
+  const cosineSpread = Math.max(COSINE_SPREAD_MIN, vector[0].score - cosineFloor)
+  for (const hit of hits) {
+    const keywordShare = (hit.keyword?.score ?? 0) / keyword[0].score
+    hit.score = (hit.vector?.score ?? cosineFloor) + KEYWORD_WEIGHT * cosineSpread * keywordShare
+  }
+}
+
+function spreadOverDocuments(ranked: FusedHit[], { topK, maxPerDocument }: FusionOptions): FusedHit[] {
+  const share = maxPerDocument ?? Math.max(2, Math.ceil(topK / 2))
+  const taken = new Map<string, number>()
+  const chosen: FusedHit[] = []
+  const passedOver: FusedHit[] = []
+  for (const hit of ranked) {
+    if (chosen.length === topK) break
+    const count = (taken.get(hit.documentId) ?? 0) + 1
+    taken.set(hit.documentId, count)
+    if (count <= share) chosen.push(hit)
+    else passedOver.push(hit)
+  }
+  if (maxPerDocument !== undefined) return chosen
+  return [...chosen, ...passedOver.slice(0, topK - chosen.length)].sort(bestFirst)
+}
