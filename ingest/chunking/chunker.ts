@@ -29,6 +29,10 @@ const CHARS_PER_TOKEN_MAX = 16
 const TITLE_SHARE = 1 / 3
 const HEADINGS_SHARE = 1 / 4
 
+// At three bytes a character, a chunk's text stays under 16 KiB and its headings under 2 KiB, whatever the window.
+const TEXT_CHARS_MAX = 5400
+const HEADINGS_CHARS_MAX = 680
+
 const ANCHOR_CHARS_MAX = 200
 const PAGE_BREAK = '\f'
 
@@ -67,7 +71,7 @@ class DocumentChunker {
     this.#tokensMax = tokensMax
     this.#cutter = new PieceCutter(tokenizer)
     this.#title = title
-    const read = this.#clip(title, TITLE_SHARE)
+    const read = this.#clip(title, TITLE_SHARE, TEXT_CHARS_MAX)
     this.#titleTokens = tokenizer.count(read)
     this.#titleCut = read === title ? {} : { titleCharsMax: read.length }
   }
@@ -93,7 +97,7 @@ class DocumentChunker {
   *#openHeading(heading: Heading): Generator<Chunk> {
     yield* this.#finishSection()
     yield* this.closeHeadings(heading.level)
-    const text = this.#clip(heading.text, HEADINGS_SHARE)
+    const text = this.#clip(heading.text, HEADINGS_SHARE, HEADINGS_CHARS_MAX)
     const tokens = text === this.#title ? 0 : this.#tokenizer.count(text)
     this.#headings.push({ ...heading, text, tokens, carried: false })
     if (text !== heading.text) this.#section.push({ kind: 'paragraph', text: heading.text })
@@ -106,13 +110,14 @@ class DocumentChunker {
 
     // The nearest headings say the most, so the outermost are the first to go.
     const path = this.#headings.filter((heading) => heading.text !== '')
-    let pathTokens = path.reduce((sum, heading) => sum + heading.tokens, 0)
-    while (pathTokens > this.#tokensMax * HEADINGS_SHARE) pathTokens -= path.shift()?.tokens ?? pathTokens
+    const pathTokens = (): number => path.reduce((sum, heading) => sum + heading.tokens, 0)
+    const pathChars = (): number => path.reduce((sum, heading) => sum + heading.text.length, 0)
+    while (pathTokens() > this.#tokensMax * HEADINGS_SHARE || pathChars() > HEADINGS_CHARS_MAX) path.shift()
     for (const heading of path) heading.carried = true
 
     const place = { headings: path.map((heading) => heading.text), ...this.#location(), ...this.#titleCut }
-    const tokens = this.#tokensMax - this.#titleTokens - pathTokens
-    const room = { tokens, chars: this.#tokensMax * CHARS_PER_TOKEN_MAX }
+    const tokens = this.#tokensMax - this.#titleTokens - pathTokens()
+    const room = { tokens, chars: Math.min(this.#tokensMax * CHARS_PER_TOKEN_MAX, TEXT_CHARS_MAX) }
     for (const { text } of pack(this.#cutter.cut(blocks, room), room)) yield* this.#verified(text, place)
   }
 
@@ -141,9 +146,9 @@ class DocumentChunker {
   }
 
   /** A start of `text` that fits a share of the window. */
-  #clip(text: string, share: number): string {
+  #clip(text: string, share: number, charsMax: number): string {
     const tokensMax = Math.floor(this.#tokensMax * share)
-    let length = Math.min(text.length, tokensMax * CHARS_PER_TOKEN_MAX)
+    let length = Math.min(text.length, tokensMax * CHARS_PER_TOKEN_MAX, charsMax)
     for (;;) {
       const start = text.slice(0, codePointBoundary(text, length))
       const tokens = this.#tokenizer.count(start)
