@@ -1,0 +1,15 @@
+export { type ErrorCode, NearsideError } from '../errors.ts'
+export type { Filter, JsonValue, Metadata } from '../filter/filter.ts'
+export type { AnswerResponse, Source, Turn } from '../wire/answer.ts'
+export type {
+  Change,
+  ChangeResult,
+  ChangesResponse,
+  DocumentSummary,
+  StoredDocument,
+  Upsert,
+} from '../wire/changes.ts'
+export type { Candidate, Degradation, Metrics, SearchRequest, SearchResponse } from '../wire/search.ts'
+export type { AnswerStreamEvent } from './answer-stream.ts'
+export { type ClientOptions, NearsideClient, type Question } from './client.ts'
+export type { CallOptions } from './transport.ts'

@@ -1,0 +1,103 @@
+import { isErrorCode, messageOf, NearsideError } from '../errors.ts'
+
+export interface TransportOptions {
+  /** A JWT, or a function that is asked for a fresh one before each request. A public static site needs none. */
+  token?: string | (() => string | Promise<string>)
+  /** How often a 429 or 503 is tried again, after the wait that the server asks for. The default is 2. */
+  retries?: number
+  /** Replaces the global `fetch`, for instance with a service binding's. */
+  fetch?: (url: string, init: RequestInit) => Promise<Response>
+}
+
+export interface CallOptions {
+  signal?: AbortSignal
+}
+
+export interface Call extends CallOptions {
+  method: 'GET' | 'POST'
+  url: string
+  body?: unknown
+}
+
+const RETRIES_DEFAULT = 2
+const RETRY_WAIT_MS_DEFAULT = 1000
+
+/** If the server asks for a longer wait, the caller gets the error and decides. */
+const RETRY_WAIT_MS_MAX = 30_000
+
+/** Not `fromProblem`, which would bring the schema library into a browser's bundle. */
+export function problemError(body: unknown, retryAfterMs?: number): NearsideError | undefined {
+  const { type: _type, title: _title, status: _status, code, detail, ...extensions } = Object(body)
+  if (typeof code !== 'string' || typeof detail !== 'string') return undefined
+  return new NearsideError(isErrorCode(code) ? code : 'upstream_failed', detail, { extensions, retryAfterMs })
+}
+
+/** An abort is passed on as `fetch` threw it. Node hides the real reason, such as a refused connection, in `cause`. */
+export function connectionError(error: unknown, what: string, signal: AbortSignal | undefined): unknown {
+  if (signal?.aborted) return error
+  const root = error instanceof Error && error.cause instanceof Error ? error.cause : error
+  const reason = messageOf(root) || Object(root).code
+  return new NearsideError('unavailable', `${what}: ${reason}.`, { cause: error })
+}
+
+async function errorOf(response: Response, url: string): Promise<NearsideError> {
+  const retryAfterMs = Number(response.headers.get('retry-after') ?? Number.NaN) * 1000
+  const waitMs = Number.isFinite(retryAfterMs) ? retryAfterMs : undefined
+  const problem = problemError(await response.json().catch(() => undefined), waitMs)
+  const detail = `${new URL(url).origin} answered ${response.status}, but not as Nearside does. Check the URL.`
+  return problem ?? new NearsideError('upstream_failed', detail, { retryAfterMs: waitMs })
+}
+
+function sleep(waitMs: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      clearTimeout(timer)
+      signal?.removeEventListener('abort', wake)
+      resolve()
+    }
+    const timer = setTimeout(wake, waitMs)
+    signal?.addEventListener('abort', wake)
+  })
+}
+
+/** Resolves only to a successful response. */
+export async function send(call: Call, options: TransportOptions): Promise<Response> {
+  const { method, url, signal } = call
+  const { token, retries = RETRIES_DEFAULT, fetch: fetchResponse = fetch } = options
+  const body = call.body === undefined ? undefined : JSON.stringify(call.body)
+  for (let attempt = 0; ; attempt++) {
+    signal?.throwIfAborted()
+    const jwt = (typeof token === 'function' ? await token() : token)?.trim()
+    // `fetch` would refuse it too, with the token in the message.
+    if (jwt && /[^!-~]/.test(jwt)) throw new NearsideError('unauthorized', 'The token is not a JWT.')
+    const headers = {
+      ...(body !== undefined && { 'content-type': 'application/json' }),
+      ...(jwt && { authorization: `Bearer ${jwt}` }),
+    }
+    const response = await fetchResponse(url, { method, headers, body, signal }).catch((error: unknown) => {
+      throw connectionError(error, `Cannot reach ${new URL(url).origin}`, signal)
+    })
+    if (response.ok) return response
+
+    const error = await errorOf(response, url)
+    const waitMs = error.retryAfterMs ?? RETRY_WAIT_MS_DEFAULT
+    const isTemporary = response.status === 429 || response.status === 503
+    if (!isTemporary || attempt >= retries || waitMs > RETRY_WAIT_MS_MAX) throw error
+    // Jitter, so that clients refused together do not return together.
+    await sleep(waitMs * (1 + Math.random() / 2), signal)
+  }
+}
+
+export async function sendForJson<Body>(call: Call, options: TransportOptions): Promise<Body> {
+  const response = await send(call, options)
+  const { origin } = new URL(call.url)
+  return response.json().then(
+    (body) => body as Body,
+    (cause: unknown) => {
+      if (!(cause instanceof SyntaxError)) throw connectionError(cause, `${origin} broke off`, call.signal)
+      throw new NearsideError('upstream_failed', `${origin} did not answer with JSON. Check the URL.`, {
+        cause,
+      })
+    },
+  )
+}
