@@ -11,9 +11,10 @@ export const ANALYSER_VERSION = 1
  * - `word`: folded and stemmed; or two neighbouring characters of a script that has no spaces.
  * - `stop`: a word too common to tell passages apart.
  * - `compound`: words joined by punctuation, as in `ERR_CONN_42`, unstemmed. It overlaps their own tokens.
+ * - `link`: two neighbouring words of a longer compound, so that `v1.2.3` is found in `app-v1.2.3.zip`.
  * - `character`: one Han or Hangul character of a longer run, which may be a word by itself.
  */
-export type TokenKind = 'word' | 'stop' | 'compound' | 'character'
+export type TokenKind = 'word' | 'stop' | 'compound' | 'link' | 'character'
 
 export interface Token {
   term: string
@@ -22,6 +23,9 @@ export interface Token {
   start: number
   end: number
 }
+
+/** Ends a link's term, which tells the `v1.2` inside `v1.2.3` from `v1.2` itself. */
+export const LINK_MARK = '*'
 
 /** Holds a SHA-256 in hex. Longer terms are cut, in texts and queries alike. */
 const TERM_CHARS_MAX = 80
@@ -47,45 +51,51 @@ const CONNECTOR = /^(?:[-_./:@\u2010\u2011]|__|::|--|->)$/
 /** As in C++ and F#. */
 const NAME_SUFFIX = /(?:\+\+|#)(?![\p{L}\p{N}])/uy
 
-/** The terms of a text, as the keyword index stores them. Words come in order, each compound after its last word. */
+type Emit = (term: string, kind: TokenKind, start: number, end: number) => void
+
+/** The terms of a text, as the keyword index stores them. Words come in order, and compounds after their words. */
 export function analyse(text: string): Token[] {
   const tokens: Token[] = []
-  const emit = (term: string, kind: TokenKind, start: number, end: number): void => {
+  const emit: Emit = (term, kind, start, end) => {
     if (term !== '') tokens.push({ term: term.slice(0, TERM_CHARS_MAX), kind, start, end })
   }
-  const emitCompound = (start: number, end: number): void => {
-    emit(fold(text.slice(start, end)), 'compound', start, end)
-  }
 
-  // The words so far of the current compound. Each neighbouring pair is a term, so that `v1.2.3` is found inside
-  // `app-v1.2.3.zip`, and so is the whole.
-  let joined = { count: 0, start: 0, lastStart: 0, end: 0 }
+  const joinedStarts: number[] = []
+  const joinedEnds: number[] = []
+  let joinedCount = 0
   const endCompound = (): void => {
-    if (joined.count > 2) emitCompound(joined.start, joined.end)
-    joined.count = 0
+    for (let last = 1; joinedCount > 2 && last < joinedCount; last++) {
+      const [start, end] = [joinedStarts[last - 1], joinedEnds[last]]
+      emit(fold(text.slice(start, end)) + LINK_MARK, 'link', start, end)
+    }
+    if (joinedCount > 1) {
+      const [start, end] = [joinedStarts[0], joinedEnds[joinedCount - 1]]
+      emit(fold(text.slice(start, end)), 'compound', start, end)
+    }
+    joinedCount = 0
   }
 
   RUN.lastIndex = 0
   for (let match = RUN.exec(text); match !== null; match = RUN.exec(text)) {
-    const [whole, word, unspaced] = match
     const start = match.index
+    const word = match[1]
     if (word === undefined) {
       endCompound()
-      if (unspaced === undefined) emit(whole, 'word', start, start + whole.length)
-      else analyseUnspaced(unspaced, start, emit)
+      if (match[2] === undefined) emit(match[0], 'word', start, start + match[0].length)
+      else analyseUnspaced(match[2], start, emit)
       continue
     }
 
     const end = start + word.length
-    const continues = joined.count > 0 && isConnector(text, joined.end, start)
-    if (!continues) endCompound()
+    if (joinedCount > 0 && !isConnector(text, joinedEnds[joinedCount - 1], start)) endCompound()
+    joinedStarts[joinedCount] = start
+    joinedEnds[joinedCount++] = end
     const folded = fold(word)
     emit(stemWord(folded), isStopWord(folded) ? 'stop' : 'word', start, end)
-    if (continues) emitCompound(joined.lastStart, end)
-    joined = { count: joined.count + 1, start: continues ? joined.start : start, lastStart: start, end }
 
     NAME_SUFFIX.lastIndex = end
-    if (word.length <= 2 && NAME_SUFFIX.test(text)) emitCompound(start, NAME_SUFFIX.lastIndex)
+    const suffix = word.length <= 2 && NAME_SUFFIX.exec(text)?.[0]
+    if (suffix) emit(folded + suffix, 'compound', start, end + suffix.length)
   }
   endCompound()
   return tokens
@@ -96,11 +106,7 @@ function isConnector(text: string, start: number, end: number): boolean {
 }
 
 /** Overlapping pairs find any word of two or more characters with no dictionary, so every runtime agrees. */
-function analyseUnspaced(
-  run: string,
-  offset: number,
-  emit: (term: string, kind: TokenKind, start: number, end: number) => void,
-): void {
+function analyseUnspaced(run: string, offset: number, emit: Emit): void {
   let previous: { term: string; start: number } | undefined
   for (const { 0: character, index } of run.matchAll(CHARACTER)) {
     const term = fold(character)

@@ -13,7 +13,8 @@ export interface KeywordSearchOptions extends HitLimits {
 }
 
 /** BM25's `k1` is how slowly repeats of a term stop counting; `b` is how much a long chunk is marked down. */
-export const BM25 = { k1: 1.2, b: 0.75 }
+const K1 = 1.2
+const B = 0.75
 
 /** Positive amounts summed by slot, with a list of the slots that have one. */
 class Tally implements PostingSink {
@@ -93,7 +94,7 @@ export class KeywordIndex {
     this.#postings.restore(piece)
   }
 
-  #score({ terms, prefix, weight }: Clause): void {
+  #score({ terms, prefix, weight, ignoresLength }: Clause): void {
     const { slotLimit, lengths, visibleCount, visibleLength } = this.#postings
     const ranges = terms.map(singleTerm)
     if (prefix) ranges.push(prefixRange(prefix))
@@ -101,11 +102,11 @@ export class KeywordIndex {
     this.#postings.read(ranges, frequencies)
 
     const { slots, sums, count } = frequencies
-    const { k1, b } = BM25
+    const b = ignoresLength ? 0 : B
     const idf = Math.log(1 + (visibleCount - count + 0.5) / (count + 0.5))
-    const ceiling = weight * idf * (k1 + 1)
-    const fixedDamping = k1 * (1 - b)
-    const dampingPerWord = (k1 * b * visibleCount) / visibleLength
+    const ceiling = weight * idf * (K1 + 1)
+    const fixedDamping = K1 * (1 - b)
+    const dampingPerWord = (K1 * b * visibleCount) / visibleLength
     for (let index = 0; index < count; index++) {
       const slot = slots[index]
       const frequency = sums[slot]
