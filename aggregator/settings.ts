@@ -1,0 +1,32 @@
+import { z } from 'zod'
+import { answerSettingsSchema } from '../shared/answer/settings.ts'
+import { authSettingsSchema } from '../shared/auth/authenticator.ts'
+import { llmSettingsSchema } from '../shared/llm/settings.ts'
+import { tierSecretSchema } from '../shared/wire/aggregator.ts'
+import { regionSchema } from '../shared/wire/names.ts'
+
+const positive = (fallback: number) => z.int().positive().default(fallback)
+
+export const aggregatorSettingsSchema = z.strictObject({
+  region: regionSchema.default('eu'),
+  secrets: z
+    .array(tierSecretSchema)
+    .default([])
+    .describe(
+      'What edges authenticate with. List the old and the new while rotating; with none, no edge is served.',
+    ),
+  auth: authSettingsSchema.optional().describe('For callers of /v1/rerank, which is closed without it.'),
+  llms: z.array(llmSettingsSchema).default([]).describe('Those that this region may use, preferred first.'),
+  answer: answerSettingsSchema.prefault({}),
+  budgets: z
+    .strictObject({
+      queuedRequestsMax: positive(256).describe('Requests that wait for or use the cross-encoder.'),
+      requestsMax: positive(1024).describe('All requests in progress, streaming answers included.'),
+      bodyBytesMax: positive(4 * 1024 * 1024),
+      rerankDocumentsMax: positive(1000).describe('In one call of /v1/rerank.'),
+      drainMs: positive(20_000).describe('How long a shutdown waits for answers in progress.'),
+    })
+    .prefault({}),
+})
+
+export type AggregatorSettings = z.output<typeof aggregatorSettingsSchema>

@@ -1,0 +1,8 @@
+import { analyse } from '../keyword/analyser.ts'
+
+/** The words of a text that say what it is about, as the keyword index spells them. */
+export function contentTerms(text: string): Set<string> {
+  const terms = new Set<string>()
+  for (const { term, kind } of analyse(text)) if (kind !== 'stop') terms.add(term)
+  return terms
+}
