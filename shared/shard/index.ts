@@ -1,0 +1,10 @@
+// The package's `nearside/shard` export: the engine alone, for any runtime with WASM SIMD. See docs/shard.md.
+export { type ErrorCode, NearsideError } from '../errors.ts'
+export type { Filter, Metadata } from '../filter/filter.ts'
+export type { ModelIdentity } from '../model/model.ts'
+export { type FusedHit, type FusedQuery, type FusionOptions, fuse, toShardQuery } from './fusion.ts'
+export { ShardKernel } from './memory-pool.ts'
+export type { LegHit, ShardHits, ShardQuery } from './query.ts'
+export { Shard, type ShardChunk, type ShardDocument, type StagedDocument } from './shard.ts'
+export { quantize, type Sq8Vector } from './sq8.ts'
+export type { SearchEffort } from './vector-search.ts'
