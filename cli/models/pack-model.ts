@@ -1,0 +1,193 @@
+/** Turns a model's original files into a manifest and its parts. */
+import { writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { concatBytes, sha256Hex } from '../../shared/bytes.ts'
+import { NearsideError } from '../../shared/errors.ts'
+import { packBert } from '../../shared/model/bert/pack.ts'
+import {
+  type BertShape,
+  type FilePart,
+  MODEL_FORMAT,
+  type ModelManifest,
+  manifestName,
+} from '../../shared/model/manifest.ts'
+import type { RuntimeName } from '../../shared/model/model.ts'
+import { Safetensors } from '../../shared/model/safetensors.ts'
+import { bertShapeOf, type DenseLayer, describeModel, type ModelDescription, readDense } from './describe.ts'
+import { compileKernel } from './load-model.ts'
+import { type PackedTokenizer, packTokenizer } from './pack-tokenizer.ts'
+import type { ModelSource } from './source.ts'
+
+const SAFETENSORS_PATH = 'model.safetensors'
+/** In order of preference: int8 is a quarter of the size, and faster in WASM. */
+const ONNX_PATHS = [
+  'onnx/model_quantized.onnx',
+  'onnx/model_int8.onnx',
+  'onnx/model_quint8_avx2.onnx',
+  'onnx/model.onnx',
+  'model.onnx',
+]
+
+/** Well under the 25 MiB that Cloudflare allows an asset. */
+const PART_BYTES_MAX = 8 * 2 ** 20
+
+/** They need only wake the model's outsized activations, which any text does. Packing time grows with their tokens. */
+const CALIBRATION_TEXTS = [
+  'Where is it?',
+  'In 1990, the small company opened two new offices and sold its old one.',
+]
+
+interface PackedNetwork {
+  network: ModelManifest['network']
+  sourcePath: string
+  graph: Uint8Array
+  weights: Uint8Array
+  classifier: DenseLayer[]
+}
+
+async function packTuned(
+  source: ModelSource,
+  model: ModelDescription,
+  shape: BertShape,
+  tokenizer: PackedTokenizer,
+): Promise<PackedNetwork> {
+  const tensors = new Safetensors(
+    await source.read(SAFETENSORS_PATH),
+    `${SAFETENSORS_PATH} of ${source.name}`,
+  )
+  const inputs = shape.width
+  const classifier =
+    model.task === 'cross-encoder'
+      ? [
+          readDense(tensors, 'bert.pooler.dense', { inputs, outputs: inputs, activation: 'tanh' }),
+          readDense(tensors, 'classifier', { inputs, outputs: 1, activation: 'identity' }),
+        ]
+      : []
+  const examples = CALIBRATION_TEXTS.map((text) => {
+    const ids = Int32Array.from(tokenizer.encode(text).slice(0, shape.positions))
+    return { ids, secondTextAt: ids.length, truncated: false }
+  })
+  const weights = await packBert(tensors, shape, await compileKernel(), examples)
+  return {
+    network: { runtime: 'tuned', shape },
+    sourcePath: SAFETENSORS_PATH,
+    graph: new Uint8Array(0),
+    weights,
+    classifier,
+  }
+}
+
+async function packOnnx(source: ModelSource): Promise<PackedNetwork | undefined> {
+  for (const sourcePath of ONNX_PATHS) {
+    if (!(await source.has(sourcePath))) continue
+    const graph = await source.read(sourcePath)
+    return { network: { runtime: 'onnx' }, sourcePath, graph, weights: new Uint8Array(0), classifier: [] }
+  }
+  return undefined
+}
+
+/**
+ * An embedder gets the runtime asked for, since the edge's bundle holds only that one. A cross-encoder
+ * runs in Node, where both are at hand, so it takes the other if it must.
+ */
+async function packNetwork(
+  source: ModelSource,
+  model: ModelDescription,
+  wanted: RuntimeName | undefined,
+  tokenizer: PackedTokenizer,
+): Promise<PackedNetwork> {
+  const order: RuntimeName[] = wanted === 'onnx' ? ['onnx', 'tuned'] : ['tuned', 'onnx']
+  const obstacles: string[] = []
+  for (const runtime of wanted && model.task === 'embedder' ? [wanted] : order) {
+    if (runtime === 'onnx') {
+      const packed = await packOnnx(source)
+      if (packed) return packed
+      obstacles.push(`The onnx runtime needs one of ${ONNX_PATHS.join(', ')}, and it has none.`)
+      continue
+    }
+    const shape = bertShapeOf(model)
+    if ('obstacle' in shape) obstacles.push(`The tuned runtime runs BERT encoders, but ${shape.obstacle}.`)
+    else if (await source.has(SAFETENSORS_PATH)) return packTuned(source, model, shape, tokenizer)
+    else obstacles.push(`The tuned runtime needs ${SAFETENSORS_PATH}, and it has none.`)
+  }
+  if (obstacles.length === 1) obstacles.push(`Try --runtime ${order[1]}.`)
+  throw new NearsideError(
+    'unsupported_model',
+    `The model ${source.name} cannot be run. ${obstacles.join(' ')}`,
+  )
+}
+
+/** An ONNX file beside safetensors is taken to be their export, so both runtimes get the same fingerprint. */
+async function fingerprintOf(
+  source: ModelSource,
+  model: ModelDescription,
+  networkPath: string,
+): Promise<string> {
+  return sha256Hex(
+    JSON.stringify([
+      (await source.hash(SAFETENSORS_PATH)) ?? (await source.hash(networkPath)),
+      await source.hash('tokenizer.json'),
+      model.lowercase,
+      model.pooling,
+      model.prefixes.query,
+      model.prefixes.passage,
+      model.projection.map(({ sha256, shape }) => [sha256, shape.activation]),
+    ]),
+  )
+}
+
+async function writeParts(folder: string, stem: string, file: Uint8Array): Promise<FilePart[]> {
+  const parts: FilePart[] = []
+  for (let offset = 0; offset < file.length; offset += PART_BYTES_MAX) {
+    const bytes = file.subarray(offset, offset + PART_BYTES_MAX)
+    const name = `${stem}-${parts.length}.bin`
+    await writeFile(join(folder, name), bytes, { flush: true })
+    parts.push({ name, bytes: bytes.length, sha256: await sha256Hex(bytes) })
+  }
+  return parts
+}
+
+export async function packModel(
+  source: ModelSource,
+  wanted: RuntimeName | undefined,
+  folder: string,
+): Promise<ModelManifest> {
+  const model = await describeModel(source)
+  const tokenizer = await packTokenizer(source)
+  const { network, sourcePath, graph, weights, classifier } = await packNetwork(
+    source,
+    model,
+    wanted,
+    tokenizer,
+  )
+  const head = [...model.projection, ...classifier]
+  const headFile = concatBytes(
+    head.flatMap((layer) => [layer.weights, layer.biases]).map(({ buffer }) => new Uint8Array(buffer)),
+  )
+  const write = (kind: string, file: Uint8Array): Promise<FilePart[]> =>
+    writeParts(folder, `${network.runtime}-${kind}`, file)
+
+  const manifest: ModelManifest = {
+    format: MODEL_FORMAT,
+    name: source.name,
+    fingerprint: await fingerprintOf(source, model, sourcePath),
+    task: model.task,
+    pooling: model.pooling,
+    dimension: model.task === 'cross-encoder' ? 1 : (head.at(-1)?.shape.outputs ?? model.width),
+    prefixes: model.prefixes,
+    tokensMax: model.tokensMax,
+    tokenizer: { ...tokenizer.description, lowercase: model.lowercase },
+    network,
+    head: head.map((layer) => layer.shape),
+    files: {
+      tokenizer: await write('tokenizer', tokenizer.file),
+      graph: await write('graph', graph),
+      weights: await write('weights', weights),
+      head: await write('head', headFile),
+    },
+  }
+  await writeFile(join(folder, manifestName(network.runtime)), `${JSON.stringify(manifest, null, 2)}\n`, {
+    flush: true,
+  })
+  return manifest
+}

@@ -1,0 +1,193 @@
+/** A model's original files, in Hugging Face's layout, from a folder or from the hub through the user's cache. */
+import { createHash } from 'node:crypto'
+import { existsSync, statSync } from 'node:fs'
+import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises'
+import { dirname, join, resolve } from 'node:path'
+import { z } from 'zod'
+import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { userCachePath } from '../user-cache.ts'
+import { downloadHubFile, findHubFile, wrongHash } from './hub.ts'
+import { findPreset, type HubRepository, PRESETS, type Preset } from './presets.ts'
+import { type ModelSettings, SETTINGS_FILE, settingsSchema } from './settings.ts'
+
+const HUB_NAME = /^(\w[\w.-]*\/\w[\w.-]*)(?:@(\w[\w.-]*))?$/
+
+export abstract class ModelSource {
+  readonly name: string
+  readonly settings: ModelSettings
+  /** The SHA-256 of each file read so far. */
+  readonly hashes = new Map<string, string>()
+
+  constructor(name: string, settings: ModelSettings) {
+    this.name = name
+    this.settings = settings
+  }
+
+  /** Changes whenever the files may have. It needs no network. */
+  abstract version(): Promise<string>
+  abstract has(path: string): Promise<boolean>
+  /** Where a file that the model has is on disk, fetched if need be. */
+  abstract locate(path: string): Promise<string>
+
+  /** A file's SHA-256, if the model has it; without a download where possible. */
+  async hash(path: string): Promise<string | undefined> {
+    const known = this.hashes.get(path) ?? this.settings.sha256?.[path]
+    if (known || !(await this.has(path))) return known
+    await this.read(path)
+    return this.hashes.get(path)
+  }
+
+  async read(path: string): Promise<Buffer> {
+    if (!(await this.has(path))) {
+      throw new NearsideError(
+        'model_missing',
+        `The model ${this.name} has no ${path}. Check its name or folder.`,
+      )
+    }
+    const file = await this.locate(path)
+    const bytes = await readFile(file)
+    const actual = createHash('sha256').update(bytes).digest('hex')
+    const pinned = this.settings.sha256?.[path]
+    if (pinned && actual !== pinned) throw wrongHash(file, actual, pinned)
+    this.hashes.set(path, actual)
+    return bytes
+  }
+
+  async json<Value>(path: string, schema: z.ZodType<Value>): Promise<Value> {
+    return parseJson(await this.read(path), schema, `${path} of ${this.name}`)
+  }
+
+  async optionalJson<Value>(path: string, schema: z.ZodType<Value>): Promise<Value | undefined> {
+    return (await this.has(path)) ? this.json(path, schema) : undefined
+  }
+}
+
+function parseJson<Value>(bytes: Buffer, schema: z.ZodType<Value>, origin: string): Value {
+  try {
+    return schema.parse(JSON.parse(bytes.toString()))
+  } catch (cause) {
+    if (!(cause instanceof z.ZodError)) {
+      throw new NearsideError('corrupt_data', `${origin} is not JSON: ${messageOf(cause)}.`, { cause })
+    }
+    const [{ path, message }] = cause.issues
+    throw new NearsideError(
+      'unsupported_model',
+      `${origin} cannot be used: ${[...path, ` ${message}`].join(':').trim()}.`,
+    )
+  }
+}
+
+class FolderSource extends ModelSource {
+  readonly #folder: string
+
+  constructor(name: string, folder: string, settings: ModelSettings) {
+    super(settings.name ?? name, settings)
+    this.#folder = folder
+  }
+
+  async version(): Promise<string> {
+    const paths = (await readdir(this.#folder, { recursive: true })).filter((path) =>
+      /\.(json|safetensors|onnx)$/.test(path),
+    )
+    const stamps = paths.sort().map((path) => {
+      const stats = statSync(join(this.#folder, path), { throwIfNoEntry: false })
+      return [path, stats?.size, stats?.ctimeMs]
+    })
+    return JSON.stringify([this.#folder, this.name, stamps])
+  }
+
+  async has(path: string): Promise<boolean> {
+    return existsSync(join(this.#folder, path))
+  }
+
+  async locate(path: string): Promise<string> {
+    return join(this.#folder, path)
+  }
+}
+
+class HubSource extends ModelSource {
+  readonly #preset: Preset
+  readonly #folder: string
+  readonly #remoteHashes = new Map<string, string | undefined>()
+
+  constructor(preset: Preset) {
+    super(preset.name, preset.settings)
+    this.#preset = preset
+    this.#folder = userCachePath('models', 'hub', preset.name.replace('/', '--'), preset.revision ?? 'main')
+  }
+
+  async version(): Promise<string> {
+    return JSON.stringify([this.name, this.#preset.revision, this.#preset.onnx, this.settings])
+  }
+
+  async has(path: string): Promise<boolean> {
+    const local = join(this.#folder, path)
+    if (existsSync(local) || this.#remoteHashes.has(path)) return true
+    if (existsSync(`${local}.absent`)) return false
+    const found = await findHubFile(await this.#repository(path), path)
+    if (found) this.#remoteHashes.set(path, found.sha256)
+    // Remembered, so that the model can be prepared again offline; but not for a name that may be mistyped.
+    else if (existsSync(join(this.#folder, 'config.json'))) await this.#note(`${path}.absent`, '')
+    return found !== undefined
+  }
+
+  async locate(path: string): Promise<string> {
+    const local = join(this.#folder, path)
+    if (existsSync(local)) return local
+    const sha256 = this.settings.sha256?.[path] ?? this.#remoteHashes.get(path)
+    await downloadHubFile(await this.#repository(path), path, sha256, local)
+    return local
+  }
+
+  override async hash(path: string): Promise<string | undefined> {
+    if (!this.settings.sha256?.[path]) await this.has(path)
+    return this.#remoteHashes.get(path) ?? super.hash(path)
+  }
+
+  override async read(path: string): Promise<Buffer> {
+    const wasCached = existsSync(join(this.#folder, path))
+    try {
+      return await super.read(path)
+    } catch (error) {
+      if (!wasCached) throw error
+      // The cached copy has gone bad, and can be fetched again.
+      await rm(join(this.#folder, path), { force: true })
+      return super.read(path)
+    }
+  }
+
+  /** An unpinned model stays at the commit first seen, so that its files always belong together. */
+  async #repository(path: string): Promise<HubRepository> {
+    const { name, revision, onnx } = this.#preset
+    if (onnx && path.startsWith('onnx/')) return onnx
+    if (revision) return { name, revision }
+    const noted = await readFile(join(this.#folder, 'commit'), 'utf8').catch(() => '')
+    const commit = noted || (await findHubFile({ name }, 'config.json'))?.commit
+    if (commit && !noted) await this.#note('commit', commit)
+    return { name, revision: commit }
+  }
+
+  async #note(path: string, text: string): Promise<void> {
+    await mkdir(dirname(join(this.#folder, path)), { recursive: true })
+    await writeFile(join(this.#folder, path), text)
+  }
+}
+
+/** A folder wins over a hub name that is spelt the same. A hub name may end in `@revision`. */
+export async function openSource(nameOrFolder: string): Promise<ModelSource> {
+  const folder = resolve(nameOrFolder)
+  if (nameOrFolder !== '' && statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+    const file = join(folder, SETTINGS_FILE)
+    const settings = existsSync(file) ? parseJson(await readFile(file), settingsSchema, file) : {}
+    return new FolderSource(nameOrFolder, folder, settings)
+  }
+  const [, name = nameOrFolder, revision] = HUB_NAME.exec(nameOrFolder) ?? []
+  const preset = findPreset(name)
+  if (preset && (revision ?? preset.revision) === preset.revision) return new HubSource(preset)
+  if (HUB_NAME.test(nameOrFolder))
+    return new HubSource({ name, revision, settings: { ...preset?.settings, sha256: {} } })
+  throw new NearsideError(
+    'model_missing',
+    `The model "${nameOrFolder}" is neither a folder nor a hub name such as ${PRESETS[0].name}.`,
+  )
+}
