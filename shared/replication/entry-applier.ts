@@ -1,0 +1,54 @@
+import { searchableText } from '../chunking/chunk.ts'
+import { assert } from '../errors.ts'
+import type { Shard, StagedDocument } from '../shard/shard.ts'
+import type { LogEntry } from './log-entry.ts'
+
+// An insertion takes about half a millisecond, so a search waits a few at most.
+const CHUNKS_PER_SLICE = 6
+
+/** Applies log entries to a shard engine, for replicas and for the snapshot builder alike. */
+export class EntryApplier {
+  readonly shard: Shard
+  #unfinished: StagedDocument | null = null
+
+  constructor(shard: Shard) {
+    this.shard = shard
+  }
+
+  /** A shard cannot be serialized between two pieces of a document. */
+  get midDocument(): boolean {
+    return this.#unfinished !== null
+  }
+
+  /**
+   * Does the costly work unseen, calling `pause` between slices.
+   * The function returned makes the whole entry visible in one cheap step.
+   */
+  async stage(entry: LogEntry, pause: () => Promise<void>): Promise<() => void> {
+    const steps: Array<() => void> = []
+    let added = 0
+    for (const record of entry.records) {
+      if (record.op === 'delete' || record.firstChunk === 0) {
+        this.#unfinished?.abort()
+        this.#unfinished = record.op === 'upsert' ? this.shard.stage(record.id) : null
+      }
+      if (record.op === 'delete') {
+        steps.push(() => this.shard.delete(record.id))
+        continue
+      }
+      const staged = this.#unfinished
+      assert(staged !== null, 'a later piece of a document follows its first')
+      for (const chunk of record.chunks) {
+        staged.add({ vector: entry.vectors[added], text: searchableText(record.fields.title, chunk) })
+        added += 1
+        if (added % CHUNKS_PER_SLICE === 0) await pause()
+      }
+      if (!record.last) continue
+      this.#unfinished = null
+      steps.push(() => staged.commit(record.fields.metadata))
+    }
+    return () => {
+      for (const step of steps) step()
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import { AckPolicy, type Consumer, DeliverPolicy, type JsMsg } from '@nats-io/jetstream'
+import { nanos } from '@nats-io/nats-core'
+import { randomHex } from '../bytes.ts'
+import { NearsideError } from '../errors.ts'
+import type { Link } from './link.ts'
+
+const POLL_MS = 1000
+const ABANDONED_AFTER_MS = 120_000
+
+export interface ReadRange {
+  stream: string
+  subject: string
+  afterSequence: number
+  /** Messages held at once. */
+  batchMax: number
+}
+
+/**
+ * Reads a subject in order, no faster than the caller, and throws if a delivery goes missing.
+ * The client's ordered consumer does neither: it buffers without bound, and after a gap it
+ * resumes without asking whether the stream still holds what comes next.
+ */
+export class SubjectReader {
+  readonly #link: Link
+  readonly #consumer: Consumer
+  readonly #batchMax: number
+  #received = 0
+  #known: number
+
+  private constructor(link: Link, consumer: Consumer, batchMax: number, pending: number) {
+    this.#link = link
+    this.#consumer = consumer
+    this.#batchMax = batchMax
+    this.#known = pending
+  }
+
+  static async open(link: Link, range: ReadRange): Promise<SubjectReader> {
+    const info = await link.manager.consumers.add(range.stream, {
+      name: `reader-${randomHex(8)}`,
+      filter_subject: range.subject,
+      deliver_policy: DeliverPolicy.StartSequence,
+      opt_start_seq: range.afterSequence + 1,
+      ack_policy: AckPolicy.None,
+      mem_storage: true,
+      num_replicas: 1,
+      inactive_threshold: nanos(ABANDONED_AFTER_MS),
+    })
+    const consumer = link.client.consumers.getConsumerFromInfo(info)
+    return new SubjectReader(link, consumer, range.batchMax, info.num_pending)
+  }
+
+  /** Messages handed out so far. */
+  get received(): number {
+    return this.#received
+  }
+
+  /** What `received` will be once every message that the server has spoken of is read. */
+  get known(): number {
+    return this.#known
+  }
+
+  /** Asks the server how many messages there are by now. */
+  async refresh(): Promise<{ delivered: number; known: number }> {
+    const { delivered, num_pending: pending } = await this.#consumer.info()
+    return { delivered: delivered.consumer_seq, known: delivered.consumer_seq + pending }
+  }
+
+  /** The next messages. With none waiting, it returns the first to arrive, or nothing after a second. */
+  async next(): Promise<JsMsg[]> {
+    const wanted = Math.min(this.#batchMax, Math.max(1, this.#known - this.#received))
+    const messages: JsMsg[] = []
+    for await (const message of await this.#consumer.fetch({ max_messages: wanted, expires: POLL_MS })) {
+      this.#received += 1
+      if (message.info.deliverySequence !== this.#received) throw missedDelivery()
+      this.#known = this.#received + message.info.pending
+      messages.push(message)
+    }
+    if (messages.length > 0) return messages
+    // Silence may also mean a dead link, or a last delivery lost on its way.
+    const { delivered, known } = await this.refresh()
+    if (delivered !== this.#received) throw missedDelivery()
+    this.#known = known
+    return messages
+  }
+
+  close(): void {
+    // Only a courtesy: the server drops an abandoned consumer by itself.
+    if (!this.#link.connection.isClosed()) this.#consumer.delete().catch(() => {})
+  }
+}
+
+function missedDelivery(): NearsideError {
+  return new NearsideError('unavailable', 'A message from NATS was lost on its way.')
+}
+
+/** Yields what the subject holds, and ends at the first moment that nothing is left. */
+export async function* readSubject(link: Link, range: ReadRange): AsyncGenerator<JsMsg> {
+  const reader = await SubjectReader.open(link, range)
+  try {
+    while (reader.received < reader.known) yield* await reader.next()
+  } finally {
+    reader.close()
+  }
+}
