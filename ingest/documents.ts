@@ -1,0 +1,125 @@
+import { NearsideError } from '../shared/errors.ts'
+import type { Filter } from '../shared/filter/filter.ts'
+import { compileFilter } from '../shared/filter/match.ts'
+import type { Change, DocumentPage, DocumentSummary, StoredDocument } from '../shared/wire/changes.ts'
+import type { IngestContext } from './context.ts'
+import type { Core } from './stores/core.ts'
+import type { Head } from './stores/heads.ts'
+import { submit } from './writing/replies.ts'
+
+// A page ends after this many heads even if few matched, so that no request runs long.
+const HEADS_PER_PAGE_MAX = 20_000
+const READ_ATTEMPTS_MAX = 8
+
+function summaryOf({ id, version, regions, document }: Head): DocumentSummary | null {
+  if (document === null) return null
+  const { content: _digest, ...fields } = document
+  return { id, ...fields, regions, version: version ?? undefined }
+}
+
+/** A head and its text, which is null for a deleted document. Null if the id was never written. */
+async function readWhole(
+  core: Core,
+  tenant: string,
+  id: string,
+): Promise<{ head: Head; text: string | null } | null> {
+  // A write or a change of model may remove the body between the two reads.
+  for (let attempt = 0; attempt < READ_ATTEMPTS_MAX; attempt += 1) {
+    const [head, record] = await Promise.all([core.heads.get(tenant, id), core.tenants.get(tenant)])
+    const model = record?.value.generation?.model
+    if (head === null || model === undefined) return null
+    if (head.value.document === null) return { head: head.value, text: null }
+    const key = { id, content: head.value.document.content }
+    const body = await core.bodies.get({ tenant, fingerprint: model.fingerprint }, key)
+    if (body !== null) return { head: head.value, text: body.text }
+  }
+  throw new NearsideError(
+    'corrupt_data',
+    `The stored text of "${id}" is lost or damaged; delete it and write it again.`,
+  )
+}
+
+export async function getDocument(core: Core, tenant: string, id: string): Promise<StoredDocument | null> {
+  const whole = await readWhole(core, tenant, id)
+  const summary = whole && summaryOf(whole.head)
+  return summary && { ...summary, text: whole.text ?? '' }
+}
+
+/** The changes that would recreate a tenant, deletes included. */
+export async function* changesToRestore(core: Core, tenant: string): AsyncGenerator<Change> {
+  for await (const { value } of core.heads.scan(tenant)) {
+    const whole =
+      value.document === null ? { head: value, text: null } : await readWhole(core, tenant, value.id)
+    if (whole === null) continue
+    const summary = summaryOf(whole.head)
+    yield summary === null
+      ? { op: 'delete', id: value.id, version: whole.head.version ?? undefined }
+      : { op: 'upsert', ...summary, text: whole.text ?? '' }
+  }
+}
+
+/** In order of their last change. A document written during the listing may come twice; none is missed. */
+export async function listDocuments(
+  core: Core,
+  tenant: string,
+  page: { cursor?: string; limit: number; source?: string },
+): Promise<DocumentPage> {
+  const documents: DocumentSummary[] = []
+  let scanned = 0
+  let reached = 0
+  for await (const { value, revision } of core.heads.scan(tenant, Number(page.cursor ?? 0))) {
+    if (documents.length === page.limit || scanned === HEADS_PER_PAGE_MAX)
+      return { documents, cursor: String(reached) }
+    const summary = summaryOf(value)
+    if (summary !== null && (page.source === undefined || summary.source === page.source))
+      documents.push(summary)
+    scanned += 1
+    reached = revision
+  }
+  return { documents, cursor: null }
+}
+
+export interface FilterDeletion {
+  deleted: number
+  /** Deletes that are durable, but were not yet applied when the wait ended. */
+  accepted: number
+  writeToken: string
+}
+
+export async function deleteByFilter(
+  context: IngestContext,
+  tenant: string,
+  filter: Filter,
+): Promise<FilterDeletion> {
+  const { core, settings } = context
+  // Writes that were acknowledged but are still queued must be seen by the scan.
+  const barrier = await submit(core, tenant, { changes: [] }, settings.writeWaitMs)
+  if (!barrier.finished) {
+    throw new NearsideError(
+      'not_caught_up',
+      'Earlier writes are still being applied. Nothing was deleted; try again.',
+    )
+  }
+  const matches = compileFilter(filter)
+  const ids = new Set<string>()
+  for await (const { value } of core.heads.scan(tenant)) {
+    if (value.document !== null && matches(value.document.metadata)) ids.add(value.id)
+  }
+  const result: FilterDeletion = { deleted: 0, accepted: 0, writeToken: barrier.writeToken }
+  const deletes = [...ids].map((id): Change => ({ op: 'delete', id }))
+  const giveUpAtMs = Date.now() + settings.writeWaitMs
+  while (deletes.length > 0) {
+    const changes = deletes.splice(0, settings.limits.batchChangesMax)
+    // The filter is checked again at the commit, since a document may change after the scan.
+    const { outcomes, writeToken } = await submit(
+      core,
+      tenant,
+      { changes, onlyIf: filter },
+      giveUpAtMs - Date.now(),
+    )
+    result.deleted += [...outcomes.values()].filter(({ status }) => status === 'applied').length
+    result.accepted += changes.length - outcomes.size
+    result.writeToken = writeToken
+  }
+  return result
+}

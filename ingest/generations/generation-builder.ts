@@ -1,0 +1,118 @@
+import type { Generation } from '../../shared/replication/descriptor.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import { type IngestContext, openBodyBuilder } from '../context.ts'
+import type { BodyBuilder } from '../embedding/body-builder.ts'
+import type { Shelf } from '../stores/bodies.ts'
+import type { Body } from '../stores/body-codec.ts'
+import type { Head } from '../stores/heads.ts'
+import { GenerationLogs, type Publication } from '../writing/generation-logs.ts'
+
+// Documents in memory at once; each may be 8 MiB of text.
+const GROUP_MAX = 16
+
+interface Sent {
+  content: string
+  regions: string[]
+  chunks: number
+}
+
+/** Fills a new generation's logs from the heads, while writes to the old one go on. */
+export class GenerationBuilder {
+  readonly logs: GenerationLogs
+  readonly #context: IngestContext
+  readonly #tenant: string
+  readonly #source: Shelf
+  readonly #signal: AbortSignal
+  readonly #sent = new Map<string, Sent>()
+  #builder: Promise<BodyBuilder> | undefined
+  #revision = 0
+
+  /** `source` is where the documents' text is now. */
+  constructor(context: IngestContext, source: Shelf, generation: Generation, signal: AbortSignal) {
+    this.logs = GenerationLogs.create(context.core, source.tenant, generation)
+    this.#context = context
+    this.#tenant = source.tenant
+    this.#source = source
+    this.#signal = signal
+  }
+
+  get #target(): Shelf {
+    return { tenant: this.#tenant, fingerprint: this.logs.generation.model.fingerprint }
+  }
+
+  /** Copies every head written since the last call. */
+  async catchUp(): Promise<void> {
+    const group = new Map<string, Head>()
+    for await (const { value, revision } of this.#context.core.heads.scan(this.#tenant, this.#revision)) {
+      group.set(value.id, value)
+      this.#revision = revision
+      if (group.size < GROUP_MAX) continue
+      await this.#copy([...group.values()])
+      group.clear()
+    }
+    await this.#copy([...group.values()])
+  }
+
+  /** Call with no write under way. The generation is then whole up to `watermark`. */
+  async finish(watermark: Position): Promise<void> {
+    await this.catchUp()
+    await this.logs.publish([], watermark)
+    const keys = [...this.#sent].map(([id, { content }]) => ({ id, content }))
+    await this.#context.core.bodies.keepOnly(this.#target, keys)
+  }
+
+  async #copy(heads: Head[]): Promise<void> {
+    this.#signal.throwIfAborted()
+    const publications = await Promise.all(
+      heads.map(
+        async (head): Promise<Publication> => ({
+          head,
+          body: await this.#bodyOf(head),
+          replaces: this.#sent.get(head.id) ?? null,
+        }),
+      ),
+    )
+    this.#signal.throwIfAborted()
+    await this.logs.publish(publications, null)
+    for (const { head, body } of publications) {
+      if (head.document === null || body === null) this.#sent.delete(head.id)
+      else
+        this.#sent.set(head.id, {
+          content: head.document.content,
+          regions: head.regions,
+          chunks: body.chunks.length,
+        })
+    }
+  }
+
+  async #bodyOf(head: Head): Promise<Body | null> {
+    if (head.document === null) return null
+    const { bodies } = this.#context.core
+    const { content, title, format } = head.document
+    const key = { id: head.id, content }
+    const ready = await bodies.get(this.#target, key)
+    if (ready !== null) return ready
+    const source = await bodies.get(this.#source, key)
+    if (source === null) return this.#reportIfLost(head)
+    this.#builder ??= openBodyBuilder(this.#context, this.#tenant, this.logs.generation.model, this.#signal)
+    // A document that the new model cannot chunk fails the build: switching would lose its text.
+    const body = await (await this.#builder).build({ text: source.text, title, format })
+    await bodies.put(this.#target, key, body)
+    return body
+  }
+
+  /** Usually a write has just replaced the body, and its head is still to come. */
+  async #reportIfLost(head: Head): Promise<null> {
+    const { heads, rejections } = this.#context.core
+    if ((await heads.get(this.#tenant, head.id))?.value.position === head.position) {
+      const detail = "The document's stored text is lost or damaged; delete it and write it again."
+      await rejections.add(`lost-${head.position}`, {
+        tenant: this.#tenant,
+        id: head.id,
+        code: 'corrupt_data',
+        detail,
+      })
+    }
+    return null
+  }
+}

@@ -1,0 +1,48 @@
+import { JetStreamApiError, JetStreamError } from '@nats-io/jetstream'
+import { ClosedConnectionError, RequestError, TimeoutError } from '@nats-io/nats-core'
+import { Hono } from 'hono'
+import { cors } from 'hono/cors'
+import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { openApiDocument } from '../../shared/http/openapi.ts'
+import { noSuchRoute, problemResponse } from '../../shared/http/problem-response.ts'
+import { METRICS_CONTENT_TYPE } from '../../shared/telemetry/metrics.ts'
+import type { IngestContext } from '../context.ts'
+import { ADMIN_OPERATIONS, adminRoutes } from './admin-routes.ts'
+import { DOCUMENT_OPERATIONS, documentRoutes } from './document-routes.ts'
+import { Gate } from './gate.ts'
+
+const BROKER_ERRORS = [JetStreamApiError, JetStreamError, ClosedConnectionError, RequestError, TimeoutError]
+
+function explained(error: Error): Error {
+  const fromBroker =
+    error.name === 'JetStreamNotEnabled' || BROKER_ERRORS.some((kind) => error instanceof kind)
+  return fromBroker
+    ? new NearsideError('unavailable', `NATS did not answer (${messageOf(error)}); try again.`, {
+        cause: error,
+      })
+    : error
+}
+
+/** `obstacle` says why the process is not ready, or null when it is. */
+export function ingestApp(context: IngestContext, obstacle: () => string | null): Hono {
+  const gate = new Gate(context)
+  const openApi = openApiDocument('Nearside ingest', [...DOCUMENT_OPERATIONS, ...ADMIN_OPERATIONS])
+  const { corsOrigins } = context.settings
+  const app = new Hono()
+  if (corsOrigins.length > 0) app.use(cors({ origin: corsOrigins.includes('*') ? '*' : corsOrigins }))
+  return app
+    .get('/healthz', (http) => http.json({ status: 'ok' }))
+    .get('/readyz', (http) => {
+      const reason = obstacle()
+      if (reason !== null) throw new NearsideError('unavailable', reason)
+      return http.json({ status: 'ready' })
+    })
+    .get('/metrics', (http) =>
+      http.body(context.metrics.registry.render(), 200, { 'content-type': METRICS_CONTENT_TYPE }),
+    )
+    .get('/openapi.json', (http) => http.json(openApi))
+    .route('/', documentRoutes(context, gate))
+    .route('/', adminRoutes(context, gate))
+    .notFound((http) => problemResponse(noSuchRoute(http.req.raw), context.log))
+    .onError((error) => problemResponse(explained(error), context.log))
+}

@@ -1,0 +1,103 @@
+import type { Context } from 'hono'
+import { z } from 'zod'
+import { Authenticator, type Caller } from '../../shared/auth/authenticator.ts'
+import { NearsideError } from '../../shared/errors.ts'
+import { readBody } from '../../shared/http/body.ts'
+import type { ChangeResult, ChangesResponse } from '../../shared/wire/changes.ts'
+import { parseJson, parseWith } from '../../shared/wire/parse.ts'
+import type { IngestContext } from '../context.ts'
+import type { ChangesRequest } from '../stores/intake.ts'
+import { submit } from '../writing/replies.ts'
+import { idOf } from '../writing/validate.ts'
+
+// Bodies in memory at once, as a multiple of the largest.
+const BATCHES_HELD_MAX = 8
+
+const batchSchema = z.strictObject({ changes: z.array(z.unknown()) })
+
+/** What every route of ingest does first: check the caller, and read a bounded body. */
+export class Gate {
+  readonly #context: IngestContext
+  readonly #authenticator: Authenticator
+  #heldBytes = 0
+
+  constructor(context: IngestContext) {
+    this.#context = context
+    this.#authenticator = new Authenticator(context.settings.auth)
+  }
+
+  async caller(http: Context, scope: 'write' | 'admin'): Promise<Caller> {
+    const caller = await this.#authenticator.authenticate(http.req.header('authorization'), scope)
+    if (caller.filter === undefined) return caller
+    throw new NearsideError('forbidden', 'A token with a "filter" cannot be used at ingest; get one without.')
+  }
+
+  /** Hands `use` the request's JSON, or refuses at once if too many bodies are in memory. */
+  async withJson(
+    http: Context,
+    use: (json: unknown, bytes: Uint8Array) => Promise<Response>,
+  ): Promise<Response> {
+    const { batchBytesMax } = this.#context.settings.limits
+    const reserved = Math.min(batchBytesMax, Number(http.req.header('content-length') ?? batchBytesMax))
+    if (this.#heldBytes + reserved > BATCHES_HELD_MAX * batchBytesMax) {
+      throw new NearsideError(
+        'overloaded',
+        'Too many large writes are under way; send this one again shortly.',
+      )
+    }
+    this.#heldBytes += reserved
+    try {
+      const bytes = await readBody(http.req.raw, batchBytesMax, 'batchBytesMax')
+      return await use(parseJson(bytes), bytes)
+    } finally {
+      this.#heldBytes -= reserved
+    }
+  }
+
+  /** Only the batch is checked here. Each change is judged at its turn, like one that came over NATS. */
+  batchOf(json: unknown): unknown[] {
+    const { changes } = parseWith(batchSchema, json)
+    const { batchChangesMax } = this.#context.settings.limits
+    if (changes.length <= batchChangesMax) return changes
+    const detail = `"changes" has ${changes.length} items, and batchChangesMax is ${batchChangesMax}; split the batch.`
+    throw new NearsideError('limit_exceeded', detail)
+  }
+}
+
+export interface WriteResult {
+  body: ChangesResponse
+  status: 200 | 202
+}
+
+/** `bytes`, if given, is `request` as JSON. */
+export async function write(
+  { core, settings, metrics }: IngestContext,
+  tenant: string,
+  request: ChangesRequest,
+  bytes?: Uint8Array,
+): Promise<WriteResult> {
+  const startedAtMs = performance.now()
+  const { outcomes, finished, writeToken } = await submit(
+    core,
+    tenant,
+    bytes ?? request,
+    settings.writeWaitMs,
+  )
+  metrics.writeSeconds.observe({}, (performance.now() - startedAtMs) / 1000)
+  const results = request.changes.map(
+    (change, index): ChangeResult => ({
+      id: idOf(change),
+      ...(outcomes.get(index) ?? { status: 'accepted' }),
+    }),
+  )
+  return { body: { results, writeToken }, status: finished && outcomes.size === results.length ? 200 : 202 }
+}
+
+/** The rest of the path after `prefix`, decoded once. An id may hold slashes, encoded or not. */
+export function pathRemainder(http: Context, prefix: string): string {
+  try {
+    return decodeURIComponent(new URL(http.req.url).pathname.slice(prefix.length))
+  } catch (cause) {
+    throw new NearsideError('invalid_request', 'The path is not valid percent-encoded UTF-8.', { cause })
+  }
+}

@@ -1,0 +1,89 @@
+import { setMaxListeners } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { messageOf } from '../shared/errors.ts'
+import type { ShardKernel } from '../shared/shard/memory-pool.ts'
+import type { Logger } from '../shared/telemetry/logger.ts'
+import { type IngestContext, IngestMetrics } from './context.ts'
+import { recentVectors } from './embedding/body-builder.ts'
+import type { IngestModels } from './embedding/models.ts'
+import { ingestApp } from './http/app.ts'
+import type { IngestSettings } from './settings.ts'
+import { upkeep } from './snapshots/upkeep.ts'
+import { Core, type CoreConnections } from './stores/core.ts'
+import { isStreamMissing } from './stores/streams.ts'
+import { Dispatcher } from './writing/dispatcher.ts'
+
+const SCAN_EVERY_MS = 1000
+
+export interface IngestParts {
+  settings: IngestSettings
+  connections: CoreConnections
+  models: IngestModels
+  kernel: ShardKernel
+  log: Logger
+}
+
+export interface IngestService {
+  fetch(request: Request): Response | Promise<Response>
+  /** Stops at the next commit. What is left in the intake is durable, and goes to another process. */
+  stop(): Promise<void>
+}
+
+/** Creates the streams, and starts applying changes. The caller serves `fetch` and owns the connections. */
+export async function startIngestService({ connections, ...parts }: IngestParts): Promise<IngestService> {
+  const core = await Core.open(connections, parts.settings)
+  const context: IngestContext = {
+    ...parts,
+    core,
+    recentVectors: recentVectors(),
+    metrics: new IngestMetrics(),
+  }
+  const stopping = new AbortController()
+  const { signal } = stopping
+  setMaxListeners(0, signal)
+  const dispatcher = new Dispatcher(context, signal)
+  let brokerFault: string | null = null
+
+  async function repeat(job: string, everyMs: number, round: () => Promise<void>): Promise<void> {
+    let failing = false
+    while (!signal.aborted) {
+      try {
+        await round()
+        failing = false
+      } catch (error) {
+        if (signal.aborted) return
+        context.metrics.failures.add({ job })
+        if (!failing)
+          context.log.warn({ job, cause: messageOf(error) }, 'a job failed, and will be tried again')
+        failing = true
+      }
+      await sleep(everyMs, undefined, { signal }).catch(() => {})
+    }
+  }
+
+  async function scan(): Promise<void> {
+    try {
+      await dispatcher.scan()
+      brokerFault = null
+    } catch (error) {
+      brokerFault = `NATS does not answer: ${messageOf(error)}`
+      if (isStreamMissing(error)) await core.establish()
+      throw error
+    }
+  }
+
+  const loops = [
+    repeat('scan', SCAN_EVERY_MS, scan),
+    repeat('upkeep', parts.settings.upkeepEveryMs, () =>
+      upkeep(context, (tenant) => dispatcher.wake(tenant), signal),
+    ),
+  ]
+  const app = ingestApp(context, () => (signal.aborted ? 'This process is stopping.' : brokerFault))
+  return {
+    fetch: (request) => app.fetch(request),
+    async stop() {
+      stopping.abort()
+      await Promise.all([dispatcher.stopped(), ...loops])
+    },
+  }
+}

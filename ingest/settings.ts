@@ -1,0 +1,35 @@
+import { z } from 'zod'
+import { authSettingsSchema } from '../shared/auth/authenticator.ts'
+import { BATCH_SLOTS } from '../shared/replication/position.ts'
+import { limitsSchema } from '../shared/wire/limits.ts'
+import { regionSchema } from '../shared/wire/names.ts'
+
+const MIB = 1024 * 1024
+const positive = (fallback: number) => z.int().positive().default(fallback)
+
+export const ingestSettingsSchema = z.strictObject({
+  regions: z.array(regionSchema).min(1),
+  auth: authSettingsSchema,
+  limits: limitsSchema
+    .refine((limits) => limits.batchChangesMax < BATCH_SLOTS, `batchChangesMax must be under ${BATCH_SLOTS}`)
+    .prefault({}),
+  /** Copies of each stream: 1 on one NATS node, 3 on a cluster. */
+  streamReplicas: z.int().min(1).max(5).default(1),
+  /** What fits beside the model in a Worker. A self-hosted edge with a larger budget can take more. */
+  shardChunksMax: positive(60_000),
+  /** How long a write is waited for before it is answered 202. */
+  writeWaitMs: positive(30_000),
+  /** Bounds the intake, and separately the large bodies that wait beside it. */
+  intakeBytesMax: positive(1024 * MIB),
+  /** Bounds one tenant's share of the intake. */
+  intakeMessagesPerTenantMax: positive(100_000),
+  /** A changed shard is snapshotted at least this often. Replaced text leaves its region's streams in twice this. */
+  snapshotEveryMs: positive(15 * 60_000),
+  /** How often snapshots, trimming and repairs are considered. */
+  upkeepEveryMs: positive(20_000),
+  /** Origins whose pages may call ingest. */
+  corsOrigins: z.array(z.string()).default([]),
+})
+
+export type IngestSettings = z.output<typeof ingestSettingsSchema>
+export type IngestSettingsInput = z.input<typeof ingestSettingsSchema>

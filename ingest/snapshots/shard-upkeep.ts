@@ -1,0 +1,101 @@
+import type { ModelIdentity } from '../../shared/model/model.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import { decodeEntry } from '../../shared/replication/log-entry.ts'
+import { type ListedSnapshot, listSnapshots } from '../../shared/replication/snapshot.ts'
+import { SubjectReader } from '../../shared/replication/subject-reader.ts'
+import {
+  regionStreams,
+  type ShardAddress,
+  shardSubject,
+  snapshotPartsSubject,
+  tenantToken,
+} from '../../shared/replication/subjects.ts'
+import type { IngestContext } from '../context.ts'
+import { subjectCounts } from '../stores/streams.ts'
+import { buildSnapshot } from './snapshot-builder.ts'
+
+// A new replica replays the log after the newest snapshot at about 2,000 chunks a second.
+const REPLAY_CHUNKS_MAX = 2000
+const REPLAY_ENTRIES_MAX = 1000
+// A snapshot costs the whole shard, so a large one waits for more.
+const REPLAY_SHARE_MAX = 0.1
+
+function newestWhole(snapshots: ListedSnapshot[]): ListedSnapshot | undefined {
+  return snapshots.find(({ manifest }) => manifest !== null)
+}
+
+/** The log's last sequence if a snapshot is due, else null. */
+async function dueThrough(link: Link, address: ShardAddress, everyMs: number): Promise<number | null> {
+  const stream = regionStreams(address.region).log
+  const subject = shardSubject('log', address)
+  const newest = newestWhole(await listSnapshots(link, address))
+  const tail = await link.last(stream, subject)
+  const sinceMs = newest?.writtenAtMs ?? (await link.from(stream, subject, 1))?.time.getTime()
+  if (tail === null || sinceMs === undefined) return null
+  if (Date.now() - sinceMs >= everyMs) return tail.seq
+
+  const { chunkCount = 0, cursor } = newest?.manifest ?? {}
+  const reader = await SubjectReader.open(link, {
+    stream,
+    subject,
+    afterSequence: cursor?.sequence ?? 0,
+    batchMax: 1,
+  })
+  reader.close()
+  const growth = Math.abs((await decodeEntry(tail.data)).chunkTotal - chunkCount)
+  const share = chunkCount * REPLAY_SHARE_MAX
+  const due =
+    growth >= Math.max(REPLAY_CHUNKS_MAX, share) || reader.known >= Math.max(REPLAY_ENTRIES_MAX, share)
+  return due ? tail.seq : null
+}
+
+/** Keeps two snapshots and the log from the older on, so that a damaged newest one loses nothing. */
+async function trim(link: Link, address: ShardAddress): Promise<void> {
+  const streams = regionStreams(address.region)
+  const kept = (await listSnapshots(link, address)).filter(({ manifest }) => manifest !== null).slice(0, 2)
+  const [, older] = kept
+  if (older?.manifest) {
+    await link.manager.streams.purge(streams.snapshots, {
+      filter: shardSubject('manifest', address),
+      seq: older.sequence,
+    })
+  }
+  const parts = await subjectCounts(link, streams.snapshots, snapshotPartsSubject(address, '*'))
+  for (const { manifest } of kept) parts.delete(snapshotPartsSubject(address, manifest?.id ?? ''))
+  for (const filter of parts.keys()) await link.manager.streams.purge(streams.snapshots, { filter })
+  // Last, since a log of one entry tells the next round that nothing is left to do.
+  // The entry at the snapshot's cursor stays: a replica proves its place in the chain by it.
+  if (older?.manifest) {
+    await link.manager.streams.purge(streams.log, {
+      filter: shardSubject('log', address),
+      seq: older.manifest.cursor.sequence,
+    })
+  }
+}
+
+/** Snapshots and trims one shard if that is due. Throws `corrupt_data` if its log or snapshot is damaged. */
+export async function keepShard(
+  context: IngestContext,
+  address: ShardAddress,
+  model: ModelIdentity,
+  signal: AbortSignal,
+): Promise<void> {
+  const { core, kernel, settings, metrics } = context
+  const link = core.region(address.region)
+  if ((await dueThrough(link, address, settings.snapshotEveryMs)) === null) return
+  const lease = await core.leases.claim(
+    `snapshot.${tenantToken(address.tenant)}.${address.region}.${address.shard}`,
+  )
+  if (lease === null) return
+  try {
+    const throughSequence = await dueThrough(link, address, settings.snapshotEveryMs)
+    if (throughSequence === null) return
+    const base = newestWhole(await listSnapshots(link, address))?.manifest ?? null
+    if (!(await buildSnapshot({ link, kernel, address, model, base, throughSequence, signal }))) return
+    metrics.snapshots.add()
+    await lease.verify()
+    await trim(link, address)
+  } finally {
+    lease.release()
+  }
+}

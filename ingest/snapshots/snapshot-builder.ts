@@ -1,0 +1,148 @@
+import { setImmediate as pause } from 'node:timers/promises'
+import { randomHex } from '../../shared/bytes.ts'
+import { NearsideError } from '../../shared/errors.ts'
+import type { ModelIdentity } from '../../shared/model/model.ts'
+import { EntryApplier } from '../../shared/replication/entry-applier.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import {
+  type DocumentPiece,
+  decodeEntry,
+  LOG_START,
+  type LogCursor,
+  type LogEntry,
+} from '../../shared/replication/log-entry.ts'
+import {
+  publishSnapshot,
+  readSnapshot,
+  type SnapshotManifest,
+  type SnapshotPart,
+} from '../../shared/replication/snapshot.ts'
+import { readSubject } from '../../shared/replication/subject-reader.ts'
+import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
+import type { ShardKernel } from '../../shared/shard/memory-pool.ts'
+import { Shard } from '../../shared/shard/shard.ts'
+
+const TEXT_PART_BYTES = 192 * 1024
+const ENTRIES_HELD_MAX = 32
+
+export interface SnapshotJob {
+  link: Link
+  kernel: ShardKernel
+  address: ShardAddress
+  model: ModelIdentity
+  /** What to build on; null to start from the log's first entry. */
+  base: SnapshotManifest | null
+  /** The snapshot ends at the first entry from here on that leaves no document unfinished. */
+  throughSequence: number
+  signal: AbortSignal
+}
+
+/** For each document that the log touched, where its last version begins, or null if it was deleted. */
+type LastVersions = Map<string, string | null>
+
+function placeOf(cursor: LogCursor, record: number): string {
+  return `${cursor.sequence}:${record}`
+}
+
+async function* entriesAfterBase(job: SnapshotJob): AsyncGenerator<{ entry: LogEntry; cursor: LogCursor }> {
+  let cursor = job.base?.cursor ?? LOG_START
+  const stream = regionStreams(job.address.region).log
+  const subject = shardSubject('log', job.address)
+  const range = { stream, subject, afterSequence: cursor.sequence, batchMax: ENTRIES_HELD_MAX }
+  for await (const message of readSubject(job.link, range)) {
+    job.signal.throwIfAborted()
+    const entry = await decodeEntry(message.data)
+    if (entry.previous !== cursor.checksum) {
+      throw new NearsideError('corrupt_data', `The log ${subject} has a gap before entry ${message.seq}.`)
+    }
+    cursor = { sequence: message.seq, checksum: entry.checksum, watermark: entry.watermark }
+    yield { entry, cursor }
+  }
+}
+
+async function openBase({ link, kernel, address, model, base }: SnapshotJob): Promise<Shard> {
+  if (base === null) return Shard.create(kernel, model)
+  async function* indexParts(manifest: SnapshotManifest): AsyncGenerator<Uint8Array> {
+    for await (const part of readSnapshot(link, address, manifest)) {
+      if (part.kind !== 'index') return
+      yield part.bytes
+    }
+  }
+  return Shard.load(kernel, indexParts(base), model)
+}
+
+/** Null when the log ends in the middle of a document. */
+async function applyLog(
+  job: SnapshotJob,
+  shard: Shard,
+  lastVersions: LastVersions,
+): Promise<LogCursor | null> {
+  const applier = new EntryApplier(shard)
+  let reached = job.base?.cursor ?? LOG_START
+  let begunAt = ''
+  for await (const { entry, cursor } of entriesAfterBase(job)) {
+    const commit = await applier.stage(entry, pause)
+    commit()
+    shard.maintain()
+    for (const [at, record] of entry.records.entries()) {
+      if (record.op === 'upsert' && record.firstChunk === 0) begunAt = placeOf(cursor, at)
+      if (record.op === 'delete' || record.last)
+        lastVersions.set(record.id, record.op === 'delete' ? null : begunAt)
+    }
+    reached = cursor
+    if (cursor.sequence >= job.throughSequence && !applier.midDocument) break
+  }
+  return applier.midDocument ? null : reached
+}
+
+/** Reads the base and the log a second time, so that the text is never all in memory. */
+async function* livePieces(
+  job: SnapshotJob,
+  end: LogCursor,
+  lastVersions: LastVersions,
+): AsyncGenerator<DocumentPiece> {
+  for await (const part of job.base ? readSnapshot(job.link, job.address, job.base) : []) {
+    if (part.kind === 'text') yield* part.pieces.filter(({ id }) => !lastVersions.has(id))
+  }
+  let live = false
+  for await (const { entry, cursor } of entriesAfterBase(job)) {
+    if (cursor.sequence > end.sequence) return
+    for (const [at, record] of entry.records.entries()) {
+      if (record.op === 'delete') continue
+      if (record.firstChunk === 0) live = lastVersions.get(record.id) === placeOf(cursor, at)
+      if (live) yield record
+    }
+  }
+}
+
+async function* partsOf(shard: Shard, text: AsyncIterable<DocumentPiece>): AsyncGenerator<SnapshotPart> {
+  for (const bytes of shard.serialize()) yield { kind: 'index', bytes }
+  let pieces: DocumentPiece[] = []
+  let bytes = 0
+  for await (const piece of text) {
+    pieces.push(piece)
+    bytes += Buffer.byteLength(JSON.stringify(piece))
+    if (bytes < TEXT_PART_BYTES) continue
+    yield { kind: 'text', pieces }
+    pieces = []
+    bytes = 0
+  }
+  if (pieces.length > 0) yield { kind: 'text', pieces }
+}
+
+/** Publishes a snapshot made from a region's own log, so it can hold nothing that the region was not sent. */
+export async function buildSnapshot(job: SnapshotJob): Promise<boolean> {
+  const shard = await openBase(job)
+  try {
+    const lastVersions: LastVersions = new Map()
+    const cursor = await applyLog(job, shard, lastVersions)
+    if (cursor === null) return false
+    while (shard.maintain()) await pause()
+    const about = { id: randomHex(8), cursor, chunkCount: shard.chunkCount }
+    await publishSnapshot(job.link, job.address, about, partsOf(shard, livePieces(job, cursor, lastVersions)))
+    return true
+  } finally {
+    shard.dispose()
+    job.kernel.trim(0)
+  }
+}

@@ -1,0 +1,89 @@
+import { hasCode, messageOf } from '../../shared/errors.ts'
+import {
+  descriptorSubject,
+  regionStreams,
+  shardSubject,
+  tenantOfToken,
+} from '../../shared/replication/subjects.ts'
+import type { IngestContext } from '../context.ts'
+import { needsRebuild } from '../generations/tenant-state.ts'
+import type { Core } from '../stores/core.ts'
+import { subjectCounts } from '../stores/streams.ts'
+import type { TenantRecord } from '../stores/tenants.ts'
+import { shardAddresses } from '../writing/generation-logs.ts'
+import { submit } from '../writing/replies.ts'
+import { keepShard } from './shard-upkeep.ts'
+
+/** Messages on each of the regions' log and descriptor subjects: one request a stream, however many tenants. */
+async function countMessages(core: Core): Promise<Map<string, number>> {
+  const counts = await Promise.all(
+    core.regions.flatMap((region) => {
+      const { log, tenants } = regionStreams(region)
+      return [log, tenants].map((stream) => subjectCounts(core.region(region), stream, '>'))
+    }),
+  )
+  return new Map(counts.flatMap((map) => [...map]))
+}
+
+function needsRepair(core: Core, record: TenantRecord, counts: Map<string, number>): boolean {
+  const { tenant, generation, leftovers } = record
+  const logs = generation
+    ? shardAddresses(core, tenant, generation).map((address) => shardSubject('log', address))
+    : []
+  const descriptors = core.regions.map((region) => descriptorSubject(region, tenant))
+  return (
+    leftovers.length > 0 ||
+    needsRebuild(record, core) ||
+    [...logs, ...descriptors].some((subject) => !counts.has(subject))
+  )
+}
+
+/** A snapshot that was under way when its generation was purged leaves parts that nothing lists. */
+async function purgeStraySnapshots(core: Core, region: string): Promise<void> {
+  const link = core.region(region)
+  const { log, snapshots } = regionStreams(region)
+  const stored = await subjectCounts(link, snapshots, '>')
+  const logs = await subjectCounts(link, log, '>')
+  for (const subject of stored.keys()) {
+    const [, , , token, generation, shard] = subject.split('.')
+    const address = { region, tenant: tenantOfToken(token) ?? '', generation, shard: Number(shard) }
+    if (!logs.has(shardSubject('log', address)))
+      await link.manager.streams.purge(snapshots, { filter: subject })
+  }
+}
+
+/** One round of snapshots, trimming and repair. Every ingest process runs it; leases share out the work. */
+export async function upkeep(
+  context: IngestContext,
+  wake: (tenant: string) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  const { core, log, metrics } = context
+  await core.establish()
+  const records = await core.tenants.list()
+  const counts = await countMessages(core)
+  for (const record of records) if (needsRepair(core, record, counts)) wake(record.tenant)
+
+  for (const { tenant, generation, wanted } of records) {
+    if (generation === null) continue
+    try {
+      for (const address of shardAddresses(core, tenant, generation)) {
+        signal.throwIfAborted()
+        const entries = counts.get(shardSubject('log', address)) ?? 0
+        // A trimmed log has one entry, and so has a new one that holds no more than its watermark.
+        if (entries > 1) await keepShard(context, address, generation.model, signal)
+      }
+    } catch (error) {
+      signal.throwIfAborted()
+      metrics.failures.add({ job: 'snapshot' })
+      log.warn({ tenant, cause: messageOf(error) }, 'a snapshot failed')
+      const stillServed = (await core.tenants.get(tenant))?.value.generation?.id === generation.id
+      // The core has every document, so a damaged log or snapshot is replaced with its whole generation.
+      if (hasCode(error, 'corrupt_data') && stillServed && wanted === null) {
+        await submit(core, tenant, { configure: { rebuild: true } }, 0)
+      }
+    }
+  }
+  for (const region of core.regions) await purgeStraySnapshots(core, region)
+  await core.intake.sweep()
+}

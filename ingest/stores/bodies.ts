@@ -1,0 +1,121 @@
+import type { StoredMsg } from '@nats-io/jetstream'
+import { headers } from '@nats-io/nats-core'
+import { concatBytes } from '../../shared/bytes.ts'
+import { hasCode } from '../../shared/errors.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import { tenantToken } from '../../shared/replication/subjects.ts'
+import { type Body, decodeBody, encodeBody } from './body-codec.ts'
+import { digestOf } from './digest.ts'
+import { STREAMS, subjectCounts } from './streams.ts'
+
+// Half of NATS's default `max_payload`.
+const PART_BYTES = 512 * 1024
+const LATER_PARTS_HEADER = 'Nearside-Later-Parts'
+
+/** A tenant's bodies under one model. */
+export interface Shelf {
+  tenant: string
+  fingerprint: string
+}
+
+export interface BodyKey {
+  id: string
+  content: string
+}
+
+export interface StoredBody extends Body {
+  /** Its messages. Removing by sequence cannot hit a later body that has the same key. */
+  sequences: number[]
+}
+
+function shelfSubject({ tenant, fingerprint }: Shelf): string {
+  return `nearside.body.${tenantToken(tenant)}.${fingerprint.slice(0, 16)}`
+}
+
+function bodySubject(shelf: Shelf, { id, content }: BodyKey): string {
+  return `${shelfSubject(shelf)}.${content}.${digestOf(id)}`
+}
+
+/** The first part comes last, so that a removal that is cut short can be taken up again. */
+function sequencesOf(first: StoredMsg): number[] {
+  return [...JSON.parse(first.header.get(LATER_PARTS_HEADER)), first.seq]
+}
+
+/** Bodies are keyed by their content, so a new one is stored beside the old until the head moves. */
+export class Bodies {
+  readonly #link: Link
+
+  constructor(link: Link) {
+    this.#link = link
+  }
+
+  async put(shelf: Shelf, key: BodyKey, body: Body): Promise<void> {
+    const bytes = await encodeBody(body)
+    const subject = bodySubject(shelf, key)
+    const later: number[] = []
+    for (let at = PART_BYTES; at < bytes.length; at += PART_BYTES) {
+      const part = bytes.subarray(at, at + PART_BYTES)
+      later.push((await this.#link.client.publish(`${subject}.${at / PART_BYTES}`, part)).seq)
+    }
+    // The first part goes last, so a body that can be found is whole.
+    const listing = headers()
+    listing.set(LATER_PARTS_HEADER, JSON.stringify(later))
+    await this.#link.client.publish(`${subject}.0`, bytes.subarray(0, PART_BYTES), { headers: listing })
+  }
+
+  async get(shelf: Shelf, key: BodyKey): Promise<StoredBody | null> {
+    return this.#read(await this.#link.last(STREAMS.bodies, `${bodySubject(shelf, key)}.0`))
+  }
+
+  /** The body of any of the tenant's documents that has this content, as after a rename. */
+  async getByContent(shelf: Shelf, content: string): Promise<StoredBody | null> {
+    return this.#read(await this.#link.last(STREAMS.bodies, `${shelfSubject(shelf)}.${content}.*.0`))
+  }
+
+  /** Where a body's messages are, even if some are gone. */
+  async locate(shelf: Shelf, key: BodyKey): Promise<number[]> {
+    const first = await this.#link.last(STREAMS.bodies, `${bodySubject(shelf, key)}.0`)
+    return first === null ? [] : sequencesOf(first)
+  }
+
+  async remove(sequences: readonly number[]): Promise<void> {
+    for (const sequence of sequences) {
+      await this.#link.manager.streams.deleteMessage(STREAMS.bodies, sequence, false).catch(async (error) => {
+        if (await this.#link.manager.streams.getMessage(STREAMS.bodies, { seq: sequence })) throw error
+      })
+    }
+  }
+
+  /** Removes what an interrupted write or rebuild left on the shelf. */
+  async keepOnly(shelf: Shelf, keys: Iterable<BodyKey>): Promise<void> {
+    const stored = await subjectCounts(this.#link, STREAMS.bodies, `${shelfSubject(shelf)}.>`)
+    const strays = new Set([...stored.keys()].map((subject) => subject.slice(0, subject.lastIndexOf('.'))))
+    for (const key of keys) strays.delete(bodySubject(shelf, key))
+    for (const subject of strays) await this.#purge(`${subject}.*`)
+  }
+
+  purgeShelf(shelf: Shelf): Promise<void> {
+    return this.#purge(`${shelfSubject(shelf)}.>`)
+  }
+
+  async #purge(filter: string): Promise<void> {
+    await this.#link.manager.streams.purge(STREAMS.bodies, { filter })
+  }
+
+  /** A body that is damaged, or half removed, counts as absent: its document can then be written again. */
+  async #read(first: StoredMsg | null): Promise<StoredBody | null> {
+    if (first === null) return null
+    const sequences = sequencesOf(first)
+    const parts = [first.data]
+    for (const seq of sequences.slice(0, -1)) {
+      const part = await this.#link.manager.streams.getMessage(STREAMS.bodies, { seq })
+      if (part !== null) parts.push(part.data)
+    }
+    try {
+      return { ...(await decodeBody(concatBytes(parts))), sequences }
+    } catch (error) {
+      if (hasCode(error, 'corrupt_data')) return null
+      throw error
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import type { NatsConnection } from '@nats-io/nats-core'
+import { assert } from '../../shared/errors.ts'
+import { Link } from '../../shared/replication/link.ts'
+import { decodeEntry } from '../../shared/replication/log-entry.ts'
+import { BATCH_SLOTS } from '../../shared/replication/position.ts'
+import { regionStreams } from '../../shared/replication/subjects.ts'
+import type { IngestSettings } from '../settings.ts'
+import { Bodies } from './bodies.ts'
+import { Heads } from './heads.ts'
+import { Intake } from './intake.ts'
+import { Leases } from './leases.ts'
+import { Rejections } from './rejections.ts'
+import {
+  ensureStream,
+  findStream,
+  HEADS_STREAM,
+  intakeStream,
+  OTHER_CORE_STREAMS,
+  STREAMS,
+  streamsOfRegion,
+  subjectCounts,
+} from './streams.ts'
+import { Tenants } from './tenants.ts'
+
+// More sequences than a lost intake could have held beyond the last one applied.
+const LOST_SEQUENCES_MARGIN = 100_000_000
+
+/** Each region's streams are in an account of their own, so ingest has a connection to each. */
+export interface CoreConnections {
+  core: NatsConnection
+  regions: Record<string, NatsConnection>
+}
+
+/** Everything that ingest stores, all of it in JetStream. */
+export class Core {
+  readonly link: Link
+  readonly heads: Heads
+  readonly bodies: Bodies
+  readonly tenants: Tenants
+  readonly leases: Leases
+  readonly rejections: Rejections
+  readonly #regions: Map<string, Link>
+  readonly #settings: IngestSettings
+  #established: { id: string; intake: Intake } | null = null
+
+  private constructor(link: Link, regions: Map<string, Link>, settings: IngestSettings) {
+    this.link = link
+    this.heads = new Heads(link)
+    this.bodies = new Bodies(link)
+    this.tenants = new Tenants(link)
+    this.leases = new Leases(link)
+    this.rejections = new Rejections(link)
+    this.#regions = regions
+    this.#settings = settings
+  }
+
+  static async open(connections: CoreConnections, settings: IngestSettings): Promise<Core> {
+    const regions = new Map<string, Link>()
+    for (const region of settings.regions) regions.set(region, await Link.over(connections.regions[region]))
+    const core = new Core(await Link.over(connections.core), regions, settings)
+    await core.establish()
+    return core
+  }
+
+  /** Changes when the store of documents is lost and made anew. */
+  get id(): string {
+    assert(this.#established !== null, 'the core is established')
+    return this.#established.id
+  }
+
+  get intake(): Intake {
+    assert(this.#established !== null, 'the core is established')
+    return this.#established.intake
+  }
+
+  get regions(): string[] {
+    return [...this.#regions.keys()]
+  }
+
+  region(region: string): Link {
+    const link = this.#regions.get(region)
+    assert(link !== undefined, `${region} is one of the fleet's regions`)
+    return link
+  }
+
+  /** Creates whichever streams are missing. The intake comes last: once it exists, writes are taken. */
+  async establish(): Promise<void> {
+    const replicas = this.#settings.streamReplicas
+    const id = await ensureStream(this.link, HEADS_STREAM, replicas)
+    for (const stream of OTHER_CORE_STREAMS) await ensureStream(this.link, stream, replicas)
+    for (const [region, link] of this.#regions) {
+      for (const stream of streamsOfRegion(region)) await ensureStream(link, stream, replicas)
+    }
+    this.#established = { id, intake: await Intake.open(this.link, this.#settings) }
+    const firstSequence = (await findStream(this.link, STREAMS.intake)) ? 0 : await this.#unusedSequence()
+    await ensureStream(this.link, { ...intakeStream(this.#settings), first_seq: firstSequence }, replicas)
+  }
+
+  /** An intake that began again at 1 would make every new change look older than the stored ones. */
+  async #unusedSequence(): Promise<number> {
+    let highest = (await this.tenants.list()).reduce((most, { since }) => Math.max(most, since), 0)
+    for (const [region, link] of this.#regions) {
+      const { log } = regionStreams(region)
+      for (const subject of (await subjectCounts(link, log, '>')).keys()) {
+        const tail = await link.last(log, subject)
+        if (tail !== null) highest = Math.max(highest, (await decodeEntry(tail.data)).watermark)
+      }
+    }
+    return highest === 0 ? 0 : Math.ceil(highest / BATCH_SLOTS) + LOST_SEQUENCES_MARGIN
+  }
+}

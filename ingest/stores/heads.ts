@@ -1,0 +1,59 @@
+import type { TextFormat } from '../../shared/chunking/chunk.ts'
+import type { Metadata } from '../../shared/filter/filter.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import { tenantToken } from '../../shared/replication/subjects.ts'
+import type { Version } from '../../shared/wire/changes.ts'
+import { digestOf } from './digest.ts'
+import { STREAMS } from './streams.ts'
+import { type Row, Table } from './table.ts'
+
+export interface HeadDocument {
+  /** A digest of the text, title and format: everything that chunks and vectors follow from. */
+  content: string
+  format: TextFormat
+  title?: string
+  url?: string
+  source?: string
+  metadata: Metadata
+}
+
+/** The committed state of a document. Writing it is what commits a change. */
+export interface Head {
+  id: string
+  position: Position
+  version: Version | null
+  regions: string[]
+  /** Null once deleted. The head stays, so that a late, older version is still refused. */
+  document: HeadDocument | null
+  /** What this change replaced, so that after a crash it can still be withdrawn. */
+  previous: { content: string; regions: string[] } | null
+}
+
+export class Heads {
+  readonly #table: Table<Head>
+
+  constructor(link: Link) {
+    this.#table = new Table(link, STREAMS.heads)
+  }
+
+  get(tenant: string, id: string): Promise<Row<Head> | null> {
+    return this.#table.get(subjectOf(tenant, digestOf(id)))
+  }
+
+  put(tenant: string, head: Head, replaces: number): Promise<Row<Head>> {
+    return this.#table.put(subjectOf(tenant, digestOf(head.id)), head, replaces)
+  }
+
+  scan(tenant: string, afterRevision = 0): AsyncGenerator<Row<Head>> {
+    return this.#table.scan(subjectOf(tenant, '*'), afterRevision)
+  }
+
+  purge(tenant: string): Promise<void> {
+    return this.#table.purge(subjectOf(tenant, '*'))
+  }
+}
+
+function subjectOf(tenant: string, key: string): string {
+  return `nearside.head.${tenantToken(tenant)}.${key}`
+}

@@ -1,0 +1,126 @@
+import {
+  DiscardPolicy,
+  JetStreamApiCodes,
+  JetStreamApiError,
+  StorageType,
+  type StreamConfig,
+  type StreamInfo,
+} from '@nats-io/jetstream'
+import { nanos } from '@nats-io/nats-core'
+import { randomHex } from '../../shared/bytes.ts'
+import { requireReadable } from '../../shared/replication/envelope.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import { regionStreams } from '../../shared/replication/subjects.ts'
+import type { IngestSettings } from '../settings.ts'
+
+/** Covers the streams' names and subjects, and the JSON records in the core. */
+const LAYOUT_FORMAT = 1
+const REJECTIONS_KEPT_MS = 7 * 24 * 3600 * 1000
+
+export const STREAMS = {
+  intake: 'NEARSIDE_INTAKE',
+  heads: 'NEARSIDE_HEADS',
+  bodies: 'NEARSIDE_BODIES',
+  tenants: 'NEARSIDE_TENANTS',
+  leases: 'NEARSIDE_LEASES',
+  rejected: 'NEARSIDE_REJECTED',
+} as const
+
+/** The intake repeats each stored message's subject here, without its body. */
+export const WAKE_PREFIX = 'nearside-wake'
+
+export type StreamDefinition = Partial<StreamConfig> & { name: string }
+
+function latestOnly(name: string, subject: string): StreamDefinition {
+  return { name, subjects: [subject], max_msgs_per_subject: 1 }
+}
+
+export const HEADS_STREAM = latestOnly(STREAMS.heads, 'nearside.head.*.*')
+
+export const OTHER_CORE_STREAMS: StreamDefinition[] = [
+  latestOnly(STREAMS.bodies, 'nearside.body.>'),
+  latestOnly(STREAMS.tenants, 'nearside.settings.*'),
+  latestOnly(STREAMS.leases, 'nearside.lease.>'),
+  {
+    name: STREAMS.rejected,
+    subjects: ['nearside.rejected.*'],
+    max_msgs_per_subject: 1000,
+    max_bytes: 128 * 1024 * 1024,
+    max_age: nanos(REJECTIONS_KEPT_MS),
+  },
+]
+
+export function intakeStream(settings: IngestSettings): StreamDefinition {
+  return {
+    name: STREAMS.intake,
+    // Pipelines may publish only changes; requests, which can delete a tenant, come from ingest itself.
+    subjects: ['nearside.changes.*', 'nearside.requests.*'],
+    // When full, refuse the new write: what is stored has been acknowledged.
+    discard: DiscardPolicy.New,
+    discard_new_per_subject: true,
+    max_bytes: settings.intakeBytesMax,
+    max_msgs_per_subject: settings.intakeMessagesPerTenantMax,
+    republish: { src: 'nearside.>', dest: `${WAKE_PREFIX}.>`, headers_only: true },
+  }
+}
+
+export function streamsOfRegion(region: string): StreamDefinition[] {
+  const names = regionStreams(region)
+  return [
+    latestOnly(names.tenants, `nearside.tenant.${region}.*`),
+    { name: names.log, subjects: [`nearside.log.${region}.>`] },
+    { name: names.snapshots, subjects: [`nearside.manifest.${region}.>`, `nearside.snapshot.${region}.>`] },
+  ]
+}
+
+export function hasApiCode(error: unknown, ...codes: number[]): boolean {
+  return error instanceof JetStreamApiError && codes.includes(error.code)
+}
+
+export function isStreamMissing(error: unknown): boolean {
+  return hasApiCode(error, JetStreamApiCodes.StreamNotFound)
+}
+
+export function findStream(link: Link, name: string): Promise<StreamInfo | null> {
+  return link.manager.streams
+    .info(name)
+    .catch((error) => (isStreamMissing(error) ? null : Promise.reject(error)))
+}
+
+/** Creates the stream or brings its limits up to date, and returns the random id that it was born with. */
+export async function ensureStream(
+  link: Link,
+  definition: StreamDefinition,
+  replicas: number,
+): Promise<string> {
+  const { first_seq: _atBirthOnly, ...limits } = { ...definition, num_replicas: replicas }
+  const existing = await findStream(link, definition.name)
+  if (existing === null) {
+    const metadata = { nearside_id: randomHex(8), nearside_format: String(LAYOUT_FORMAT) }
+    try {
+      await link.manager.streams.add({ ...definition, ...limits, storage: StorageType.File, metadata })
+      return metadata.nearside_id
+    } catch (error) {
+      // Another process may have got there first.
+      if ((await findStream(link, definition.name)) === null) throw error
+      return ensureStream(link, definition, replicas)
+    }
+  }
+  const { config } = existing
+  requireReadable(`stream ${config.name}`, Number(config.metadata?.nearside_format ?? 1), LAYOUT_FORMAT)
+  const outdated = Object.entries(limits).some(
+    ([key, value]) => typeof value === 'number' && config[key as keyof StreamConfig] !== value,
+  )
+  if (outdated) await link.manager.streams.update(config.name, limits)
+  return config.metadata?.nearside_id ?? '0'
+}
+
+/** How many messages each subject under `filter` holds. */
+export async function subjectCounts(
+  link: Link,
+  stream: string,
+  filter: string,
+): Promise<Map<string, number>> {
+  const { state } = await link.manager.streams.info(stream, { subjects_filter: filter })
+  return new Map(Object.entries(state.subjects ?? {}))
+}

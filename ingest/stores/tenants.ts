@@ -1,0 +1,52 @@
+import type { Generation, Takeover } from '../../shared/replication/descriptor.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import { tenantToken } from '../../shared/replication/subjects.ts'
+import { STREAMS } from './streams.ts'
+import { type Row, Table } from './table.ts'
+
+export interface TenantRecord {
+  tenant: string
+  coreId: string
+  /** The default and the ceiling for its documents; null means every region. */
+  regions: string[] | null
+  takeover: Takeover
+  /** What is served. Null before the first write is applied, and after the tenant is deleted. */
+  generation: Generation | null
+  since: Position
+  /** What an operator asked for, until a generation is built that way. */
+  wanted: Pick<Generation, 'shards' | 'model'> | null
+  /** Generations that are replaced or not yet whole, whose logs are to be purged unless they get finished. */
+  leftovers: Generation[]
+}
+
+export class Tenants {
+  readonly #table: Table<TenantRecord>
+
+  constructor(link: Link) {
+    this.#table = new Table(link, STREAMS.tenants)
+  }
+
+  get(tenant: string): Promise<Row<TenantRecord> | null> {
+    return this.#table.get(subjectOf(tenant))
+  }
+
+  put(record: TenantRecord, replaces: number): Promise<Row<TenantRecord>> {
+    return this.#table.put(subjectOf(record.tenant), record, replaces)
+  }
+
+  async list(): Promise<TenantRecord[]> {
+    const records = new Map<string, TenantRecord>()
+    for await (const { value } of this.#table.scan('nearside.settings.*')) records.set(value.tenant, value)
+    return [...records.values()].sort((a, b) => (a.tenant < b.tenant ? -1 : 1))
+  }
+}
+
+function subjectOf(tenant: string): string {
+  return `nearside.settings.${tenantToken(tenant)}`
+}
+
+/** The fleet's regions that the tenant's documents may reach. */
+export function allowedRegions(record: Pick<TenantRecord, 'regions'>, fleet: readonly string[]): string[] {
+  return fleet.filter((region) => record.regions?.includes(region) ?? true).sort()
+}

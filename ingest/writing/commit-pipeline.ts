@@ -1,0 +1,207 @@
+import { NearsideError } from '../../shared/errors.ts'
+import { compileFilter } from '../../shared/filter/match.ts'
+import { endOfMessage, type Position, positionOf } from '../../shared/replication/position.ts'
+import { isJsonObject } from '../../shared/wire/json-object.ts'
+import type { IngestContext } from '../context.ts'
+import type { BodyBuilder } from '../embedding/body-builder.ts'
+import type { ChangesRequest, IntakeMessage } from '../stores/intake.ts'
+import type { Lease } from '../stores/leases.ts'
+import type { DecisionRules } from './decide.ts'
+import type { GenerationLogs } from './generation-logs.ts'
+import { PendingChange, type Plan } from './pending-change.ts'
+import { type Outcome, sendReply } from './replies.ts'
+
+// How far embedding runs ahead of commits. A body takes about four times its text.
+const AHEAD_CHANGES_MAX = 128
+const AHEAD_CHARS_MAX = 8 * 1024 * 1024
+const WAVE_CHANGES_MAX = 64
+
+/** A change, or with `change: null` the end of a message. */
+interface Slot {
+  message: IntakeMessage
+  index: number
+  position: Position
+  chars: number
+  change: PendingChange | null
+  planning?: Promise<Plan>
+  planned: boolean
+  /** An earlier change to the same document was still waiting, so the plan must be made again. */
+  provisional: boolean
+}
+
+interface Step {
+  slot: Slot
+  plan: Plan | null
+}
+
+export interface PipelineParts {
+  context: IngestContext
+  logs: GenerationLogs
+  builder: BodyBuilder
+  lease: Lease
+  tenantRegions: string[]
+}
+
+/**
+ * Commits one tenant's changes in order, while later ones are embedded. A *wave* is a run of changes
+ * to different documents, which share their round trips and each log's fsync.
+ */
+export class CommitPipeline {
+  readonly #parts: PipelineParts
+  readonly #slots: Slot[] = []
+
+  constructor(parts: PipelineParts) {
+    this.#parts = parts
+  }
+
+  get isEmpty(): boolean {
+    return this.#slots.length === 0
+  }
+
+  get hasRoom(): boolean {
+    const chars = this.#slots.reduce((sum, slot) => sum + slot.chars, 0)
+    return this.#slots.length < AHEAD_CHANGES_MAX && chars < AHEAD_CHARS_MAX
+  }
+
+  add(message: IntakeMessage, { changes, onlyIf, restore }: ChangesRequest): void {
+    const { context, builder, tenantRegions } = this.#parts
+    const fleetRegions = context.core.regions
+    const rules: DecisionRules = {
+      fleetRegions,
+      tenantRegions,
+      restore,
+      onlyIf: onlyIf && compileFilter(onlyIf),
+    }
+    for (const [index, raw] of changes.entries()) {
+      const position = positionOf(message.sequence, index)
+      const change = new PendingChange(raw, position, rules, context, builder)
+      const chars = isJsonObject(raw) && typeof raw.text === 'string' ? raw.text.length : 0
+      this.#slots.push({ message, index, position, chars, change, planned: false, provisional: false })
+    }
+    const position = endOfMessage(message.sequence)
+    this.#slots.push({
+      message,
+      index: -1,
+      position,
+      chars: 0,
+      change: null,
+      planned: true,
+      provisional: false,
+    })
+    this.#planAhead()
+  }
+
+  /** Commits and publishes the next wave, and returns the messages that it finished. */
+  async commitWave(): Promise<IntakeMessage[]> {
+    const { context, logs, builder, lease } = this.#parts
+    const { core } = context
+    const steps = await this.#nextWave()
+    const writes = steps.flatMap(({ plan }) => (plan !== null && 'publication' in plan ? [plan] : []))
+    await lease.verify()
+
+    await Promise.all(
+      writes.map(async ({ action, publication: { head, body }, bodyIsStored, replacesRevision }) => {
+        if (action === 'republish') return
+        if (head.document && body && !bodyIsStored) {
+          await core.bodies.put(builder.shelf, { id: head.id, content: head.document.content }, body)
+        }
+        await core.heads.put(builder.shelf.tenant, head, replacesRevision)
+      }),
+    )
+    await Promise.all(steps.map((step) => this.#listIfRejected(step)))
+    const publications = writes.map(({ publication }) => publication)
+    await logs.publish(publications, steps[steps.length - 1].slot.position)
+    this.#report(steps)
+    await Promise.all(writes.map(({ obsolete }) => core.bodies.remove(obsolete)))
+
+    // Only now may a later change to one of these documents trust what it reads.
+    this.#slots.splice(0, steps.length)
+    this.#planAhead()
+    return steps.filter(({ plan }) => plan === null).map(({ slot }) => slot.message)
+  }
+
+  #planAhead(): void {
+    const waitingIds = new Set<string | null>()
+    let chars = 0
+    for (const slot of this.#slots.slice(0, AHEAD_CHANGES_MAX)) {
+      if (chars >= AHEAD_CHARS_MAX) return
+      chars += slot.chars
+      if (slot.change === null) continue
+      if (slot.planning === undefined) {
+        slot.provisional = waitingIds.has(slot.change.id)
+        slot.planning = slot.change.plan()
+        const mark = (): void => {
+          slot.planned = true
+        }
+        slot.planning.then(mark, mark)
+      }
+      waitingIds.add(slot.change.id)
+    }
+  }
+
+  /** Waits for the first change, and takes with it those behind it that are ready. */
+  async #nextWave(): Promise<Step[]> {
+    const steps: Step[] = []
+    const ids = new Set<string | null>()
+    for (const slot of this.#slots) {
+      const { change } = slot
+      if (change === null || slot.planning === undefined) {
+        if (change !== null) break
+        steps.push({ slot, plan: null })
+        continue
+      }
+      if (steps.length > 0 && (!slot.planned || ids.has(change.id) || steps.length >= WAVE_CHANGES_MAX)) break
+      ids.add(change.id)
+      const plan = await slot.planning
+      steps.push({ slot, plan: this.#admit(slot.provisional ? await change.plan() : plan, steps) })
+    }
+    return steps
+  }
+
+  #admit(plan: Plan, earlier: readonly Step[]): Plan {
+    if (plan.action !== 'commit') return plan
+    const { logs, context } = this.#parts
+    const chunksMax = context.settings.shardChunksMax
+    const others = earlier.flatMap((step) => (step.plan?.action === 'commit' ? [step.plan.publication] : []))
+    // A change below the watermark that never committed was refused for room, and stays refused.
+    const decided = plan.publication.head.position <= logs.decidedThrough
+    if (!decided && logs.hasRoom(plan.publication, others, chunksMax)) return plan
+    const detail =
+      `The document's shard would pass ${chunksMax} chunks (shardChunksMax). Delete documents, or spread ` +
+      `them with \`nearside tenant set TENANT --shards ${logs.generation.shards * 2}\`.`
+    return { action: 'reject', error: new NearsideError('tenant_full', detail) }
+  }
+
+  async #listIfRejected({ slot, plan }: Step): Promise<void> {
+    if (plan?.action !== 'reject') return
+    const { core } = this.#parts.context
+    await core.rejections.add(String(slot.position), {
+      tenant: this.#parts.builder.shelf.tenant,
+      id: slot.change?.id ?? null,
+      code: plan.error.code,
+      detail: plan.error.message,
+      payload: slot.message.published ? new TextDecoder().decode(slot.message.published) : undefined,
+    })
+  }
+
+  #report(steps: readonly Step[]): void {
+    const { core, metrics } = this.#parts.context
+    let outcomes: Array<[number, Outcome]> = []
+    for (const [at, { slot, plan }] of steps.entries()) {
+      if (plan !== null) {
+        const outcome = outcomeOf(plan)
+        metrics.changes.add({ status: outcome.status })
+        outcomes.push([slot.index, outcome])
+        if (at < steps.length - 1) continue
+      }
+      sendReply(core, slot.message.replyTo, { outcomes, finished: plan === null })
+      outcomes = []
+    }
+  }
+}
+
+function outcomeOf(plan: Plan): Outcome {
+  if (plan.action === 'skip') return { status: plan.status }
+  if (plan.action !== 'reject') return { status: 'applied' }
+  return { status: 'rejected', error: { code: plan.error.code, detail: plan.error.message.slice(0, 2000) } }
+}

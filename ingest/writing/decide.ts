@@ -1,0 +1,79 @@
+import { isDeepStrictEqual } from 'node:util'
+import { NearsideError } from '../../shared/errors.ts'
+import type { Metadata } from '../../shared/filter/filter.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import type { Change, Upsert, Version } from '../../shared/wire/changes.ts'
+import { contentOf } from '../embedding/body-builder.ts'
+import type { Head, HeadDocument } from '../stores/heads.ts'
+
+export interface DecisionRules {
+  fleetRegions: readonly string[]
+  tenantRegions: readonly string[]
+  onlyIf?: (metadata: Metadata) => boolean
+  restore?: boolean
+}
+
+export type Decision =
+  | { action: 'skip'; status: 'stale' | 'unchanged' }
+  | { action: 'commit'; head: Head }
+  /** The change committed before a crash, and may not have been published. */
+  | { action: 'republish'; head: Head }
+
+/** Versions may pass 2^53, as a database's log positions do. */
+function compareVersions(a: Version, b: Version): number {
+  return Math.sign(Number(BigInt(a) - BigInt(b)))
+}
+
+function regionsFor(change: Upsert, head: Head | null, rules: DecisionRules): string[] {
+  if (change.regions === undefined) return head?.document ? head.regions : [...rules.tenantRegions]
+  const refused = change.regions.find((region) => !rules.tenantRegions.includes(region))
+  if (refused === undefined || rules.restore) return [...new Set(change.regions)].sort()
+  const fault = rules.fleetRegions.includes(refused) ? "is not one of the tenant's" : 'does not exist'
+  const detail = `"regions": "${refused.slice(0, 100)}" ${fault}; choose from ${rules.tenantRegions.join(', ')}.`
+  throw new NearsideError('unknown_region', detail)
+}
+
+function documentOf(change: Upsert): HeadDocument {
+  const { text, title, url, source, format = 'text', metadata = {} } = change
+  const document = { content: contentOf({ text, format, title }), format, title, url, source, metadata }
+  // As it will be read back, so that the two compare equal: no `undefined`, and no -0.
+  return JSON.parse(JSON.stringify(document))
+}
+
+/** What a change at `position` does to a document's head. Throws when the change must be rejected. */
+export function decide(
+  change: Change,
+  position: Position,
+  head: Head | null,
+  rules: DecisionRules,
+): Decision {
+  if (head !== null && head.position > position) return { action: 'skip', status: 'stale' }
+  if (head?.position === position) return { action: 'republish', head }
+  const stored = head?.document ?? null
+  if (rules.onlyIf && !(stored && rules.onlyIf(stored.metadata)))
+    return { action: 'skip', status: 'unchanged' }
+
+  const document = change.op === 'upsert' ? documentOf(change) : null
+  const regions = change.op === 'upsert' ? regionsFor(change, head, rules) : []
+  const storedVersion = head?.version ?? null
+  if (
+    change.version !== undefined &&
+    storedVersion !== null &&
+    compareVersions(change.version, storedVersion) < 0
+  ) {
+    return { action: 'skip', status: 'stale' }
+  }
+  const newer =
+    change.version !== undefined &&
+    (storedVersion === null || compareVersions(change.version, storedVersion) > 0)
+  if (!newer && isDeepStrictEqual([document, regions], [stored, head?.regions ?? []])) {
+    return { action: 'skip', status: 'unchanged' }
+  }
+  if (!newer && change.version !== undefined && !rules.restore) {
+    const detail = `"version" ${change.version} is already stored, with other content; send a higher one.`
+    throw new NearsideError('version_conflict', detail)
+  }
+  const previous = head && stored && { content: stored.content, regions: head.regions }
+  const version = change.version ?? storedVersion
+  return { action: 'commit', head: { id: change.id, position, version, regions, document, previous } }
+}

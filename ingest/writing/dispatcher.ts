@@ -1,0 +1,127 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { messageOf } from '../../shared/errors.ts'
+import { tenantOfToken, tenantToken } from '../../shared/replication/subjects.ts'
+import { tenantSchema } from '../../shared/wire/names.ts'
+import type { IngestContext } from '../context.ts'
+import { WAKE_PREFIX } from '../stores/streams.ts'
+import { Doorbell } from './doorbell.ts'
+import { TenantWorker } from './tenant-worker.ts'
+
+// Each worker may hold a 32 MiB request and its bodies, though most hold almost nothing.
+const WORKERS_MAX = 256
+const RETRY_MS = 250
+const RETRY_MAX_MS = 5000
+// A process that already has work lets idle ones claim a new tenant first.
+const YIELD_PER_WORKER_MS = 1
+const YIELD_MAX_MS = 10
+
+/** Starts a worker for each tenant that has something to do and is no other process's. */
+export class Dispatcher {
+  readonly #context: IngestContext
+  readonly #signal: AbortSignal
+  readonly #jobs = new Map<string, { doorbell: Doorbell; ended: Promise<void> }>()
+  #working = 0
+
+  constructor(context: IngestContext, signal: AbortSignal) {
+    this.#context = context
+    this.#signal = signal
+    context.metrics.registry.gauge(
+      'nearside_ingest_tenants_active',
+      'Tenants being written.',
+      () => this.#working,
+    )
+    context.core.link.connection.subscribe(`${WAKE_PREFIX}.*.*`, {
+      callback: (error, message) => {
+        if (error === null) this.#wakeToken(message.subject.split('.')[2])
+      },
+    })
+  }
+
+  wake(tenant: string): void {
+    this.#wakeToken(tenantToken(tenant))
+  }
+
+  /** Wake-ups are not durable, and a process may die holding a tenant, so the intake is also polled. */
+  async scan(): Promise<void> {
+    for (const token of (await this.#context.core.intake.backlog()).keys()) this.#wakeToken(token)
+  }
+
+  /** Call once the signal has aborted. */
+  async stopped(): Promise<void> {
+    for (const { doorbell } of this.#jobs.values()) doorbell.ring()
+    await Promise.all([...this.#jobs.values()].map(({ ended }) => ended))
+  }
+
+  #wakeToken(token: string): void {
+    const job = this.#jobs.get(token)
+    job?.doorbell.ring()
+    if (job !== undefined || this.#signal.aborted || this.#jobs.size >= WORKERS_MAX) return
+    const doorbell = new Doorbell()
+    const ended = this.#serve(token, doorbell).finally(() => this.#jobs.delete(token))
+    this.#jobs.set(token, { doorbell, ended })
+  }
+
+  async #serve(token: string, doorbell: Doorbell): Promise<void> {
+    const { log, metrics } = this.#context
+    for (let retryMs = RETRY_MS; !this.#signal.aborted; retryMs = Math.min(2 * retryMs, RETRY_MAX_MS)) {
+      try {
+        if (this.#working > 0) await sleep(Math.min(YIELD_MAX_MS, this.#working * YIELD_PER_WORKER_MS))
+        if (await this.#workIfFree(token, doorbell)) return
+        // Its owner hears the same wake-ups, so there is no need to ask after each.
+        await this.#pause(RETRY_MS)
+        if (!doorbell.take()) return
+        retryMs = RETRY_MS / 2
+      } catch (error) {
+        if (this.#signal.aborted) return
+        metrics.failures.add({ job: 'write' })
+        log.warn({ tenant: token, cause: messageOf(error) }, 'writing failed, and will be tried again')
+        await this.#pause(retryMs)
+      }
+    }
+  }
+
+  #pause(waitMs: number): Promise<void> {
+    return sleep(waitMs, undefined, { signal: this.#signal }).catch(() => {})
+  }
+
+  async #workIfFree(token: string, doorbell: Doorbell): Promise<boolean> {
+    const context = this.#context
+    doorbell.take()
+    const lease = await context.core.leases.claim(`write.${token}`)
+    if (lease === null) return false
+    const ended = new AbortController()
+    const stop = (): void => ended.abort()
+    this.#signal.addEventListener('abort', stop)
+    this.#working += 1
+    try {
+      doorbell.ring()
+      const tenant = tenantSchema.safeParse(tenantOfToken(token)).data
+      if (tenant === undefined) await this.#rejectAll(token)
+      else await TenantWorker.run(tenant, { context, lease, doorbell, signal: ended.signal })
+      return true
+    } finally {
+      this.#signal.removeEventListener('abort', stop)
+      stop()
+      this.#working -= 1
+      lease.release()
+    }
+  }
+
+  async #rejectAll(token: string): Promise<void> {
+    const { intake, rejections } = this.#context.core
+    const detail =
+      `"${token}" in the subject names no tenant. A name has at most 64 bytes, and each ` +
+      'byte other than a letter, digit, "-" or "_" is written as %XX, in capitals.'
+    for (let message = await intake.next(token, 0); message !== null; message = await intake.next(token, 0)) {
+      const payload = new TextDecoder().decode(message.published ?? undefined)
+      await rejections.add(`subject-${message.sequence}`, {
+        tenant: null,
+        id: null,
+        code: 'invalid_request',
+        detail,
+        payload,
+      })
+      await intake.acknowledge(token, message.sequence, [])
+    }
+  }
+}

@@ -1,0 +1,107 @@
+import type { Generation } from '../../shared/replication/descriptor.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import type { ShardAddress } from '../../shared/replication/subjects.ts'
+import type { Body } from '../stores/body-codec.ts'
+import type { Core } from '../stores/core.ts'
+import type { Head } from '../stores/heads.ts'
+import { shardOf } from './partition.ts'
+import { type ShardChange, ShardLog } from './shard-log.ts'
+
+/** A committed head, and what it takes to tell the regions. */
+export interface Publication {
+  head: Head
+  body: Body | null
+  /** Where the version before was sent, and how many chunks it had. */
+  replaces: { regions: readonly string[]; chunks: number } | null
+}
+
+export function shardAddresses(core: Core, tenant: string, generation: Generation): ShardAddress[] {
+  return generation.regions
+    .filter((region) => core.regions.includes(region))
+    .flatMap((region) =>
+      Array.from({ length: generation.shards }, (_, shard) => ({
+        region,
+        tenant,
+        generation: generation.id,
+        shard,
+      })),
+    )
+}
+
+/** Every log of a tenant's generation. This is the one place that decides what reaches which region. */
+export class GenerationLogs {
+  readonly generation: Generation
+  readonly #logs: Map<ShardAddress, ShardLog>
+
+  private constructor(generation: Generation, logs: Map<ShardAddress, ShardLog>) {
+    this.generation = generation
+    this.#logs = logs
+  }
+
+  static create(core: Core, tenant: string, generation: Generation): GenerationLogs {
+    const addresses = shardAddresses(core, tenant, generation)
+    const logs = new Map(
+      addresses.map((address) => [address, new ShardLog(core.region(address.region), address)]),
+    )
+    return new GenerationLogs(generation, logs)
+  }
+
+  /** Null when any of them is lost. */
+  static async open(core: Core, tenant: string, generation: Generation): Promise<GenerationLogs | null> {
+    const logs = new Map<ShardAddress, ShardLog>()
+    for (const address of shardAddresses(core, tenant, generation)) {
+      const log = await ShardLog.open(core.region(address.region), address)
+      if (log === null) return null
+      logs.set(address, log)
+    }
+    return new GenerationLogs(generation, logs)
+  }
+
+  /** Some log has this position, so every change up to it has been decided for good. */
+  get decidedThrough(): Position {
+    return Math.max(0, ...[...this.#logs.values()].map((log) => log.watermark))
+  }
+
+  /** Whether every shard that `candidate` grows stays within `chunksMax`, once `earlier` are published too. */
+  hasRoom(candidate: Publication, earlier: readonly Publication[], chunksMax: number): boolean {
+    const growth = (publication: Publication, address: ShardAddress): number => {
+      const change = this.#changeFor(publication, address)
+      return change === null ? 0 : (change.document?.body.chunks.length ?? 0) - change.replacesChunks
+    }
+    return [...this.#logs].every(([address, log]) => {
+      const own = growth(candidate, address)
+      return (
+        own <= 0 ||
+        earlier.reduce((sum, other) => sum + growth(other, address), log.chunkTotal) + own <= chunksMax
+      )
+    })
+  }
+
+  /** Without a watermark, the publications are part of a build and may be in any order. */
+  async publish(publications: readonly Publication[], watermark: Position | null): Promise<void> {
+    await Promise.all(
+      [...this.#logs].map(([address, log]) => {
+        const changes = publications.flatMap((publication) => this.#changeFor(publication, address) ?? [])
+        const ordered =
+          watermark === null ? changes.map((change) => ({ ...change, position: null })) : changes
+        return log.append(ordered, watermark ?? 0)
+      }),
+    )
+  }
+
+  #changeFor({ head, body, replaces }: Publication, { region, shard }: ShardAddress): ShardChange | null {
+    if (shardOf(head.id, this.generation.shards) !== shard) return null
+    const wasHere = replaces?.regions.includes(region) ?? false
+    const change = {
+      id: head.id,
+      position: head.position,
+      replacesChunks: wasHere ? (replaces?.chunks ?? 0) : 0,
+    }
+    if (head.document !== null && body !== null && head.regions.includes(region)) {
+      const { title, url, metadata } = head.document
+      return { ...change, document: { fields: { version: head.version, title, url, metadata }, body } }
+    }
+    // Even the id is kept from a region that never had the document.
+    return wasHere ? { ...change, document: null } : null
+  }
+}

@@ -1,0 +1,91 @@
+import { NearsideError } from '../../shared/errors.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import type { Change } from '../../shared/wire/changes.ts'
+import type { IngestContext } from '../context.ts'
+import type { BodyBuilder } from '../embedding/body-builder.ts'
+import type { StoredBody } from '../stores/bodies.ts'
+import type { Body } from '../stores/body-codec.ts'
+import type { Head } from '../stores/heads.ts'
+import { type Decision, type DecisionRules, decide } from './decide.ts'
+import type { Publication } from './generation-logs.ts'
+import { idOf, validateChange } from './validate.ts'
+
+export interface Write {
+  action: 'commit' | 'republish'
+  publication: Publication
+  /** The revision of the head that was read. */
+  replacesRevision: number
+  bodyIsStored: boolean
+  /** Messages of the body that this change makes obsolete. */
+  obsolete: number[]
+}
+
+export type Plan = Write | Extract<Decision, { action: 'skip' }> | { action: 'reject'; error: NearsideError }
+
+/** A change between the intake and its commit. Planning reads and embeds, but writes nothing. */
+export class PendingChange {
+  readonly id: string | null
+  readonly position: Position
+  readonly #raw: unknown
+  readonly #rules: DecisionRules
+  readonly #context: IngestContext
+  readonly #builder: BodyBuilder
+  #built: Promise<Body> | undefined
+
+  constructor(
+    raw: unknown,
+    position: Position,
+    rules: DecisionRules,
+    context: IngestContext,
+    builder: BodyBuilder,
+  ) {
+    this.id = idOf(raw)
+    this.position = position
+    this.#raw = raw
+    this.#rules = rules
+    this.#context = context
+    this.#builder = builder
+  }
+
+  /** Plans against the document's head as it is now. Asking again reads again, but embeds nothing twice. */
+  async plan(): Promise<Plan> {
+    try {
+      if (this.#raw instanceof NearsideError) return { action: 'reject', error: this.#raw }
+      const change = validateChange(this.#raw, this.#context.settings.limits)
+      const row = await this.#context.core.heads.get(this.#builder.shelf.tenant, change.id)
+      const decision = decide(change, this.position, row?.value ?? null, this.#rules)
+      if (decision.action === 'skip') return decision
+      const write = await this.#gatherBodies(change, decision.head, row?.value.document?.title)
+      return { ...write, action: decision.action, replacesRevision: row?.revision ?? 0 }
+    } catch (error) {
+      // The change's own fault rejects it. Anything else, such as an embedding server that is down, is retried.
+      if (error instanceof NearsideError && error.status < 429) return { action: 'reject', error }
+      throw error
+    }
+  }
+
+  async #gatherBodies(
+    change: Change,
+    head: Head,
+    earlierTitle: string | undefined,
+  ): Promise<Omit<Write, 'action' | 'replacesRevision'>> {
+    const { bodies } = this.#context.core
+    const { shelf } = this.#builder
+    const earlierKey = head.previous && { id: head.id, content: head.previous.content }
+    const earlier = earlierKey && (await bodies.get(shelf, earlierKey))
+    const sameContent = earlierKey?.content === head.document?.content
+    const bodyIsStored = sameContent && earlier !== null
+    const body = bodyIsStored ? earlier : await this.#build(change, earlier, earlierTitle)
+    const replaces = head.previous && { regions: head.previous.regions, chunks: earlier?.chunks.length ?? 0 }
+    const obsolete =
+      !earlierKey || sameContent ? [] : (earlier?.sequences ?? (await bodies.locate(shelf, earlierKey)))
+    return { publication: { head, body, replaces }, bodyIsStored, obsolete }
+  }
+
+  async #build(change: Change, earlier: StoredBody | null, title: string | undefined): Promise<Body | null> {
+    if (change.op === 'delete') return null
+    const document = { text: change.text, title: change.title, format: change.format ?? 'text' }
+    this.#built ??= this.#builder.build(document, earlier ? { title, body: earlier } : undefined)
+    return this.#built
+  }
+}

@@ -1,0 +1,63 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { createInbox } from '@nats-io/nats-core'
+import { encodeWriteToken, endOfMessage } from '../../shared/replication/position.ts'
+import type { ChangeResult } from '../../shared/wire/changes.ts'
+import type { Core } from '../stores/core.ts'
+import type { IntakeRequest } from '../stores/intake.ts'
+
+const LOST_REPLY_CHECK_MS = 2000
+
+export type Outcome = Omit<ChangeResult, 'id'>
+
+/** From the process that applies a request to the one that waits for it. */
+interface Reply {
+  outcomes: Array<[index: number, outcome: Outcome]>
+  finished: boolean
+}
+
+export interface Receipt {
+  /** By index in the batch. A gap is a change that is durable but not known to be applied. */
+  outcomes: Map<number, Outcome>
+  finished: boolean
+  writeToken: string
+}
+
+export function sendReply(core: Core, replyTo: string | null, reply: Reply): void {
+  if (replyTo !== null) core.link.connection.publish(replyTo, JSON.stringify(reply))
+}
+
+/** Makes a request durable, then waits up to `waitMs` for whichever process applies it. */
+export async function submit(
+  core: Core,
+  tenant: string,
+  request: IntakeRequest | Uint8Array,
+  waitMs: number,
+): Promise<Receipt> {
+  const outcomes = new Map<number, Outcome>()
+  const finished = new AbortController()
+  const replyTo = createInbox()
+  const subscription = core.link.connection.subscribe(replyTo, {
+    callback: (error, message) => {
+      if (error !== null) return
+      const reply = message.json<Reply>()
+      // After a failover a change is reported again, by a process that knows less about it.
+      for (const [index, outcome] of reply.outcomes) if (!outcomes.has(index)) outcomes.set(index, outcome)
+      if (reply.finished) finished.abort()
+    },
+  })
+  try {
+    const giveUpAtMs = Date.now() + waitMs
+    const bytes = request instanceof Uint8Array ? request : Buffer.from(JSON.stringify(request))
+    const sequence = await core.intake.append(tenant, bytes, replyTo)
+    const { signal } = finished
+    while (!signal.aborted && Date.now() < giveUpAtMs) {
+      await sleep(Math.min(LOST_REPLY_CHECK_MS, giveUpAtMs - Date.now()), null, { signal }).catch(() => {})
+      // Replies are not durable: one sent while our link was down will never come.
+      if (!signal.aborted && !(await core.intake.holds(sequence).catch(() => true))) break
+    }
+    const writeToken = encodeWriteToken(tenant, { coreId: core.id, position: endOfMessage(sequence) })
+    return { outcomes, finished: signal.aborted, writeToken }
+  } finally {
+    subscription.unsubscribe()
+  }
+}

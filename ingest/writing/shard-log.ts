@@ -1,0 +1,126 @@
+import type { Chunk } from '../../shared/chunking/chunk.ts'
+import { hasCode } from '../../shared/errors.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import {
+  type DocumentFields,
+  decodeEntry,
+  encodeEntry,
+  LOG_START,
+  type LogCursor,
+  type LogEntry,
+} from '../../shared/replication/log-entry.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
+import { quantize } from '../../shared/shard/sq8.ts'
+import type { Body } from '../stores/body-codec.ts'
+
+// A replica applies an entry in one SQLite transaction, which must stay short.
+const ENTRY_CHUNKS_MAX = 64
+const ENTRY_BYTES_MAX = 192 * 1024
+
+/** What a committed change means for one shard. */
+export interface ShardChange {
+  id: string
+  /** Null while a generation is built, when documents come in no particular order. */
+  position: Position | null
+  /** Null to delete. */
+  document: { fields: DocumentFields; body: Body } | null
+  /** Chunks that the shard held for this id. */
+  replacesChunks: number
+}
+
+function jsonBytes(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value))
+}
+
+/** The writing end of one shard's log in one region. After a failure, open it again. */
+export class ShardLog {
+  readonly #link: Link
+  readonly #subject: string
+  #tail: LogCursor
+  #draft: LogEntry
+  #draftBytes = 0
+
+  constructor(link: Link, address: ShardAddress, tail = LOG_START, chunkTotal = 0) {
+    this.#link = link
+    this.#subject = shardSubject('log', address)
+    this.#tail = tail
+    this.#draft = { previous: tail.checksum, watermark: tail.watermark, chunkTotal, records: [], vectors: [] }
+  }
+
+  /** Null when the log is lost or damaged. */
+  static async open(link: Link, address: ShardAddress): Promise<ShardLog | null> {
+    const last = await link.last(regionStreams(address.region).log, shardSubject('log', address))
+    if (last === null) return null
+    try {
+      const { checksum, watermark, chunkTotal } = await decodeEntry(last.data)
+      return new ShardLog(link, address, { sequence: last.seq, checksum, watermark }, chunkTotal)
+    } catch (error) {
+      if (hasCode(error, 'corrupt_data')) return null
+      throw error
+    }
+  }
+
+  get watermark(): Position {
+    return this.#tail.watermark
+  }
+
+  get chunkTotal(): number {
+    return this.#draft.chunkTotal
+  }
+
+  /** Publishes the changes that the log does not hold yet, then the watermark. */
+  async append(changes: readonly ShardChange[], watermark: Position): Promise<void> {
+    for (const change of changes) {
+      if (change.position !== null && change.position <= this.#draft.watermark) continue
+      await this.#add(change)
+      const added = change.document?.body.chunks.length ?? 0
+      this.#draft.chunkTotal = Math.max(0, this.#draft.chunkTotal + added - change.replacesChunks)
+      this.#draft.watermark = change.position ?? this.#draft.watermark
+    }
+    this.#draft.watermark = Math.max(this.#draft.watermark, watermark)
+    const news = this.#draft.records.length > 0 || this.#draft.watermark > this.#tail.watermark
+    if (news || this.#tail.checksum === null) await this.#publish()
+  }
+
+  async #add({ id, document }: ShardChange): Promise<void> {
+    const wholeFits = this.#draft.vectors.length + (document?.body.chunks.length ?? 0) <= ENTRY_CHUNKS_MAX
+    if (this.#draft.records.length > 0 && (!wholeFits || this.#isFull())) await this.#publish()
+    if (document === null) {
+      this.#draft.records.push({ op: 'delete', id })
+      this.#draftBytes += jsonBytes(id)
+      return
+    }
+    const { fields, body } = document
+    let next = 0
+    while (true) {
+      const firstChunk = next
+      const chunks: Chunk[] = []
+      this.#draftBytes += jsonBytes([id, fields])
+      while (next < body.chunks.length && (chunks.length === 0 || !this.#isFull())) {
+        chunks.push(body.chunks[next])
+        this.#draft.vectors.push(quantize(body.vectors[next]))
+        this.#draftBytes += jsonBytes(body.chunks[next]) + body.vectors[next].length
+        next += 1
+      }
+      const last = next === body.chunks.length
+      this.#draft.records.push({ op: 'upsert', id, fields, firstChunk, chunks, last })
+      if (last) return
+      await this.#publish()
+    }
+  }
+
+  #isFull(): boolean {
+    return this.#draft.vectors.length >= ENTRY_CHUNKS_MAX || this.#draftBytes >= ENTRY_BYTES_MAX
+  }
+
+  async #publish(): Promise<void> {
+    const { bytes, checksum } = await encodeEntry(this.#draft)
+    // Compare-and-set, so that a process that lost its lease cannot fork the chain.
+    const expect = { lastSubjectSequence: this.#tail.sequence }
+    const { seq } = await this.#link.client.publish(this.#subject, bytes, { expect })
+    this.#tail = { sequence: seq, checksum, watermark: this.#draft.watermark }
+    this.#draft = { ...this.#draft, previous: checksum, records: [], vectors: [] }
+    this.#draftBytes = 0
+  }
+}
