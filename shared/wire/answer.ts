@@ -29,6 +29,7 @@ export const answerResponseSchema = z.object({
   generator: z.enum(['llm', 'extractive', 'none']),
   finishReason: z.string(),
   sources: z.array(sourceSchema),
+  usage: z.object({ promptTokens: z.int(), outputTokens: z.int() }).optional(),
   metrics: metricsSchema,
   explain: jsonObjectSchema.optional(),
 })

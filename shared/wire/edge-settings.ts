@@ -41,7 +41,7 @@ const budgetsSchema = z.strictObject({
   answerMs: budget(1000).describe('Also for a search with a rerank.'),
   coldWaitMs: budget(60_000).describe('How long a request without `budgetMs` waits for a cold start.'),
   writeWaitMs: budget(10_000).describe('How long a request without `budgetMs` waits for its `writeToken`.'),
-  upstreamSlowMs: positive(800).describe('A slower aggregator or overflow edge counts as failing.'),
+  upstreamSlowMs: positive(250).describe('An upstream that overruns a shorter wait than this is not blamed.'),
 })
 
 const admissionSchema = z.strictObject({

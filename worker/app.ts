@@ -1,0 +1,93 @@
+import type { Hono } from 'hono'
+import { problemResponse } from '../shared/http/problem-response.ts'
+import type { EdgeSettings } from '../shared/wire/edge-settings.ts'
+import { Edge } from './edge.ts'
+import { configurationOf, type EdgeEnv, readSettings } from './environment.ts'
+import type { Exchange, RouteEnv } from './exchange.ts'
+import type { LoadModel } from './models/edge-model.ts'
+import { ModelHolder } from './pipeline/model-holder.ts'
+import type { Retriever } from './retrieval/retriever.ts'
+import { createRouter } from './routes/router.ts'
+import { regionOf, type Whereabouts } from './routing/regions.ts'
+import { consoleLogger } from './telemetry/console-logger.ts'
+import { continueTrace } from './telemetry/trace.ts'
+import { type Clock, clientLeft, workersClock } from './time/clock.ts'
+
+export type { EdgeEnv }
+
+/** What differs between kinds of edge. */
+export interface EdgeParts<Env extends EdgeEnv> {
+  loadModel: LoadModel
+  /** Called at most once for a request. `settings.region` is that request's region. */
+  retriever(env: Env, request: Request, settings: EdgeSettings): Retriever
+  /** Serves `GET /` and everything under `/playground/`, without a token. */
+  playground?(request: Request, env: Env): Response | Promise<Response>
+  clock?: Clock
+}
+
+interface Built<Env> {
+  env: Env
+  configuration: string
+  edge: Edge
+  router: Hono<RouteEnv>
+}
+
+function build<Env extends EdgeEnv>(parts: EdgeParts<Env>, env: Env, previous?: Built<Env>): Built<Env> {
+  const configuration = configurationOf(env)
+  if (previous?.configuration === configuration) return { ...previous, env }
+  const settings = readSettings(env)
+  const clock = previous?.edge.clock ?? parts.clock ?? workersClock()
+  const edge = new Edge(settings, env, clock, previous?.edge.models ?? new ModelHolder(clock))
+  const { playground } = parts
+  const router = createRouter(
+    settings,
+    playground && ((exchange) => playground(exchange.request, exchange.env as Env)),
+  )
+  return { env, configuration, edge, router }
+}
+
+function openExchange<Env extends EdgeEnv>(
+  parts: EdgeParts<Env>,
+  { edge, env }: Built<Env>,
+  request: Request,
+  context: ExecutionContext,
+): Exchange {
+  const region = edge.regions[regionOf(edge.settings, request.cf as Whereabouts | undefined)]
+  const controller = new AbortController()
+  const hangUp = (): void => controller.abort(clientLeft())
+  request.signal.addEventListener('abort', hangUp)
+  let retriever: Retriever | undefined
+  return {
+    ...{ edge, region, request, env, hangUp },
+    nodeId: edge.settings.nodeId ?? `${request.cf?.colo ?? region.name}-${edge.instanceId}`,
+    trace: continueTrace(request.headers.get('traceparent')),
+    arrivedAtMs: edge.clock.now(),
+    signal: controller.signal,
+    waitUntil: (work) => context.waitUntil(work),
+    loadModel: (fingerprint) => parts.loadModel(env.ASSETS, fingerprint),
+    retriever() {
+      retriever ??= parts.retriever(env, request, region.settings)
+      return retriever
+    },
+  }
+}
+
+/** The stateless edge Worker. It needs the compatibility flag `enable_request_signal`. */
+export function createEdge<Env extends EdgeEnv>(parts: EdgeParts<Env>): ExportedHandler<Env> {
+  let built: Built<Env> | undefined
+  return {
+    fetch(request, env, context) {
+      try {
+        if (built?.env !== env) built = build(parts, env, built)
+      } catch (error) {
+        return problemResponse(error, consoleLogger('error'))
+      }
+      built.edge.caches.sweepIfDue()
+      const exchange = openExchange(parts, built, request, context)
+      const response = Promise.resolve(built.router.fetch(request, { exchange }))
+      // Without this, a reset connection ends the handler where it stands, and no `finally` runs.
+      context.waitUntil(response)
+      return response
+    },
+  }
+}

@@ -1,0 +1,112 @@
+import { Answerer } from '../shared/answer/answerer.ts'
+import { randomHex } from '../shared/bytes.ts'
+import { TokenBucket } from '../shared/resilience/token-bucket.ts'
+import type { Logger } from '../shared/telemetry/logger.ts'
+import type { EdgeSettings } from '../shared/wire/edge-settings.ts'
+import type { SearchResponse } from '../shared/wire/search.ts'
+import { Doorkeeper } from './access/doorkeeper.ts'
+import { Baton } from './admission/baton.ts'
+import { CostModel } from './admission/cost-model.ts'
+import { Flights } from './admission/flights.ts'
+import { TenantGate } from './admission/tenant-gate.ts'
+import { Caches } from './caching/caches.ts'
+import type { EdgeEnv } from './environment.ts'
+import type { SharedEvent } from './pipeline/answer.ts'
+import type { ModelHolder } from './pipeline/model-holder.ts'
+import type { Progress } from './pipeline/run.ts'
+import { isolateBudget } from './retrieval/isolate-budget.ts'
+import { settingsIn } from './routing/regions.ts'
+import { Upstreams } from './routing/upstreams.ts'
+import { consoleLogger } from './telemetry/console-logger.ts'
+import { Instruments } from './telemetry/instruments.ts'
+import type { Clock } from './time/clock.ts'
+
+/** Lets a page that fires a few dozen searches at once get keyword results rather than refusals. */
+const KEYWORD_BURST = 32
+
+export interface Region {
+  name: string
+  settings: EdgeSettings
+  aggregators: Upstreams
+  overflow: Upstreams
+  /** Answers when no aggregator does. */
+  answerer: Answerer
+}
+
+/** All that an isolate keeps between requests. None of it holds a request's I/O. */
+export class Edge {
+  readonly settings: EdgeSettings
+  readonly clock: Clock
+  readonly models: ModelHolder
+  readonly log: Logger
+  readonly instanceId = randomHex(3)
+  readonly instruments = new Instruments()
+  readonly doorkeeper: Doorkeeper
+  readonly gate: TenantGate
+  readonly costs: CostModel
+  readonly baton: Baton
+  /** Keyword results cost processor time too, and without a bound they would crowd out whole ones. */
+  readonly keywordAllowance: TokenBucket | undefined
+  readonly caches: Caches
+  readonly searches: Flights<Omit<SearchResponse, 'metrics'> & { progress: Progress }>
+  readonly answers: Flights<SharedEvent>
+  readonly regions: Readonly<Record<string, Region>>
+
+  constructor(settings: EdgeSettings, env: EdgeEnv, clock: Clock, models: ModelHolder) {
+    this.settings = settings
+    this.clock = clock
+    this.models = models
+    this.log = consoleLogger(settings.logLevel)
+    this.doorkeeper = new Doorkeeper(clock, settings)
+    this.gate = new TenantGate(clock, settings)
+    this.costs = new CostModel(settings.costs)
+    this.baton = new Baton(clock, this.costs, settings.admission.queueMax)
+    const keywordsPerSecond = (1000 * settings.admission.keywordShare) / settings.costs.searchMs
+    this.keywordAllowance =
+      keywordsPerSecond > 0 ? new TokenBucket(clock.now, keywordsPerSecond, KEYWORD_BURST) : undefined
+    this.caches = new Caches(clock, settings.caches, this.instruments.cacheLookups)
+    this.searches = new Flights(clock)
+    this.answers = new Flights(clock)
+    const names = [settings.region, ...Object.keys(settings.regions)]
+    this.regions = Object.fromEntries(names.map((name) => [name, this.#region(name, env)]))
+    isolateBudget.reserve('caches', this.caches.bytesMax)
+    this.#watch()
+  }
+
+  #region(name: string, env: EdgeEnv): Region {
+    const { clock, log } = this
+    const settings = settingsIn(this.settings, name)
+    const common = { clock, log, settings, calls: this.instruments.upstreamCalls }
+    const llms = settings.llms.map((llm) => ({
+      ...llm,
+      key: llm.key ?? (env.NEARSIDE_LLM_API_KEY || undefined),
+    }))
+    // A metric's name can be registered only once.
+    const metrics = name === this.settings.region ? this.instruments.registry : undefined
+    return {
+      name,
+      settings,
+      aggregators: new Upstreams({ ...common, kind: 'aggregator', urls: settings.aggregators }),
+      overflow: new Upstreams({ ...common, kind: 'overflow', urls: settings.overflow }),
+      answerer: new Answerer({ settings: settings.answer, llms, log, metrics, now: clock.now }),
+    }
+  }
+
+  #watch(): void {
+    const { instruments } = this
+    const upstreams = Object.values(this.regions).flatMap((region) => [region.aggregators, region.overflow])
+    instruments.gauge('queue_length', 'Requests waiting for the baton.', () => this.baton.queueLength)
+    instruments.gauge('backlog_seconds', 'The estimated wait for it.', () => this.baton.backlogMs / 1000)
+    instruments.gauge('pace', 'Measured processor time over the configured costs.', () => this.costs.pace)
+    instruments.gauge('in_flight', 'Requests being served, open streams included.', () => this.gate.inFlight)
+    instruments.gauge('cache_bytes', 'Held by all caches.', () => this.caches.bytes)
+    instruments.gauge(
+      'memory_bytes',
+      'Accounted to models, caches and shards.',
+      () => isolateBudget.usedBytes,
+    )
+    instruments.gauge('open_circuits', 'Aggregators and overflow edges that are being avoided.', () =>
+      upstreams.reduce((open, some) => open + some.openCircuits, 0),
+    )
+  }
+}

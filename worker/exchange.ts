@@ -1,0 +1,31 @@
+import type { Metrics } from '../shared/wire/search.ts'
+import type { Lifetime } from './admission/flights.ts'
+import type { Edge, Region } from './edge.ts'
+import type { EdgeEnv } from './environment.ts'
+import type { EdgeModel } from './models/edge-model.ts'
+import type { Retriever } from './retrieval/retriever.ts'
+import type { Trace } from './telemetry/trace.ts'
+
+/** One HTTP request, and what serving it may use. */
+export interface Exchange extends Lifetime {
+  readonly edge: Edge
+  readonly region: Region
+  readonly nodeId: string
+  readonly request: Request
+  readonly env: EdgeEnv
+  readonly trace: Trace
+  readonly arrivedAtMs: number
+  retriever(): Retriever
+  loadModel(fingerprint: string): Promise<EdgeModel>
+  /** Aborts `signal`, for a client that stopped reading. */
+  hangUp(): void
+  /** Filled in along the way, for the response's headers and the log. */
+  tenant?: string
+  metrics?: Metrics
+  errorCode?: string
+}
+
+/** The types of Hono's context on every route. */
+export interface RouteEnv {
+  Bindings: { exchange: Exchange }
+}

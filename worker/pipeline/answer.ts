@@ -1,0 +1,125 @@
+import { toSources } from '../../shared/answer/passages.ts'
+import { assert } from '../../shared/errors.ts'
+import type { AnswerStart } from '../../shared/wire/aggregator.ts'
+import type { AnswerEvent, AnswerRequest, AnswerResponse, Source } from '../../shared/wire/answer.ts'
+import type { Visitor } from '../access/doorkeeper.ts'
+import type { AnswerLookup } from '../caching/answer-cache.ts'
+import type { Exchange } from '../exchange.ts'
+import { firstStage } from './first-stage.ts'
+import { generate } from './generation.ts'
+import type { Found } from './local-retrieval.ts'
+import { planFor } from './plan.ts'
+import { flightKey, type Progress, Run, report } from './run.ts'
+import { aboveMinScore, explanation, withHighlights } from './search.ts'
+
+/** Failures are thrown: the route knows whether that means a status or an `error` event. */
+export type GoodEvent = Exclude<AnswerEvent, { event: 'error' }>
+
+/** An event as it is shared between requests, before each adds its own `metrics`. */
+export type SharedEvent = { progress: Progress } & (
+  | Exclude<GoodEvent, { event: 'done' }>
+  | { event: 'done'; data: Omit<AnswerResponse, 'metrics'> }
+)
+
+function lookupFor({ plan }: Run, { scope, vector, candidates }: Found): AnswerLookup | undefined {
+  if (scope === undefined) return undefined
+  const { query, history = [], minScore } = plan.request
+  return {
+    scope: JSON.stringify([scope, plan.rerank, plan.maxTokens, minScore, history]),
+    question: query,
+    // The vector of a follow-up is mostly its history's, and says little of the question.
+    vector: history.length === 0 ? vector : undefined,
+    candidates,
+  }
+}
+
+async function* written(
+  run: Run,
+  found: Found,
+  lookup: AnswerLookup | undefined,
+): AsyncGenerator<SharedEvent> {
+  const { plan, progress } = run
+  const { caches, instruments } = run.exchange.edge
+  const candidates = aboveMinScore(found.candidates, plan)
+  const degradedBefore = progress.degraded.length
+  let start: AnswerStart | undefined
+  let sources: Source[] = []
+  let text = ''
+  for await (const step of generate(run, candidates, found.ranks)) {
+    if (step.step === 'delta') {
+      text += step.text
+      yield { event: 'delta', data: { text: step.text }, progress }
+      continue
+    }
+    run.degrade(...step.degraded)
+    if (step.step === 'start') {
+      start = step
+      sources = toSources(candidates, step.selections)
+      yield { event: 'sources', data: { sources: withHighlights(sources, plan) }, progress }
+      continue
+    }
+    assert(start !== undefined, 'an answer starts before it ends')
+    const { finishReason, usage } = step
+    const stored = { answer: text, generator: start.generator, finishReason, sources }
+    // The next request may have the time for a better answer than a degraded one.
+    if (lookup !== undefined && progress.degraded.length === degradedBefore)
+      caches.answers.set(lookup, stored)
+    instruments.answers.add({ generator: start.generator })
+    instruments.tokens.add({ kind: 'prompt' }, usage?.promptTokens ?? 0)
+    instruments.tokens.add({ kind: 'output' }, usage?.outputTokens ?? 0)
+    const explain = explanation(run, found, start.explain)
+    yield {
+      event: 'done',
+      data: { ...stored, sources: withHighlights(sources, plan), usage, explain },
+      progress,
+    }
+  }
+}
+
+async function* execute(run: Run): AsyncGenerator<SharedEvent> {
+  const { plan, progress } = run
+  const found = await firstStage(run)
+  const lookup = lookupFor(run, found)
+  const hit = lookup && run.exchange.edge.caches.answers.get(lookup)
+  if (hit === undefined) return yield* written(run, found, lookup)
+  progress.reused = hit.exact ? 'answer' : 'similar-answer'
+  const sources = withHighlights(hit.stored.sources, plan)
+  yield { event: 'sources', data: { sources }, progress }
+  yield { event: 'delta', data: { text: hit.stored.answer }, progress }
+  yield { event: 'done', data: { ...hit.stored, sources }, progress }
+}
+
+/** `sources`, which comes only once the first token is in hand, then each `delta`, then `done`. */
+export async function* answerEvents(
+  exchange: Exchange,
+  visitor: Visitor,
+  request: AnswerRequest,
+): AsyncGenerator<GoodEvent, void> {
+  const { edge } = exchange
+  const plan = planFor('answer', request, visitor, edge.settings)
+  const leave = edge.gate.enter(plan.tenant)
+  try {
+    const source = (signal: AbortSignal): AsyncGenerator<SharedEvent> =>
+      execute(new Run(exchange, plan, signal))
+    for await (const { item, shared } of edge.answers.join(flightKey(exchange, plan), exchange, source)) {
+      if (item.event === 'sources') report(exchange, item.progress, shared)
+      if (item.event !== 'done') yield item
+      else yield { event: 'done', data: { ...item.data, metrics: report(exchange, item.progress, shared) } }
+    }
+  } finally {
+    leave()
+  }
+}
+
+export async function answer(
+  exchange: Exchange,
+  visitor: Visitor,
+  request: AnswerRequest,
+): Promise<AnswerResponse> {
+  let response: AnswerResponse | undefined
+  for await (const { event, data } of answerEvents(exchange, visitor, { ...request, stream: false })) {
+    if (event === 'done') response = data
+  }
+  assert(response !== undefined, 'an answer ends in "done" or an error')
+  return response
+}

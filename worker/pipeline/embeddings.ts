@@ -1,0 +1,70 @@
+import { NearsideError } from '../../shared/errors.ts'
+import type { Embedding, TextKind } from '../../shared/model/model.ts'
+import { BUDGET_MS_MAX } from '../../shared/wire/search.ts'
+import type { Exchange } from '../exchange.ts'
+import type { EdgeModel } from '../models/edge-model.ts'
+import { LATE } from '../time/clock.ts'
+
+/** About twenty seconds of one core. Bulk embedding belongs in ingest. */
+const BATCH_TOKENS_MAX = 32_768
+
+export async function awaitModel(
+  exchange: Exchange,
+  fingerprint: string,
+  waitMs: number,
+): Promise<EdgeModel> {
+  const load = (): Promise<EdgeModel> => exchange.loadModel(fingerprint)
+  const model = await exchange.edge.models.obtain(fingerprint, load, waitMs, exchange)
+  if (model === LATE) throw new NearsideError('unavailable', 'The model is still loading; try again shortly.')
+  return model
+}
+
+/** The edge's default model or, if it has none, the one that the tenant's documents were embedded with. */
+export async function servingModel(exchange: Exchange, tenant: string): Promise<EdgeModel | undefined> {
+  const { model, budgets } = exchange.edge.settings
+  const freshness = { waitMs: 0, coldWaitMs: budgets.coldWaitMs }
+  const fingerprint = model ?? (await exchange.retriever().open(tenant, freshness)).model?.fingerprint
+  return fingerprint === undefined ? undefined : awaitModel(exchange, fingerprint, budgets.coldWaitMs)
+}
+
+/** Each text takes its own turn, and a batch takes the last place, so searches get through in between. */
+export async function embedTexts(
+  exchange: Exchange,
+  tenant: string,
+  model: EdgeModel,
+  texts: readonly string[],
+  kind: TextKind,
+): Promise<Embedding[]> {
+  const { baton, costs, clock, gate, models, instruments } = exchange.edge
+  const leave = gate.enter(tenant)
+  try {
+    const inputs = texts.map((text) => model.tokenize(text, kind))
+    if (inputs.reduce((tokens, { ids }) => tokens + ids.length, 0) > BATCH_TOKENS_MAX) {
+      throw new NearsideError(
+        'limit_exceeded',
+        `"input" is over ${BATCH_TOKENS_MAX} tokens; send smaller batches.`,
+      )
+    }
+    const priority = inputs.length > 1 ? 'low' : 'normal'
+    const embeddings: Embedding[] = []
+    for (const input of inputs) {
+      const waitMsMax = exchange.arrivedAtMs + BUDGET_MS_MAX - clock.now()
+      const ticket = {
+        client: tenant,
+        priority,
+        cost: costs.embedCost(input.ids.length),
+        waitMsMax,
+        patient: true,
+      } as const
+      const turn = await baton.run(ticket, exchange.signal, () => model.embed(input))
+      if (turn === null)
+        throw new NearsideError('overloaded', 'This edge is too busy to embed; try again shortly.')
+      instruments.tokens.add({ kind: 'embedded' }, turn.value.tokens)
+      embeddings.push(turn.value)
+    }
+    return embeddings
+  } finally {
+    models.account(model)
+    leave()
+  }
+}

@@ -1,0 +1,58 @@
+import { NearsideError } from '../../shared/errors.ts'
+import { searchElsewhere } from '../routing/overflow.ts'
+import { type Found, isObstacle, LocalRetrieval, type Obstacle } from './local-retrieval.ts'
+import type { Run } from './run.ts'
+
+function refusal({ reason, detail }: Obstacle, run: Run): NearsideError {
+  if (reason === 'model_missing') return new NearsideError('model_missing', detail ?? 'The model is missing.')
+  if (reason === 'overloaded') {
+    const message = `This edge is too busy to answer within ${run.plan.budget.ms} ms; retry, or raise "budgetMs".`
+    return new NearsideError('overloaded', message, { retryAfterMs: run.exchange.edge.baton.backlogMs })
+  }
+  const cause = reason === 'cold' ? 'The model is still loading' : 'The query cannot be embedded in time'
+  return new NearsideError('deadline_exceeded', `${cause}; raise "budgetMs", or leave it out.`)
+}
+
+async function viaOverflow(run: Run, { reason }: Obstacle): Promise<Found | undefined> {
+  const response = await searchElsewhere(run)
+  if (response === undefined) return undefined
+  const { degraded, stalenessMs, cold } = response.metrics
+  Object.assign(run.progress, { path: 'overflow', stalenessMs, cold, reused: undefined })
+  run.degrade({ stage: 'edge', reason, detail: 'An overflow edge retrieved the candidates.' }, ...degraded)
+  return { candidates: response.candidates, ranks: response.explain?.ranks as Found['ranks'] }
+}
+
+async function viaKeywords(run: Run, local: LocalRetrieval, obstacle: Obstacle): Promise<Found | undefined> {
+  const { mode, priority, request } = run.plan
+  // A threshold chosen for one mode's scores would mean something else on another's.
+  if (mode === 'keyword' || request.minScore !== undefined) return undefined
+  if (mode === 'vector' && obstacle.reason === 'model_missing') return undefined
+  const isBusy = obstacle.reason === 'overloaded'
+  if (isBusy && (priority === 'low' || !run.exchange.edge.keywordAllowance?.tryTake())) return undefined
+  const found = isBusy ? await local.byKeywordOutOfTurn() : await local.byKeyword()
+  if (isObstacle(found)) return undefined
+  run.degrade({
+    stage: 'vector',
+    reason: obstacle.reason,
+    detail: obstacle.detail ?? 'Searched by keyword only.',
+  })
+  return found
+}
+
+async function despite(obstacle: Obstacle, run: Run, local: LocalRetrieval): Promise<Found> {
+  // No edge embeds faster than this one, so a hop cannot help a budget that is simply too small.
+  const elsewhere = obstacle.reason === 'deadline' ? undefined : await viaOverflow(run, obstacle)
+  const found = elsewhere ?? (await viaKeywords(run, local, obstacle))
+  if (found === undefined) throw refusal(obstacle, run)
+  return found
+}
+
+/** The candidates, from the highest rung that can be had in time: this edge, another, keywords, or a 503. */
+export async function firstStage(run: Run): Promise<Found> {
+  const local = new LocalRetrieval(run)
+  const outcome = await local.inFull()
+  const found = isObstacle(outcome) ? await despite(outcome, run, local) : outcome
+  const { edge, arrivedAtMs } = run.exchange
+  run.progress.retrievalLatencyMs = run.measured(edge.clock.now() - arrivedAtMs)
+  return found
+}

@@ -1,0 +1,104 @@
+import { CANDIDATES_WANTED } from '../../shared/answer/passages.ts'
+import { retrievalQuery } from '../../shared/answer/retrieval-query.ts'
+import { requireScope } from '../../shared/auth/authenticator.ts'
+import { NearsideError } from '../../shared/errors.ts'
+import type { Filter } from '../../shared/filter/filter.ts'
+import { allOf, validateFilter } from '../../shared/filter/validate.ts'
+import type { AnswerRequest } from '../../shared/wire/answer.ts'
+import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
+import type { Priority, SearchMode } from '../../shared/wire/search.ts'
+import type { Visitor } from '../access/doorkeeper.ts'
+import type { Budget } from '../time/deadline.ts'
+
+const SEARCH_TOP_K = 10
+
+/** A request with its limits checked, its defaults filled in and its token applied. */
+export interface Plan {
+  /** As the client sent it. */
+  request: AnswerRequest
+  tenant: string
+  /** Who shares the processor equally: a tenant or, on a public edge, an address. */
+  client: string
+  priority: Priority
+  /** What is retrieved with: for a follow-up question, more than its own words. */
+  query: string
+  /** The request's and the token's. */
+  filter: Filter | undefined
+  mode: SearchMode
+  rerank: boolean | 'full'
+  topK: number
+  /** How many candidates the first stage returns. */
+  depth: number
+  /** Whether each leg's raw scores are needed. */
+  withRanks: boolean
+  maxTokens: number | undefined
+  /** Whether caches and identical requests in flight may be used. */
+  reusable: boolean
+  budget: Budget
+}
+
+function checkLimits(request: AnswerRequest, { limits }: EdgeSettings): void {
+  const { query, topK, filter } = request
+  if (query.length > limits.queryCharsMax && [...query].length > limits.queryCharsMax) {
+    const detail = `"query" is over ${limits.queryCharsMax} characters (queryCharsMax); shorten it.`
+    throw new NearsideError('limit_exceeded', detail)
+  }
+  if (topK !== undefined && topK > limits.topKMax) {
+    throw new NearsideError('limit_exceeded', `"topK" is over ${limits.topKMax} (topKMax); ask for fewer.`)
+  }
+  if (filter !== undefined) validateFilter(filter, limits)
+}
+
+function checkRights(request: AnswerRequest, visitor: Visitor, { limits }: EdgeSettings): void {
+  if (request.tenantId !== undefined && request.tenantId !== visitor.tenant) {
+    throw new NearsideError(
+      'forbidden',
+      '"tenantId" is not the tenant of the token; remove it or correct it.',
+    )
+  }
+  if (request.explain) requireScope(visitor, 'admin')
+  try {
+    if (visitor.filter !== undefined) validateFilter(visitor.filter, limits)
+  } catch (cause) {
+    if (!(cause instanceof NearsideError)) throw cause
+    throw new NearsideError('unauthorized', `The token's "filter" claim is wrong. ${cause.message}`)
+  }
+}
+
+export function planFor(
+  route: 'search' | 'answer',
+  request: AnswerRequest,
+  visitor: Visitor,
+  settings: EdgeSettings,
+): Plan {
+  checkRights(request, visitor, settings)
+  checkLimits(request, settings)
+  const { budgets, limits, admission, answer } = settings
+  const isAnswer = route === 'answer'
+  const rerank = request.rerank ?? isAnswer
+  const topK = request.topK ?? Math.min(limits.topKMax, isAnswer ? CANDIDATES_WANTED : SEARCH_TOP_K)
+  // Anyone may call a public edge, and its operator pays for the tokens.
+  const isAnonymous = visitor.address !== undefined
+  const priority = request.priority ?? 'normal'
+  return {
+    request,
+    tenant: visitor.tenant,
+    client: visitor.address ?? visitor.tenant,
+    priority: isAnonymous && priority === 'high' ? 'normal' : priority,
+    query: request.history?.length ? retrievalQuery(request.query, request.history) : request.query,
+    filter: allOf(visitor.filter, request.filter),
+    mode: request.mode ?? 'hybrid',
+    rerank,
+    topK,
+    depth: rerank && !isAnswer ? Math.max(topK, Math.min(limits.topKMax, CANDIDATES_WANTED)) : topK,
+    withRanks: isAnswer || request.explain === true,
+    maxTokens:
+      isAnonymous && request.maxTokens ? Math.min(request.maxTokens, answer.outputTokens) : request.maxTokens,
+    reusable: request.cache !== false && request.explain !== true,
+    budget: {
+      ms: request.budgetMs ?? (isAnswer || rerank ? budgets.answerMs : budgets.searchMs),
+      explicit: request.budgetMs !== undefined,
+      headroomShare: admission.headroomShare,
+    },
+  }
+}

@@ -1,0 +1,14 @@
+import { readBody } from '../../shared/http/body.ts'
+import { parseJson } from '../../shared/wire/parse.ts'
+import type { PublicRoute, Visitor } from '../access/doorkeeper.ts'
+import type { Exchange } from '../exchange.ts'
+
+export async function identify(exchange: Exchange, publicRoute?: PublicRoute): Promise<Visitor> {
+  const visitor = await exchange.edge.doorkeeper.identify(exchange.request, exchange.env, publicRoute)
+  exchange.tenant = visitor.tenant
+  return visitor
+}
+
+export async function readJson({ request, edge }: Exchange): Promise<unknown> {
+  return parseJson(await readBody(request, edge.settings.limits.edgeBodyBytesMax, 'edgeBodyBytesMax'))
+}

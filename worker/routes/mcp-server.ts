@@ -1,0 +1,97 @@
+import { type CallToolResult, createMcpHandler, McpServer } from '@modelcontextprotocol/server'
+import { answerRequestSchema, answerResponseSchema } from '../../shared/wire/answer.ts'
+import { toProblem } from '../../shared/wire/problem.ts'
+import { type Candidate, searchRequestSchema, searchResponseSchema } from '../../shared/wire/search.ts'
+import type { Visitor } from '../access/doorkeeper.ts'
+import type { Exchange } from '../exchange.ts'
+import { answer } from '../pipeline/answer.ts'
+import { search } from '../pipeline/search.ts'
+
+const FIELDS = {
+  query: true,
+  topK: true,
+  mode: true,
+  filter: true,
+  rerank: true,
+  writeToken: true,
+  budgetMs: true,
+} as const
+const searchInput = searchRequestSchema.pick({ ...FIELDS, maxPerDocument: true })
+const askInput = answerRequestSchema.pick({ ...FIELDS, history: true, maxTokens: true })
+const annotations = { readOnlyHint: true, openWorldHint: false }
+
+const FILTER_HELP =
+  '`filter` matches metadata, as in {"shelf":"x","year":{"$gte":2020}}, with $eq $ne $lt $lte $gt $gte $in $nin ' +
+  '$exists $prefix $and $or $not.'
+
+function cited({ title, documentId, headings, page, url, text }: Candidate, at: number): string {
+  const place = [...new Set([title ?? documentId, ...headings])].join(' > ')
+  return `[${at + 1}] ${place}${page === undefined ? '' : `, page ${page}`} (${url ?? documentId})\n${text}`
+}
+
+/** A failure is a result, so that the calling model can read the remedy and try again. */
+async function asResult<Reply extends Record<string, unknown>>(
+  exchange: Exchange,
+  pending: Promise<Reply>,
+  render: (reply: Reply) => string,
+): Promise<CallToolResult> {
+  exchange.waitUntil(pending.catch(() => {}))
+  try {
+    const reply = await pending
+    return { content: [{ type: 'text', text: render(reply) }], structuredContent: reply }
+  } catch (error) {
+    const { status, code, detail } = toProblem(error)
+    if (status === 500) exchange.edge.log.error({ err: error }, 'tool call failed')
+    exchange.errorCode = code
+    return { content: [{ type: 'text', text: `${code}: ${detail}` }], isError: true }
+  }
+}
+
+function toolsFor(exchange: Exchange, visitor: Visitor): McpServer {
+  const server = new McpServer(
+    { name: 'nearside', version: '1' },
+    { capabilities: { tools: { listChanged: false } } },
+  )
+  server.registerTool(
+    'search',
+    {
+      title: 'Search the documents',
+      description: `Finds the passages that best match \`query\`, by meaning and by keyword. ${FILTER_HELP}`,
+      inputSchema: searchInput,
+      outputSchema: searchResponseSchema,
+      annotations,
+    },
+    (request) =>
+      asResult(
+        exchange,
+        search(exchange, visitor, request),
+        ({ candidates }) => candidates.map(cited).join('\n\n') || 'No passage matches.',
+      ),
+  )
+  server.registerTool(
+    'ask',
+    {
+      title: 'Ask the documents',
+      description: `Answers the question in \`query\` from the documents, citing sources as [n]. ${FILTER_HELP}`,
+      inputSchema: askInput,
+      outputSchema: answerResponseSchema,
+      annotations,
+    },
+    (request) =>
+      asResult(exchange, answer(exchange, visitor, request), (reply) =>
+        [reply.answer, ...reply.sources.map(cited)].join('\n\n'),
+      ),
+  )
+  return server
+}
+
+/** Stateless in both protocol generations: each request gets a server of its own, bound to its token. */
+export function serveMcp(exchange: Exchange, visitor: Visitor): Promise<Response> {
+  const maxRequestBodySize = exchange.edge.settings.limits.edgeBodyBytesMax
+  // The tools never change, so a subscription would only hold a connection open.
+  const handler = createMcpHandler(() => toolsFor(exchange, visitor), {
+    maxRequestBodySize,
+    maxSubscriptions: 0,
+  })
+  return handler.fetch(exchange.request)
+}

@@ -1,0 +1,57 @@
+import { z } from 'zod'
+import { NearsideError } from '../../shared/errors.ts'
+import { METRICS_CONTENT_TYPE } from '../../shared/telemetry/metrics.ts'
+import type { Exchange } from '../exchange.ts'
+import { awaitModel } from '../pipeline/embeddings.ts'
+import { LATE, within } from '../time/clock.ts'
+import type { Route } from './route.ts'
+
+/** A probe is answered within this, and the warm-up goes on behind it. */
+const READY_WAIT_MS = 5000
+
+const statusSchema = z.object({ status: z.string(), region: z.string(), edgeNodeId: z.string() })
+
+function status({ region, nodeId }: Exchange, text: string): Response {
+  return Response.json({ status: text, region: region.name, edgeNodeId: nodeId })
+}
+
+async function warm(exchange: Exchange): Promise<void> {
+  const { clock, settings } = exchange.edge
+  const model = settings.model && awaitModel(exchange, settings.model, settings.budgets.coldWaitMs)
+  const warming = Promise.all([model, exchange.retriever().warm()])
+  exchange.waitUntil(warming.catch(() => {}))
+  if ((await within(clock, READY_WAIT_MS, warming)) === LATE) {
+    throw new NearsideError('unavailable', 'The model or the pinned shards are still loading.')
+  }
+}
+
+export const OPERATION_ROUTES: Route[] = [
+  {
+    method: 'get',
+    path: '/healthz',
+    summary: 'Whether the Worker runs. Needs no token.',
+    response: statusSchema,
+    handle: (exchange) => status(exchange, 'ok'),
+  },
+  {
+    method: 'get',
+    path: '/readyz',
+    summary: 'Warms the model and the pinned shards, and says whether they are loaded. Needs no token.',
+    response: statusSchema,
+    async handle(exchange) {
+      await warm(exchange)
+      return status(exchange, 'ready')
+    },
+  },
+  {
+    method: 'get',
+    path: '/metrics',
+    summary: 'Prometheus metrics of the isolate that answers. Takes the metrics token.',
+    async handle({ edge, request, env }) {
+      await edge.doorkeeper.guardMetrics(request, env)
+      return new Response(edge.instruments.registry.render(), {
+        headers: { 'content-type': METRICS_CONTENT_TYPE },
+      })
+    },
+  },
+]

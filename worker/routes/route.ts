@@ -1,0 +1,9 @@
+import type { Operation } from '../../shared/http/openapi.ts'
+import type { Exchange } from '../exchange.ts'
+
+/** A handler beside its OpenAPI description, so that neither exists without the other. */
+export interface Route extends Operation {
+  handle(exchange: Exchange): Response | Promise<Response>
+  /** Rewrites a problem response, for clients that expect another shape. */
+  reshapeError?(problem: Response): Promise<Response>
+}

@@ -1,0 +1,57 @@
+import { NearsideError } from '../../shared/errors.ts'
+import { parseJson, parseWith } from '../../shared/wire/parse.ts'
+import { fromProblem, problemSchema } from '../../shared/wire/problem.ts'
+import { type SearchRequest, type SearchResponse, searchResponseSchema } from '../../shared/wire/search.ts'
+import { HOP_HEADER, type Run } from '../pipeline/run.ts'
+import type { UpstreamCall, UpstreamReply } from './upstreams.ts'
+
+async function send(run: Run, call: UpstreamCall): Promise<UpstreamReply<SearchResponse>> {
+  const { exchange, plan } = run
+  const { filter, prefix, maxPerDocument, writeToken, maxStalenessMs, cache, explain } = plan.request
+  const search: SearchRequest = {
+    ...{ filter, prefix, maxPerDocument, writeToken, maxStalenessMs, cache, explain },
+    query: plan.query,
+    topK: plan.depth,
+    mode: plan.mode,
+    priority: plan.priority,
+    tenantId: plan.tenant,
+    budgetMs: call.remainingMs,
+  }
+  const body = new TextEncoder().encode(JSON.stringify(search))
+  const headers = new Headers({
+    'content-type': 'application/json',
+    traceparent: exchange.trace.traceparent,
+    [HOP_HEADER]: exchange.region.name,
+  })
+  // The other edge checks the client's own token, so it applies the same tenant and filter.
+  const authorization = exchange.request.headers.get('authorization')
+  if (authorization !== null) headers.set('authorization', authorization)
+
+  const { upstreamBytes } = exchange.edge.instruments
+  upstreamBytes.add({ upstream: 'overflow', direction: 'sent' }, body.length)
+  const response = await fetch(`${call.url}/v1/search`, {
+    method: 'POST',
+    headers,
+    body,
+    signal: call.signal,
+  })
+  const bytes = new Uint8Array(await response.arrayBuffer())
+  upstreamBytes.add({ upstream: 'overflow', direction: 'received' }, bytes.length)
+  if (!response.headers.get('content-type')?.includes('json')) {
+    throw new NearsideError('upstream_failed', `The overflow edge answered with status ${response.status}.`)
+  }
+  if (!response.ok) throw fromProblem(parseWith(problemSchema, parseJson(bytes), 'upstream_failed'))
+  const value = parseWith(searchResponseSchema, parseJson(bytes), 'upstream_failed')
+  return { value, load: { elapsedMs: value.metrics.stagesMs.total ?? null } }
+}
+
+/** Has another edge of the region do the first stage. A request that came that way goes no further. */
+export async function searchElsewhere(run: Run): Promise<SearchResponse | undefined> {
+  const { exchange, deadline } = run
+  if (exchange.region.settings.overflow.length === 0 || exchange.request.headers.has(HOP_HEADER))
+    return undefined
+  const outcome = await run.timed('overflow', () =>
+    exchange.region.overflow.call(deadline.slackMs, run.signal, (call) => send(run, call)),
+  )
+  return outcome.value
+}

@@ -1,0 +1,56 @@
+import type { Metrics } from '../../shared/wire/search.ts'
+import type { Exchange } from '../exchange.ts'
+
+/** What a page on another origin may read. */
+export const REPORT_HEADERS = [
+  'nearside-path',
+  'nearside-degraded',
+  'server-timing',
+  'traceparent',
+  'x-request-id',
+]
+
+const PROBES = new Set(['/healthz', '/readyz', '/metrics'])
+
+/** Names come from other tiers too, and a header takes only tokens. */
+const token = (name: string): string => name.replace(/[^\w.+-]/g, '_')
+
+const stepsOf = ({ degraded }: Metrics): string[] =>
+  degraded.map(({ stage, reason }) => `${token(stage)}:${token(reason)}`)
+
+function serverTiming({ stagesMs }: Metrics): string {
+  return Object.entries(stagesMs)
+    .map(([stage, ms]) => (ms === null ? token(stage) : `${token(stage)};dur=${ms}`))
+    .join(', ')
+}
+
+export function addReportHeaders(headers: Headers, { trace, metrics }: Exchange): void {
+  headers.set('x-request-id', trace.requestId)
+  headers.set('traceparent', trace.traceparent)
+  if (metrics === undefined) return
+  headers.set('nearside-path', metrics.path)
+  headers.set('server-timing', serverTiming(metrics))
+  if (metrics.degraded.length > 0) headers.set('nearside-degraded', stepsOf(metrics).join(', '))
+}
+
+/** `route` is a route's pattern, never the URL: neither a label nor a log line may hold a user's text. */
+export function recordResponse(exchange: Exchange, route: string, status: number): void {
+  const { edge, trace, metrics, tenant, errorCode, region } = exchange
+  const ms = edge.clock.runsDuringCompute ? edge.clock.now() - exchange.arrivedAtMs : null
+  edge.instruments.requests.add({ route, status: String(status) })
+  if (ms !== null && status < 400) edge.instruments.duration.observe({ route }, ms / 1000)
+  const served = metrics && { path: metrics.path, degraded: stepsOf(metrics), reused: metrics.reused }
+  const { requestId, traceId } = trace
+  const line = {
+    requestId,
+    traceId,
+    route,
+    status,
+    code: errorCode,
+    ms,
+    tenant,
+    region: region.name,
+    ...served,
+  }
+  edge.log[PROBES.has(route) ? 'debug' : 'info'](line, 'request')
+}
