@@ -1,0 +1,80 @@
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import { FILE_FORMATS, type FileFormat } from '../../ingest/extract/extract.ts'
+import { isKnownEncoding } from '../../ingest/extract/file-text.ts'
+import type { SourceOptions } from '../../ingest/sources/read-sources.ts'
+import { type CommonOptions, commaList } from '../common-options.ts'
+import { positiveInteger } from '../flag-values.ts'
+
+export interface SourceFlags extends CommonOptions {
+  baseUrl?: string
+  cleanUrls?: boolean
+  exclude?: string[]
+  followLinks?: boolean
+  idPrefix?: string
+  format?: FileFormat
+  encoding?: string
+  idColumn?: string
+  titleColumn?: string
+  urlColumn?: string
+  textColumn?: string[]
+  metadataColumns?: string[]
+  delimiter?: string
+  headerLine?: number
+}
+
+function baseUrl(value: string): string {
+  if (/^https?:\/\//i.test(value) ? URL.canParse(value) : value.startsWith('/')) return value
+  throw new InvalidArgumentError('It must start with https://, http:// or /.')
+}
+
+function encoding(value: string): string {
+  if (isKnownEncoding(value)) return value
+  throw new InvalidArgumentError('It must name an encoding, such as windows-1251 or shift_jis.')
+}
+
+function delimiter(value: string): string {
+  if (value === 'tab' || value === '\\t') return '\t'
+  if (/^[^"\r\n]$/.test(value)) return value
+  throw new InvalidArgumentError('It must be one character, or "tab".')
+}
+
+function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value]
+}
+
+/** The flags of every command that reads files. */
+export function addSourceFlags(command: Command): Command {
+  const format = new Option('--format <name>', 'read the files named as this, whatever their extension')
+  return command
+    .optionsGroup('Files:')
+    .option('--base-url <url>', 'where the folder is published, for links', baseUrl)
+    .option('--clean-urls', 'leave the extension and a final "index" out of links')
+    .option('--exclude <glob>', 'skip what matches; may be repeated', repeated)
+    .option('--follow-links', 'follow symbolic links inside folders')
+    .option('--id-prefix <text>', 'put this before every id')
+    .addOption(format.choices(FILE_FORMATS))
+    .option('--encoding <name>', 'of files that are not Unicode (default: windows-1252)', encoding)
+    .optionsGroup('Rows of CSV and records of JSON (guessed by default):')
+    .option('--id-column <name>', 'the id')
+    .option('--title-column <name>', 'the title')
+    .option('--url-column <name>', 'the link')
+    .option('--text-column <names>', 'the text; several are joined', commaList)
+    .option('--metadata-columns <names>', 'keep only these as metadata', commaList)
+    .option('--delimiter <character>', 'between cells', delimiter)
+    .option('--header-line <number>', 'the line that names the columns', positiveInteger)
+    .optionsGroup('Options:')
+}
+
+export function sourceOptionsOf(flags: SourceFlags): SourceOptions {
+  const { baseUrl, cleanUrls, exclude, followLinks, idPrefix, format, encoding, delimiter, headerLine } =
+    flags
+  const columns = {
+    id: flags.idColumn,
+    title: flags.titleColumn,
+    url: flags.urlColumn,
+    text: flags.textColumn?.length ? flags.textColumn : undefined,
+    metadata: flags.metadataColumns,
+  }
+  const files = { exclude, followLinks, format, encoding, skipFolders: [flags.data] }
+  return { ...files, baseUrl, cleanUrls, idPrefix, columns, delimiter, headerLine }
+}

@@ -1,0 +1,89 @@
+import { pipeline, Readable } from 'node:stream'
+import { CsvError, type Options, parse } from 'csv-parse'
+import type { JsonValue } from '../../shared/filter/filter.ts'
+import { collapseSpace } from '../chunking/block.ts'
+import { assignRoles, type Roles } from './columns.ts'
+import { type CsvRow, detectLayout } from './csv-layout.ts'
+import { type Extracted, type Extraction, type ExtractOptions, unreadable } from './extracted.ts'
+import { type FileText, HELD_CHARS_MAX } from './file-text.ts'
+import { extractRecord, recordDocument } from './record.ts'
+
+const SAMPLE_CHARS = 256 * 1024
+const LABEL_CHARS_MAX = 120
+
+/** Fifteen digits are what a double holds exactly. A leading zero marks a code, such as 042. */
+const PLAIN_NUMBER = /^-?(?=[\d.]{1,16}$)(?:0|[1-9]\d{0,14})(?:\.\d+)?$/
+
+function columnName(cell: string): string {
+  return collapseSpace(cell).normalize('NFC').toLowerCase()
+}
+
+function columnNames(header: string[]): string[] {
+  const names = header.map((cell, index) => columnName(cell) || `column ${index + 1}`)
+  const seen = new Set<string>()
+  for (const name of names) {
+    if (seen.has(name)) throw unreadable(`the column "${name}" appears twice in its header; rename one`)
+    seen.add(name)
+  }
+  return names
+}
+
+/** Where a semicolon parts the cells, a comma may be the decimal mark, and 1.234 or 1,234 could be either: text. */
+function typedCell(cell: string, delimiter: Options['delimiter']): JsonValue {
+  if (/^(?:true|false)$/i.test(cell)) return cell.toLowerCase() === 'true'
+  if (delimiter === ';' && /^-?[1-9]\d{0,2}[.,]\d{3}$/.test(cell)) return cell
+  const number = delimiter === ';' ? cell.replace(',', '.') : cell
+  return PLAIN_NUMBER.test(number) ? Number(number) : cell
+}
+
+function rowDocument(cells: string[], names: string[], roles: Roles, dialect: Options): Extracted {
+  if (cells.slice(names.length).some((cell) => cell !== '')) {
+    const remedy = `put quotes around a cell that holds ${JSON.stringify(dialect.delimiter)}`
+    throw unreadable(`it has ${cells.length} cells but the header has ${names.length}; ${remedy}`)
+  }
+  const fields = new Map(names.map((name, index) => [name, cells[index] ?? '']))
+  const document = recordDocument(fields, roles, (name) =>
+    typedCell(fields.get(name) ?? '', dialect.delimiter),
+  )
+  if (document.title || roles.text.length > 0) return document
+  // A row of figures is known by its first label.
+  const isLabel = (cell: string): boolean => /\p{L}/u.test(cell) && cell.length <= LABEL_CHARS_MAX
+  return { ...document, title: cells.find((cell) => cell !== document.id && isLabel(cell)) }
+}
+
+/** Rows come in order up to a fault, which is then thrown. A plain stream error would discard those still buffered. */
+async function* rowsOf(file: FileText, dialect: Options): AsyncGenerator<CsvRow> {
+  const parser = parse({ ...dialect, max_record_size: HELD_CHARS_MAX, skip_records_with_error: true })
+  parser.on('skip', (error: CsvError) => parser.push(error))
+  let lastLine = 0
+  for await (const row of pipeline(Readable.from(file.stream()), parser, () => undefined)) {
+    if (row instanceof CsvError) {
+      const fault = row.code === 'CSV_QUOTE_NOT_CLOSED' ? 'opens a quote that is never closed' : 'is too long'
+      throw unreadable(`the row after line ${lastLine} ${fault}, so the rest cannot be read`, row)
+    }
+    lastLine = row.info.lines
+    yield row
+  }
+}
+
+/** One document per row. */
+export async function* extractCsv(
+  file: FileText,
+  usualDelimiter: string,
+  options: ExtractOptions,
+): AsyncGenerator<Extraction> {
+  const layout = detectLayout(await file.head(SAMPLE_CHARS), usualDelimiter, options)
+  if (layout === undefined) return
+  const names = columnNames(layout.header)
+  const roles = assignRoles(names, options.columns ?? {})
+  const headerNames = layout.header.map(columnName)
+  let ordinal = 0
+  for await (const { record, info } of rowsOf(file, layout.dialect)) {
+    const cells = record.map((cell) => cell.trim())
+    const repeatsHeader = headerNames.every((name, index) => name === columnName(cells[index] ?? ''))
+    if (info.lines <= layout.headerLine || repeatsHeader || cells.every((cell) => cell === '')) continue
+    ordinal += 1
+    const label = `line ${info.lines - record.join('').split('\n').length + 1}`
+    yield extractRecord({ ordinal, label }, () => rowDocument(cells, names, roles, layout.dialect))
+  }
+}

@@ -1,0 +1,50 @@
+import { extname } from 'node:path'
+import { extractCsv } from './csv.ts'
+import type { Extraction, ExtractOptions } from './extracted.ts'
+import type { FileBytes } from './file-bytes.ts'
+import { FileText } from './file-text.ts'
+import { extractHtmlPage } from './html.ts'
+import { extractJson } from './json.ts'
+import { extractMarkdown } from './markdown.ts'
+
+const EXTENSIONS = {
+  markdown: ['.md', '.markdown', '.mdown', '.mkd'],
+  mdx: ['.mdx'],
+  html: ['.html', '.htm', '.xhtml'],
+  text: ['.txt', '.text', '.rst', '.adoc'],
+  pdf: ['.pdf'],
+  docx: ['.docx'],
+  csv: ['.csv'],
+  tsv: ['.tsv', '.tab'],
+  json: ['.json'],
+  jsonl: ['.jsonl', '.ndjson'],
+}
+
+export type FileFormat = keyof typeof EXTENSIONS
+
+export const FILE_FORMATS = Object.keys(EXTENSIONS) as FileFormat[]
+
+/** By extension, in any case, and through a final `.gz`. */
+export function formatOf(fileName: string): FileFormat | undefined {
+  const extension = extname(fileName.toLowerCase().replace(/\.gz$/, ''))
+  return FILE_FORMATS.find((format) => EXTENSIONS[format].includes(extension))
+}
+
+/** The documents in a file. Throws `unreadable_file` when the file, or the rest of it, cannot be read. */
+export async function* extract(
+  file: FileBytes,
+  format: FileFormat,
+  options: ExtractOptions,
+): AsyncGenerator<Extraction> {
+  if (format === 'pdf' || format === 'docx') {
+    const { extractBinary } = await import('./binary-documents.ts')
+    yield { document: await extractBinary(file, format, options.signal) }
+    return
+  }
+  const text = await FileText.open(file, options.encoding)
+  if (format === 'csv' || format === 'tsv') yield* extractCsv(text, format === 'csv' ? ',' : '\t', options)
+  else if (format === 'json' || format === 'jsonl') yield* extractJson(text, format, options.columns ?? {})
+  else if (format === 'html') yield { document: extractHtmlPage(await text.whole()) }
+  else if (format === 'text') yield { document: { text: (await text.whole()).trimEnd() } }
+  else yield { document: extractMarkdown(await text.whole(), format) }
+}

@@ -1,0 +1,88 @@
+import type { Metadata } from '../../shared/filter/filter.ts'
+import { type Block, collapseSpace } from '../chunking/block.ts'
+import { htmlFragmentBlocks, htmlPageBlocks } from '../chunking/html-blocks.ts'
+import { parseHtml } from '../chunking/html-events.ts'
+import { type Extracted, unreadable } from './extracted.ts'
+
+const META_NAMES = new Set(['description', 'author', 'keywords'])
+
+function escaped(text: string): string {
+  return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('"', '&quot;')
+}
+
+function blockHtml(block: Block): string {
+  switch (block.kind) {
+    case 'heading': {
+      const id = block.anchor ? ` id="${escaped(block.anchor)}"` : ''
+      return `<h${block.level}${id}>${escaped(block.text)}</h${block.level}>`
+    }
+    case 'paragraph':
+      return `<p>${escaped(block.text)}</p>`
+    case 'item': {
+      const [marker, number] = /^(?:-|(\d+)\.) /.exec(block.text) ?? ['']
+      const item = `<li>${escaped(block.text.slice(marker.length))}</li>`
+      return number ? `<ol start="${number}">${item}</ol>` : item
+    }
+    case 'code':
+      return `<pre>${escaped(block.text)}</pre>`
+    case 'table': {
+      const rows = block.rows.map(
+        (row) => `<tr>${row.map((cell) => `<td>${escaped(cell)}</td>`).join('')}</tr>`,
+      )
+      return `<table>\n${rows.join('\n')}\n</table>`
+    }
+  }
+}
+
+/**
+ * Only the content is stored and sent. So a change to a site's menu changes no document, and inlined images and
+ * scripts do not count against the size limit.
+ */
+function contentOf(blocks: Block[]): Extracted {
+  const shown = blocks.filter((block) => block.kind === 'table' || block.text.trim() !== '')
+  const first = shown.find((block) => block.kind === 'heading')
+  return {
+    text: shown.map(blockHtml).join('\n'),
+    format: 'html',
+    title: first?.level === 1 ? first.text : undefined,
+  }
+}
+
+function readHead(html: string): Pick<Extracted, 'title' | 'url' | 'metadata'> {
+  const metadata: Metadata = {}
+  let url: string | undefined
+  let title: string | undefined
+  let inTitle = false
+  let svgDepth = 0
+  parseHtml(html, {
+    open(tag, { name = '', content, rel, href = '', lang }) {
+      if (tag === 'svg') svgDepth += 1
+      inTitle = tag === 'title' && title === undefined && svgDepth === 0
+      if (tag === 'html' && lang) metadata.lang = lang
+      if (tag === 'meta' && content && META_NAMES.has(name.toLowerCase()))
+        metadata[name.toLowerCase()] = content
+      if (tag === 'link' && rel === 'canonical' && /^https?:\/\//i.test(href)) url = href
+    },
+    text(text) {
+      if (inTitle) title = (title ?? '') + text
+    },
+    close(tag) {
+      if (tag === 'svg') svgDepth -= 1
+      inTitle = false
+    },
+  })
+  return { title: collapseSpace(title ?? ''), url, metadata }
+}
+
+export function extractHtmlPage(html: string): Extracted {
+  const content = contentOf(htmlPageBlocks(html))
+  if (content.text === '' && /<script/i.test(html)) {
+    throw unreadable('it has no text until its scripts run; ingest its source, or a pre-rendered copy')
+  }
+  const head = readHead(html)
+  return { ...content, ...head, title: head.title || content.title }
+}
+
+export function extractHtmlFragment(html: string): Extracted {
+  return contentOf(htmlFragmentBlocks(html))
+}

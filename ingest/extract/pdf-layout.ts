@@ -1,0 +1,122 @@
+import { collapseSpace } from '../chunking/block.ts'
+
+/** A run of glyphs in one font, in the order that the page draws them. */
+export interface TextRun {
+  text: string
+  /** From the bottom of the page. */
+  y: number
+  fontSize: number
+  endsLine: boolean
+}
+
+interface Line {
+  text: string
+  y: number
+  fontSize: number
+}
+
+// A PDF has no paragraphs or headings, only glyphs at positions. These are in units of the font's size.
+const SAME_LINE_DRIFT_MAX = 0.7
+const LINE_PITCH_TOLERANCE = 0.25
+const HEADING_SIZE_MIN = 1.15
+
+const HEADING_CHARS_MAX = 160
+const BULLET = /^[•◦▪‣●■\uf0b7\uf0a7]\s*/
+
+/** The value with the greatest total weight. */
+function commonest(weighted: [value: number, weight: number][]): number {
+  const totals = new Map<number, number>()
+  for (const [value, weight] of weighted) totals.set(value, (totals.get(value) ?? 0) + weight)
+  return [...totals].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0
+}
+
+function toLines(runs: TextRun[]): Line[] {
+  const groups: TextRun[][] = []
+  let previous: TextRun | undefined
+  for (const run of runs) {
+    const driftMax = SAME_LINE_DRIFT_MAX * Math.max(run.fontSize, previous?.fontSize ?? 0)
+    if (!previous || previous.endsLine || Math.abs(run.y - previous.y) > driftMax) groups.push([])
+    groups.at(-1)?.push(run)
+    previous = run
+  }
+  const lines = groups.map((group) => ({
+    text: collapseSpace(group.map((run) => run.text).join('')),
+    y: commonest(group.map((run) => [run.y, run.text.trim().length])),
+    fontSize: commonest(group.map((run) => [Math.round(run.fontSize * 2) / 2, run.text.trim().length])),
+  }))
+  return lines.filter((line) => line.text !== '')
+}
+
+/** Drops page numbers, and the repeats of a line that stands at the top or bottom of most pages. */
+function withoutRunningLines(pages: Line[][]): Line[][] {
+  const edges = pages.map((lines) => {
+    const byHeight = lines.toSorted((a, b) => a.y - b.y)
+    return lines.length < 3 ? [] : [byHeight[0], byHeight[lines.length - 1]]
+  })
+  const groups = new Map<string, Line[]>()
+  for (const [index, lines] of edges.entries()) {
+    for (const line of lines) {
+      const unnumbered = line.text.replace(new RegExp(`\\b${index + 1}\\b`), '#').replace(/^\d{1,4}$/, '#')
+      const key = `${Math.round(line.y)} ${unnumbered}`
+      if (!groups.has(key)) groups.set(key, [])
+      groups.get(key)?.push(line)
+    }
+  }
+  const running = [...groups.values()].filter((lines) => lines.length >= Math.max(3, pages.length / 2))
+  const dropped = new Set(running.flatMap((lines) => (/^\d+$/.test(lines[0].text) ? lines : lines.slice(1))))
+  return pages.map((lines) => lines.filter((line) => !dropped.has(line)))
+}
+
+function joinWrapped(text: string, next: string): string {
+  const end = text.slice(-2)
+  if (/\p{Ll}[-\u00ad]/u.test(end) && /^\p{Ll}/u.test(next)) return text.slice(0, -1) + next
+  return /\S-$|[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}。、，]$/u.test(end) ? text + next : `${text} ${next}`
+}
+
+function toParagraphs(lines: Line[], linePitch: number): Line[] {
+  const paragraphs: Line[] = []
+  for (const line of lines) {
+    const open = paragraphs.at(-1)
+    const pitch = ((open?.y ?? 0) - line.y) / line.fontSize
+    // A jump up the page is the next column, which may go on in mid-sentence.
+    const isNextLine = pitch < -1 ? /^\p{Ll}/u.test(line.text) : pitch <= linePitch + LINE_PITCH_TOLERANCE
+    if (open?.fontSize === line.fontSize && isNextLine && !BULLET.test(line.text)) {
+      open.text = joinWrapped(open.text, line.text)
+      open.y = line.y
+    } else {
+      paragraphs.push({ ...line })
+    }
+  }
+  return paragraphs
+}
+
+function escapeMarkdown(text: string): string {
+  return text
+    .replace(/[\\`*_[<~|{]|&(?=[\w#]+;)/g, '\\$&')
+    .replace(/^[#>+=-]/, '\\$&')
+    .replace(/^(\d+)([.)])(?= |$)/, '$1\\$2')
+}
+
+/** Markdown with headings where the type is larger, and a form feed after each page. */
+export function pagesToMarkdown(pageRuns: TextRun[][]): string {
+  const pages = withoutRunningLines(pageRuns.map(toLines))
+  const bodySize = commonest(pages.flat().map((line) => [line.fontSize, line.text.length]))
+  const pitches = pages.flatMap((lines) =>
+    lines.slice(1).map((line, index) => (lines[index].y - line.y) / bodySize),
+  )
+  const linePitch = commonest(
+    pitches.filter((pitch) => pitch > 0.8).map((pitch) => [Number(pitch.toFixed(1)), 1]),
+  )
+  const paragraphs = pages.map((lines) => toParagraphs(lines, linePitch))
+
+  const isHeading = ({ text, fontSize }: Line): boolean =>
+    fontSize >= bodySize * HEADING_SIZE_MIN && text.length <= HEADING_CHARS_MAX && /\p{L}{2}/u.test(text)
+  const headings = paragraphs.flat().filter(isHeading)
+  const headingSizes = [...new Set(headings.map((heading) => heading.fontSize))].sort((a, b) => b - a)
+  const toMarkdown = (paragraph: Line): string => {
+    const text = escapeMarkdown(paragraph.text).replace(BULLET, '- ')
+    const level = Math.min(headingSizes.indexOf(paragraph.fontSize) + 1, 6)
+    return isHeading(paragraph) ? `${'#'.repeat(level)} ${text}` : text
+  }
+  return paragraphs.map((page) => `${page.map(toMarkdown).join('\n\n')}\n\f`).join('')
+}

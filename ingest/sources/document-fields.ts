@@ -1,0 +1,94 @@
+import { posix } from 'node:path'
+import type { Upsert } from '../../shared/wire/changes.ts'
+import { DEFAULT_LIMITS, type Limits } from '../../shared/wire/limits.ts'
+import { collapseSpace } from '../chunking/block.ts'
+import { type Extracted, unreadable } from '../extract/extracted.ts'
+
+const TITLE_CHARS_MAX = 2000
+
+export interface DocumentOptions {
+  /** Where the folder is published. Without it, a document's `url` is its relative path. */
+  baseUrl?: string
+  /** Links leave out the extension, and a final `index`, as site generators do. */
+  cleanUrls?: boolean
+  /** Confines every document to these regions. */
+  regions?: readonly string[]
+  /** The server's, where they are not the defaults. */
+  limits?: Limits
+}
+
+/** Where a document was found. */
+export interface Origin {
+  id: string
+  source: string
+  relativePath: string
+  /** Whether the document is the whole file, rather than a record in it. */
+  isFile: boolean
+}
+
+function fileUrl({ relativePath, isFile }: Origin, { baseUrl, cleanUrls }: DocumentOptions): string {
+  const isPage = isFile && cleanUrls && /\.(?:md|markdown|mdx|html?)$/i.test(relativePath)
+  const path = isPage ? relativePath.replace(/\.\w+$/, '').replace(/(^|\/)index$/, '$1') : relativePath
+  const encoded = path.toWellFormed().split('/').map(encodeURIComponent).join('/')
+  return baseUrl === undefined ? encoded : `${baseUrl.replace(/\/$/, '')}/${encoded}`
+}
+
+function urlOf(own: string | undefined, origin: Origin, options: DocumentOptions): string | undefined {
+  const { baseUrl } = options
+  if (own && baseUrl === undefined) return own
+  // A page's canonical link gives way to the flag; a record's own link is only completed by it.
+  if (own && !origin.isFile)
+    return URL.canParse(own, baseUrl) ? new URL(own, `${baseUrl?.replace(/\/$/, '')}/`).href : own
+  return origin.isFile || baseUrl !== undefined ? fileUrl(origin, options) : undefined
+}
+
+/** Neither a record nor the flag can widen what the other allows. */
+function regionsOf(own: string[] | undefined, asked: readonly string[] | undefined): string[] | undefined {
+  if (own === undefined || asked === undefined) return own ?? asked?.slice()
+  const both = own.filter((region) => asked.includes(region))
+  if (both.length === 0) throw unreadable(`its regions (${own.join(', ')}) are all outside --regions`)
+  return both
+}
+
+function titleFromName(relativePath: string): string {
+  return posix.parse(relativePath.replace(/\.gz$/i, '')).name.replace(/[_-]+/g, ' ')
+}
+
+function checkSizes({ id, text, metadata = {} }: Upsert, limits: Limits): void {
+  const sizes = [
+    ['id', id, limits.idBytesMax, 'shorten it'],
+    ['text', text, limits.documentBytesMax, 'split it'],
+    [
+      'metadata',
+      JSON.stringify(metadata),
+      limits.metadataBytesMax,
+      'shorten it, or choose --metadata-columns',
+    ],
+  ] as const
+  for (const [name, value, bytesMax, remedy] of sizes) {
+    const bytes = Buffer.byteLength(value)
+    if (bytes > bytesMax)
+      throw unreadable(`its ${name} is ${bytes} bytes, over the limit of ${bytesMax}; ${remedy}`)
+  }
+}
+
+export function toUpsert(document: Extracted, origin: Origin, options: DocumentOptions): Upsert {
+  const title = collapseSpace(document.title || (origin.isFile ? titleFromName(origin.relativePath) : ''))
+  const url = urlOf(document.url, origin, options)
+  const regions = regionsOf(document.regions, options.regions)
+  const { text, format = 'text', metadata = {}, version } = document
+  const upsert: Upsert = {
+    op: 'upsert',
+    id: origin.id,
+    ...(title !== '' && { title: title.slice(0, TITLE_CHARS_MAX).toWellFormed() }),
+    ...(url && { url }),
+    format,
+    text,
+    ...(Object.keys(metadata).length > 0 && { metadata }),
+    ...(regions && { regions }),
+    ...(version !== undefined && { version }),
+    source: origin.source,
+  }
+  checkSizes(upsert, options.limits ?? DEFAULT_LIMITS)
+  return upsert
+}

@@ -1,0 +1,67 @@
+import { existsSync } from 'node:fs'
+import { readFile } from 'node:fs/promises'
+import { dirname, join, relative, sep } from 'node:path'
+import ignore, { type Ignore } from 'ignore'
+
+export const IGNORE_FILES = ['.gitignore', '.nearsideignore']
+
+interface Layer {
+  folder: string
+  rules: Ignore
+}
+
+async function readRules(path: string): Promise<string> {
+  try {
+    const bytes = await readFile(path)
+    return new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-8').decode(bytes)
+  } catch (error) {
+    // Any other failure must stop the folder: without its rules, private files would be published.
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return ''
+    throw error
+  }
+}
+
+/** The folders from the top of the repository down to `folder`'s parent. None outside a repository. */
+function repositoryAncestors(folder: string): string[] {
+  const ancestors: string[] = []
+  for (let current = folder; !existsSync(join(current, '.git')); current = dirname(current)) {
+    if (dirname(current) === current) return []
+    ancestors.unshift(dirname(current))
+  }
+  return ancestors
+}
+
+/** The ignore files in force in one folder. As in git, the nearest one that has an opinion wins. */
+export class IgnoreRules {
+  readonly #layers: Layer[]
+
+  private constructor(layers: Layer[]) {
+    this.#layers = layers
+  }
+
+  /** A folder that is asked for by name is wanted, so the rules that hide the folder itself do not apply. */
+  static async above(root: string): Promise<IgnoreRules> {
+    let inherited = new IgnoreRules([])
+    for (const folder of repositoryAncestors(root)) inherited = await inherited.enter(folder)
+    const hidesRoot = ({ folder, rules }: Layer): boolean =>
+      rules.ignores(`${relative(folder, root).replaceAll(sep, '/')}/any-name`)
+    return new IgnoreRules(inherited.#layers.filter((layer) => !hidesRoot(layer)))
+  }
+
+  async enter(folder: string): Promise<IgnoreRules> {
+    const texts = await Promise.all(IGNORE_FILES.map((name) => readRules(join(folder, name))))
+    if (texts.join('') === '') return this
+    const rules = ignore({ allowRelativePaths: true }).add(texts.join('\n'))
+    return new IgnoreRules([{ folder, rules }, ...this.#layers])
+  }
+
+  ignores(path: string, isFolder: boolean): boolean {
+    for (const { folder, rules } of this.#layers) {
+      const { ignored, unignored } = rules.test(
+        relative(folder, path).replaceAll(sep, '/') + (isFolder ? '/' : ''),
+      )
+      if (ignored || unignored) return ignored
+    }
+    return false
+  }
+}

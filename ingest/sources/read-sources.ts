@@ -1,0 +1,123 @@
+import { hasCode, messageOf } from '../../shared/errors.ts'
+import type { Upsert } from '../../shared/wire/changes.ts'
+import { extract } from '../extract/extract.ts'
+import { type Extraction, type ExtractOptions, unreadable } from '../extract/extracted.ts'
+import { FileBytes } from '../extract/file-bytes.ts'
+import { type DocumentOptions, toUpsert } from './document-fields.ts'
+import {
+  type ListedFile,
+  type ListingOptions,
+  listSources,
+  type Refusal,
+  type Skip,
+  systemReason,
+} from './listing.ts'
+
+export interface SourceOptions extends ListingOptions, ExtractOptions, DocumentOptions {
+  /** Put before every id, to keep two folders apart in one tenant. */
+  idPrefix?: string
+}
+
+export interface SourceDocument {
+  kind: 'document'
+  path: string
+  /** The record, such as "line 7", where the file holds several documents. */
+  place?: string
+  upsert: Upsert
+  /** How much of the file, as it is on disk, has been read. */
+  bytesRead: number
+}
+
+export type SourceEvent = SourceDocument | Refusal | Skip
+
+/** Reads listed files, and sees that no two documents of one run share an id. */
+export class SourceReader {
+  readonly #options: SourceOptions
+  readonly #fileById = new Map<string, ListedFile>()
+
+  constructor(options: SourceOptions) {
+    this.#options = options
+  }
+
+  has(id: string): boolean {
+    return this.#fileById.has(id)
+  }
+
+  /** Takes the ids that an unchanged file gave last time, in place of reading it. False if one is taken by now. */
+  reclaim(file: ListedFile, ids: readonly string[]): boolean {
+    if (ids.some((id) => this.has(id))) return false
+    for (const id of ids) this.#fileById.set(id, file)
+    return true
+  }
+
+  async *read(file: ListedFile): AsyncGenerator<SourceEvent> {
+    const bytes = new FileBytes(file.path)
+    let isEmpty = true
+    try {
+      for await (const extraction of extract(bytes, file.format, this.#options)) {
+        this.#options.signal?.throwIfAborted()
+        if ('document' in extraction && extraction.document.text.trim() === '' && !extraction.document.title)
+          continue
+        isEmpty = false
+        yield this.#eventOf(extraction, file, bytes.position)
+      }
+      if (isEmpty) yield { kind: 'skipped', path: file.path, reason: 'it is empty' }
+    } catch (error) {
+      this.#options.signal?.throwIfAborted()
+      const isSystem = error instanceof Error && 'syscall' in error
+      yield refusal(file, undefined, isSystem ? systemReason(error) : messageOf(error))
+    }
+  }
+
+  #eventOf(extraction: Extraction, file: ListedFile, bytesRead: number): SourceEvent {
+    const { record } = extraction
+    if ('reason' in extraction) return refusal(file, record?.label, extraction.reason)
+    try {
+      const id = this.#freeId(file, extraction.document.id, record?.ordinal)
+      const origin = {
+        id,
+        source: file.source,
+        relativePath: file.relativePath,
+        isFile: record === undefined,
+      }
+      const upsert = toUpsert(extraction.document, origin, this.#options)
+      this.#fileById.set(id, file)
+      return { kind: 'document', path: file.path, place: record?.label, upsert, bytesRead }
+    } catch (error) {
+      if (hasCode(error, 'unreadable_file')) return refusal(file, record?.label, error.message)
+      throw error
+    }
+  }
+
+  /** Two folders may each have an `index.md`, and two tables a row 1. The later one's id says where it is from. */
+  #freeId(file: ListedFile, ownId: string | undefined, ordinal: number | undefined): string {
+    const suffix = (ownId ?? ordinal) === undefined ? '' : `#${ownId ?? ordinal}`
+    const { idPrefix = '' } = this.#options
+    const plain = idPrefix + (ownId ?? file.relativePath + suffix)
+    const holder = this.#fileById.get(plain)
+    if (holder === undefined) return plain
+    const qualified = idPrefix + file.qualifiedPath + suffix
+    if (holder !== file && !this.has(qualified)) return qualified
+    const other =
+      holder === file || this.#fileById.get(qualified) === file ? 'an earlier record' : holder.path
+    throw unreadable(`its id "${plain}" is already that of ${other}`)
+  }
+}
+
+function refusal({ path, source }: ListedFile, place: string | undefined, reason: string): Refusal {
+  return { kind: 'refused', path, place, reason, scope: { source, isFolder: false } }
+}
+
+/**
+ * The documents in files and folders, with what was refused or skipped and why. One document is held at a time;
+ * beyond that, memory grows only with the names of files and ids.
+ */
+export async function* readSources(
+  paths: readonly string[],
+  options: SourceOptions = {},
+): AsyncGenerator<SourceEvent> {
+  const { files, notices } = await listSources(paths, options)
+  const reader = new SourceReader(options)
+  yield* notices
+  for (const file of files) yield* reader.read(file)
+}
