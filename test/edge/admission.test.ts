@@ -66,8 +66,7 @@ it('reports no time that a frozen clock cannot measure', async () => {
 it('learns that the machine is slower than configured', async () => {
   const { clock, offer, world } = await warmEdge()
   world.embedMs = 30
-  await clock.run(offer(90, 1, question))
-  const replies = await clock.run(offer(90, 2, (at) => question(`later ${at}`)))
+  const replies = (await clock.run(offer(90, 3, question))).slice(90)
   expect(shareOf(replies.filter(isWhole), ({ ms }) => ms <= 200)).toBe(1)
   expect(replies.filter(isWhole).length).toBeGreaterThan(50)
 })

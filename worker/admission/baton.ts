@@ -12,6 +12,8 @@ import type { CostModel } from './cost-model.ts'
 const LEASE_MS = 1000
 /** A queue this short is a slow machine, not an overloaded one. */
 const PATIENT_PLACES = 4
+/** After a patient request is refused the edge is overloaded, and for this long only the first place is patient. */
+const OVERLOAD_MEMORY_MS = 1000
 const PATIENT_WAIT_MS_MAX = 30_000
 const WEIGHTS: Record<Priority, number> = { high: 4, normal: 1, low: 1 }
 
@@ -55,6 +57,7 @@ export class Baton {
   #holder: Waiter | null = null
   #grantedAtMs = 0
   #virtualTime = 0
+  #overloadedUntilMs = 0
   /** Estimated work done so far: the only measure of waiting where the clock is frozen. */
   #workedMs = 0
 
@@ -72,13 +75,15 @@ export class Baton {
     return this.#msAheadOf(this.#queue.length)
   }
 
-  /** Whether `run` would take the ticket now. */
-  hasRoomFor(ticket: Ticket): boolean {
+  /** Whether `run` would take the ticket now. A no counts as a refusal. */
+  admits(ticket: Ticket): boolean {
     this.#expireLease()
     if (this.#holder === null) return true
     const { place } = this.#placeFor(ticket)
-    if (place >= this.#queueMax) return false
-    return (ticket.patient && place < PATIENT_PLACES) || this.#msAheadOf(place) <= ticket.waitMsMax
+    const isInTime = this.#mayBeLate(ticket, place) || this.#msAheadOf(place) <= ticket.waitMsMax
+    if (isInTime && place < this.#queueMax) return true
+    if (ticket.patient) this.#overloadedUntilMs = this.#clock.now() + OVERLOAD_MEMORY_MS
+    return false
   }
 
   /**
@@ -86,7 +91,7 @@ export class Baton {
    * `waitUntil`, or a client that resets its connection takes the baton with it until the lease ends.
    */
   async run<T>(ticket: Ticket, signal: AbortSignal, work: () => Promise<T>): Promise<Turn<T> | null> {
-    if (!this.hasRoomFor(ticket)) return null
+    if (!this.admits(ticket)) return null
     const verdict = Promise.withResolvers<boolean>()
     const waiter = this.#enqueue(ticket, verdict.resolve)
     try {
@@ -120,6 +125,10 @@ export class Baton {
     }
   }
 
+  #mayBeLate({ patient }: Ticket, place: number): boolean {
+    return patient && place < (this.#clock.now() < this.#overloadedUntilMs ? 1 : PATIENT_PLACES)
+  }
+
   #placeFor({ client, priority }: Ticket): { place: number; due: number } {
     const isOwn = (other: Waiter | null): boolean => other?.client === client && other.priority === priority
     const previous = this.#queue.findLast(isOwn) ?? (isOwn(this.#holder) ? this.#holder : null)
@@ -131,7 +140,7 @@ export class Baton {
     const { place, due } = this.#placeFor(ticket)
     const waiter: Waiter = {
       ...ticket,
-      patient: ticket.patient && place < PATIENT_PLACES,
+      patient: this.#mayBeLate(ticket, place),
       due,
       end: due + ticket.cost / WEIGHTS[ticket.priority],
       queuedAtMs: this.#clock.now(),

@@ -73,7 +73,7 @@ export class LocalRetrieval {
 
   /** Asked before anything else, so that a refusal costs next to nothing. */
   #hasRoom(): boolean {
-    return this.#run.exchange.edge.baton.hasRoomFor(this.#ticket(0))
+    return this.#run.exchange.edge.baton.admits(this.#ticket(0))
   }
 
   #ticket(embedCost: number): Ticket {
