@@ -29,6 +29,9 @@ const URGENCY: Record<Priority, number> = { high: 1, normal: 0, low: -1 }
 /** How long a server may take to end its body after `[DONE]`, which is what frees the connection for reuse. */
 const LINGER_MS = 100
 
+/** No token is this long, so a server that sends more has ignored the limit on its output. */
+const CHARS_PER_TOKEN_MAX = 64
+
 // Reasoning arrives in `reasoning` or `reasoning_content`. It is no part of the answer, so it is not read.
 const contentSchema = z.object({ content: z.string().nullish() }).nullish()
 const chunkSchema = z.object({
@@ -80,6 +83,7 @@ export class LlmClient {
     const whole = response.headers.get('content-type')?.includes('application/json')
     const outcome: Partial<ChatOutcome> = {}
     let done = false
+    let charsLeft = request.outputTokens * CHARS_PER_TOKEN_MAX
     let timer: ReturnType<typeof setTimeout> | undefined
     try {
       for await (const data of whole ? [await response.text()] : serverSentData(response)) {
@@ -90,6 +94,8 @@ export class LlmClient {
         if (timer === undefined && text === '' && !done) continue
         clearTimeout(timer)
         if (text !== '') yield text
+        charsLeft -= text.length
+        if (charsLeft < 0) return { finishReason: 'length' }
         timer = setTimeout(() => silence.abort(), done ? LINGER_MS : idleTimeoutMs)
       }
     } catch (cause) {

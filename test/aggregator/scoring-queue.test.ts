@@ -1,0 +1,85 @@
+import { setImmediate as turn } from 'node:timers/promises'
+import { expect, test } from 'vitest'
+import { ScoringQueue } from '../../aggregator/scoring-queue.ts'
+
+const claim = (fields = {}) => ({
+  tenant: 'elm',
+  priority: 'normal',
+  deadlineAtMs: 1000,
+  costMs: 100,
+  ...fields,
+})
+const never = new AbortController().signal
+
+/** A queue with one thread, which is busy until `free` is called. */
+function busyQueue(requestsMax = 100) {
+  const queue = new ScoringQueue(1, requestsMax, () => 0)
+  const order: string[] = []
+  let free = () => {}
+  const blocker = queue.admit(claim({ costMs: 1, tenant: 'first' }))
+  blocker.run(() => new Promise((resolve) => (free = () => resolve([]))), 1, never).then(blocker.release)
+  async function submit(name: string, fields = {}, slices = 1, signal = never) {
+    const ticket = queue.admit(claim(fields))
+    for (let slice = 0; slice < slices; slice += 1)
+      await ticket.run(async () => void order.push(name), 10, signal)
+    ticket.release()
+  }
+  return { queue, order, submit, free: () => free() }
+}
+
+test('serves by priority, then by deadline, and lets a request finish before its equal starts', async () => {
+  const { order, submit, free } = busyQueue()
+  const all = [
+    submit('low', { priority: 'low' }),
+    submit('patient', { deadlineAtMs: 9000 }),
+    submit('a', {}, 2),
+    submit('b', {}, 2),
+    submit('high', { priority: 'high', deadlineAtMs: 9000 }),
+  ]
+  free()
+  await Promise.all(all)
+  expect(order).toEqual(['high', 'a', 'a', 'b', 'b', 'patient', 'low'])
+})
+
+test('refuses what could not finish in time, and low priority sooner', () => {
+  const { queue } = busyQueue()
+  const admitted = (fields = {}) => queue.admit(claim(fields)) !== null
+  expect([admitted(), admitted(), admitted(), admitted({ priority: 'low' })]).toEqual([
+    true,
+    true,
+    true,
+    false,
+  ])
+  expect(Array.from({ length: 7 }, () => admitted())).toEqual([true, true, true, true, true, true, false])
+  expect(admitted({ priority: 'high' })).toBe(true)
+})
+
+test("a quiet tenant goes ahead of another's flood", async () => {
+  const { order, submit, free } = busyQueue()
+  const all = [...Array.from({ length: 9 }, () => submit('flood')), submit('quiet', { tenant: 'oak' })]
+  free()
+  await Promise.all(all)
+  expect(order.indexOf('quiet')).toBe(1)
+})
+
+test('holds a bounded number of requests however cheap they are, the last places for high priority', () => {
+  const { queue } = busyQueue(10)
+  for (let round = 0; round < 20; round += 1) queue.admit(claim({ costMs: 0 }))
+  expect(queue.length).toBe(9)
+  for (let round = 0; round < 20; round += 1) queue.admit(claim({ costMs: 0, priority: 'high' }))
+  expect(queue.length).toBe(10)
+})
+
+test('abandoned work never runs, and a failed slice frees its thread', async () => {
+  const { queue, order, submit, free } = busyQueue()
+  const caller = new AbortController()
+  const abandoned = submit('abandoned', {}, 1, caller.signal)
+  caller.abort(new Error('gone'))
+  await expect(abandoned).rejects.toThrow('gone')
+  const failing = queue.admit(claim()).run(() => Promise.reject(new Error('broken')), 1, never)
+  free()
+  await expect(failing).rejects.toThrow('broken')
+  await submit('next')
+  await turn()
+  expect(order).toEqual(['next'])
+})
