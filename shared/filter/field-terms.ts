@@ -2,7 +2,8 @@
  * Metadata values as index terms: the path's length, the path, a type tag, then the value spelt so that terms
  * sort as values do. Every field test is then a few ranges of terms. Changing any of this changes the format.
  */
-import { prefixRange, singleTerm, type TermRange } from '../postings/term-range.ts'
+import type { TermChars } from '../postings/term-chars.ts'
+import { prefixRange, singleTerm, type TermRange, termRange } from '../postings/term-range.ts'
 import type { Comparison, FieldTest } from './condition.ts'
 import type { JsonValue } from './filter.ts'
 import { encloses, isPoint, latitudeBand, type Point } from './geo.ts'
@@ -33,12 +34,12 @@ function spellNumber(value: number): string {
   return spelt
 }
 
-function readNumber(term: string, start: number): number {
-  doubleBits.setFloat64(0, 0)
-  for (let bit = 0, at = start; bit < 64; bit += 7, at++) {
-    doubleBits.setUint16(bit >> 3, doubleBits.getUint16(bit >> 3) | (term.charCodeAt(at) << (9 - (bit & 7))))
-  }
-  flipBits(doubleBits.getInt8(0) >= 0)
+function readNumber({ codes }: TermChars, at: number): number {
+  const high = (codes[at] << 25) | (codes[at + 1] << 18) | (codes[at + 2] << 11) | (codes[at + 3] << 4)
+  const low = (codes[at + 5] << 22) | (codes[at + 6] << 15) | (codes[at + 7] << 8) | (codes[at + 8] << 1)
+  doubleBits.setInt32(0, high | (codes[at + 4] >> 3))
+  doubleBits.setInt32(4, (codes[at + 4] << 29) | low | (codes[at + 9] >> 6))
+  flipBits(high >= 0)
   return doubleBits.getFloat64(0)
 }
 
@@ -50,7 +51,7 @@ function spellShortNumber(value: number): string {
   return spelt.slice(0, length)
 }
 
-function pointOf(term: string): Point {
+function pointOf(term: TermChars): Point {
   const lonStart = term.length - NUMBER_CHARS
   return { lat: readNumber(term, lonStart - NUMBER_CHARS), lon: readNumber(term, lonStart) }
 }
@@ -69,7 +70,7 @@ export function termRanges(test: FieldTest): TermRange[] {
   const field = fieldPrefix(test.path)
   switch (test.kind) {
     case 'in':
-      return test.values.map((value) => singleTerm(fieldTerm(test.path, value)))
+      return [...new Set(test.values)].map((value) => singleTerm(fieldTerm(test.path, value)))
     case 'compare':
       return [comparisonRange(test.path, test.operator, test.bound)]
     case 'prefix':
@@ -79,7 +80,7 @@ export function termRanges(test: FieldTest): TermRange[] {
     case 'near': {
       const { south, north } = latitudeBand(test.circle)
       const [from, to] = [south, north].map((lat) => field + TAG.point + spellNumber(lat))
-      return [{ from, to, accepts: (term) => encloses(test.circle, pointOf(term)) }]
+      return [{ ...termRange(from, to), accepts: (term) => encloses(test.circle, pointOf(term)) }]
     }
   }
 }

@@ -1,5 +1,5 @@
+import { NearsideError } from '../errors.ts'
 import { InvertedIndex } from '../postings/inverted-index.ts'
-import type { PostingSink } from '../postings/page-reader.ts'
 import { type Condition, parseFilter } from './condition.ts'
 import { fieldTerm, termRanges } from './field-terms.ts'
 import { forEachField } from './fields.ts'
@@ -8,6 +8,18 @@ import { SlotSet } from './slot-set.ts'
 
 /** Covers `fields.ts` and `field-terms.ts`, which decide the stored terms. */
 const FIELD_TERMS_VERSION = 1
+
+/**
+ * Hundreds of wide ranges in one filter would hold up every other tenant of the isolate for seconds. A filter may
+ * read this many entries, and one more for each byte of the index, which is more than any single test can read.
+ */
+const FILTER_WORK_BASE = 4_000_000
+
+/** What the tests of one filter share. */
+interface Evaluation {
+  workLeft: number
+  occupied?: SlotSet
+}
 
 /**
  * Finds the documents that match a filter, by their slot numbers. Every value of every field is indexed, so
@@ -31,14 +43,9 @@ export class MetadataIndex {
     this.#postings.remove(slot)
   }
 
-  /** The occupied slots that match, in a set that the caller may keep. */
+  /** The occupied slots that match, in a set that the caller may keep. Can throw `limit_exceeded`. */
   match(filter: Filter): SlotSet {
-    let occupied: SlotSet | undefined
-    const everything = (): SlotSet => {
-      occupied ??= this.#occupiedSlots()
-      return occupied.copy()
-    }
-    return this.#evaluate(parseFilter(filter), everything)
+    return this.#evaluate(parseFilter(filter), { workLeft: FILTER_WORK_BASE + this.bytes })
   }
 
   /** Does one short slice of merging, and says whether there was any to do. */
@@ -56,33 +63,40 @@ export class MetadataIndex {
     this.#postings.restore(piece)
   }
 
-  #occupiedSlots(): SlotSet {
-    const slots = new SlotSet(this.#postings.slotLimit)
-    this.#postings.forEachVisible((slot) => slots.add(slot))
-    return slots
+  #everything(evaluation: Evaluation): SlotSet {
+    if (!evaluation.occupied) {
+      const slots = new SlotSet(this.#postings.slotLimit)
+      this.#postings.forEachVisible((slot) => slots.add(slot))
+      evaluation.occupied = slots
+    }
+    return evaluation.occupied.copy()
   }
 
-  #evaluate(condition: Condition, everything: () => SlotSet): SlotSet {
+  #evaluate(condition: Condition, evaluation: Evaluation): SlotSet {
     switch (condition.kind) {
       case 'and':
       case 'or': {
         const [first, ...others] = condition.operands
-        const matches = first ? this.#evaluate(first, everything) : everything()
+        const matches = first ? this.#evaluate(first, evaluation) : this.#everything(evaluation)
         for (const operand of others) {
-          if (condition.kind === 'or') matches.unite(this.#evaluate(operand, everything))
-          else matches.intersect(this.#evaluate(operand, everything))
+          if (condition.kind === 'or') matches.unite(this.#evaluate(operand, evaluation))
+          else matches.intersect(this.#evaluate(operand, evaluation))
         }
         return matches
       }
       case 'not': {
-        const matches = everything()
-        matches.subtract(this.#evaluate(condition.operand, everything))
+        const matches = this.#everything(evaluation)
+        matches.subtract(this.#evaluate(condition.operand, evaluation))
         return matches
       }
       default: {
         const matches = new SlotSet(this.#postings.slotLimit)
-        this.#postings.read(termRanges(condition), matches satisfies PostingSink)
-        return matches
+        evaluation.workLeft -= this.#postings.read(termRanges(condition), matches)
+        if (evaluation.workLeft >= 0) return matches
+        throw new NearsideError(
+          'limit_exceeded',
+          '"filter" has too many tests that each match much of this tenant: merge or drop the widest ranges.',
+        )
       }
     }
   }

@@ -85,14 +85,16 @@ export class InvertedIndex {
     this.#mayNeedMerge = true
   }
 
-  /** Gives the sink the visible postings of each term in the ranges. */
-  read(ranges: readonly TermRange[], sink: PostingSink): void {
+  /** Gives the sink the visible postings of each term in the ranges. Returns the work, in short entries' worth. */
+  read(ranges: readonly TermRange[], sink: PostingSink): number {
     this.#sealBuffer()
+    let work = 0
     for (const { pages, roster } of this.#segments) {
       if (pages.length === 0) continue
       const reader = new PageReader(pages)
-      for (const range of ranges) reader.readRange(range, roster, sink)
+      for (const range of ranges) work += reader.readRange(range, roster, sink)
     }
+    return work
   }
 
   forEachVisible(visit: (slot: number) => void): void {

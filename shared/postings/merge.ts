@@ -83,9 +83,8 @@ export class Merge {
     const sources = this.inputs.flatMap(({ pages }, input) =>
       pages.length > 0 ? [{ reader: new PageReader(pages), ordinals: this.#renumberings[input] }] : [],
     )
-    for (const { reader } of sources) reader.seek('')
     const writer = new PageWriter()
-    while (sources.some(({ reader }) => reader.term !== null)) {
+    while (sources.some(({ reader }) => !reader.done)) {
       mergeSlice(sources, writer)
       yield writer.isFull ? writer.takePage() : null
     }
@@ -93,19 +92,29 @@ export class Merge {
   }
 }
 
-function mergeSlice(sources: { reader: PageReader; ordinals: Int32Array }[], writer: PageWriter): void {
+interface Source {
+  reader: PageReader
+  ordinals: Int32Array
+}
+
+function mergeSlice(sources: readonly Source[], writer: PageWriter): void {
+  // The first `count` of these are at the lowest term, in the order of their ordinals.
+  const lowest = [...sources]
   for (let workBytes = 0; workBytes < SLICE_BYTES && !writer.isFull; ) {
-    let term: string | null = null
-    for (const { reader } of sources) {
-      if (reader.term !== null && (term === null || reader.term < term)) term = reader.term
+    let count = 0
+    for (const source of sources) {
+      if (source.reader.done) continue
+      const order = count === 0 ? 0 : source.reader.term.compare(lowest[0].reader.term)
+      if (order < 0) count = 0
+      if (order <= 0) lowest[count++] = source
     }
-    if (term === null) return
-    for (const { reader, ordinals } of sources) {
-      if (reader.term !== term) continue
-      workBytes += TERM_WORK_BYTES + term.length + reader.postingsBytes
+    if (count === 0) return
+    for (let index = 0; index < count; index++) {
+      const { reader, ordinals } = lowest[index]
+      workBytes += TERM_WORK_BYTES + reader.term.length + reader.postingsBytes
       reader.readPostings(ordinals, writer)
-      reader.next()
     }
-    writer.endTerm(term)
+    writer.endTerm(lowest[0].reader.term)
+    for (let index = 0; index < count; index++) lowest[index].reader.next()
   }
 }

@@ -1,8 +1,13 @@
+import { TermChars } from './term-chars.ts'
 import type { TermRange } from './term-range.ts'
 
 export interface PostingSink {
   add(slot: number, frequency: number): void
 }
+
+/** A unit of work is about the time that one short entry takes to read. */
+const POSTINGS_BYTES_PER_UNIT = 8
+const UNITS_PER_TESTED_TERM = 8
 
 function uint16At(page: Uint8Array, offset: number): number {
   return page[offset] | (page[offset + 1] << 8)
@@ -33,8 +38,10 @@ function lastPassing(count: number, passes: (index: number) => boolean): number 
 
 /** A cursor over the entries of one segment's pages, which `page-writer.ts` describes. */
 export class PageReader {
-  /** The current entry's term, or null past the last. */
-  term: string | null = null
+  /** The current entry's. */
+  readonly term = new TermChars()
+  /** Whether the cursor is past the last entry. */
+  done = false
 
   readonly #pages: readonly Uint8Array[]
   #pageIndex = 0
@@ -44,10 +51,12 @@ export class PageReader {
   #postingsStart = 0
   #postingsEnd = 0
 
-  /** There must be at least one page. Call `seek` first. */
+  /** Starts at the first entry. There must be one. */
   constructor(pages: readonly Uint8Array[]) {
     this.#pages = pages
     this.#page = pages[0]
+    this.#openPage(0)
+    this.next()
   }
 
   get postingsBytes(): number {
@@ -55,7 +64,7 @@ export class PageReader {
   }
 
   /** Moves to the first term that is not before `target`. */
-  seek(target: string): void {
+  seek(target: TermChars): void {
     const pages = this.#pages
     this.#openPage(lastPassing(pages.length, (index) => this.#restartsBy(pages[index], 0, target)))
     const page = this.#page
@@ -63,17 +72,18 @@ export class PageReader {
       this.#restartsBy(page, restartOffset(page, index), target),
     )
     this.#postingsEnd = restartOffset(page, restart)
-    this.term = ''
+    this.done = false
     do this.next()
-    while (this.term !== null && this.term < target)
+    while (!this.done && this.term.compare(target) < 0)
   }
 
   next(): void {
     if (!this.#startEntry()) return
-    let term = (this.term ?? '').slice(0, this.#varint())
+    const { codes } = this.term
+    let length = this.#varint()
     const suffixEnd = this.#varint() + this.#offset
-    while (this.#offset < suffixEnd) term += String.fromCharCode(this.#varint())
-    this.term = term
+    while (this.#offset < suffixEnd) codes[length++] = this.#varint()
+    this.term.length = length
     this.#locatePostings()
   }
 
@@ -101,23 +111,26 @@ export class PageReader {
     }
   }
 
-  /** Reads the postings of every term in the range. Afterwards, only `seek` may be called. */
-  readRange({ from, to, accepts }: TermRange, targets: Int32Array, sink: PostingSink): void {
+  /** Reads the postings of every term in the range, and returns the units of work. `seek` must come next. */
+  readRange({ from, to, accepts }: TermRange, targets: Int32Array, sink: PostingSink): number {
+    let work = 0
     this.seek(from)
-    // Most ranges end at once. For a long one, finding its end is cheaper than spelling out its terms.
+    // Most ranges end at once. For a long one, finding its end is cheaper than comparing its terms.
     for (let count = 0; accepts || count < 8; count++) {
-      if (this.term === null || this.term >= to) return
+      if (this.done || this.term.compare(to) >= 0) return work
       if (!accepts || accepts(this.term)) this.readPostings(targets, sink)
+      work += (accepts ? UNITS_PER_TESTED_TERM : 1) + this.postingsBytes / POSTINGS_BYTES_PER_UNIT
       this.next()
     }
     const end = new PageReader(this.#pages)
     end.seek(to)
-    while (this.term !== null) {
-      const atEnd = this.#pageIndex === end.#pageIndex && this.#postingsStart === end.#postingsStart
-      if (atEnd && end.term !== null) return
+    const endPage = end.done ? -1 : end.#pageIndex
+    while (!this.done && (this.#pageIndex !== endPage || this.#postingsStart !== end.#postingsStart)) {
       this.readPostings(targets, sink)
+      work += 1 + this.postingsBytes / POSTINGS_BYTES_PER_UNIT
       this.#skip()
     }
+    return work
   }
 
   /** Like `next`, but leaves `term` stale. */
@@ -131,7 +144,7 @@ export class PageReader {
   #startEntry(): boolean {
     if (this.#postingsEnd === this.#entriesEnd) {
       if (this.#pageIndex + 1 === this.#pages.length) {
-        this.term = null
+        this.done = true
         return false
       }
       this.#openPage(this.#pageIndex + 1)
@@ -154,13 +167,13 @@ export class PageReader {
   }
 
   /** Whether the term of the restart at `offset` is at or before `target`. */
-  #restartsBy(page: Uint8Array, offset: number, target: string): boolean {
+  #restartsBy(page: Uint8Array, offset: number, target: TermChars): boolean {
     this.#page = page
     this.#offset = offset + 1
     const end = this.#varint() + this.#offset
     for (let index = 0; this.#offset < end; index++) {
       if (index === target.length) return false
-      const difference = this.#varint() - target.charCodeAt(index)
+      const difference = this.#varint() - target.codes[index]
       if (difference !== 0) return difference < 0
     }
     return true

@@ -10,10 +10,12 @@
  * ordinals, the first counted from 0.
  */
 
+import { TermChars } from './term-chars.ts'
+
 /** A page ends with the entry that takes it past this size, so every entry starts at a 16-bit offset. */
 const PAGE_BYTES = 16 * 1024
 
-/** Twice this saves about 3% of a dictionary, and doubles the terms decoded by a lookup. */
+/** A longer interval makes the dictionary smaller, and a lookup decode more terms. */
 const RESTART_INTERVAL = 16
 
 class ByteSink {
@@ -56,7 +58,7 @@ export class PageWriter {
   readonly #postings = new ByteSink()
   #restarts: number[] = []
   #entries = 0
-  #lastTerm = ''
+  readonly #lastTerm = new TermChars()
   #lastOrdinal = 0
 
   get isFull(): boolean {
@@ -75,17 +77,19 @@ export class PageWriter {
   }
 
   /** A term with no postings is left out. */
-  endTerm(term: string): void {
+  endTerm(term: TermChars): void {
     if (this.#postings.length === 0) return
-    let shared = 0
-    if (this.#entries++ % RESTART_INTERVAL === 0) this.#restarts.push(this.#page.length)
-    else while (term.charCodeAt(shared) === this.#lastTerm.charCodeAt(shared)) shared++
-
-    for (let index = shared; index < term.length; index++) this.#suffix.varint(term.charCodeAt(index))
+    const restarts = this.#entries++ % RESTART_INTERVAL === 0
+    if (restarts) this.#restarts.push(this.#page.length)
+    const shared = restarts ? 0 : term.sharedLength(this.#lastTerm)
+    for (let index = shared; index < term.length; index++) {
+      this.#suffix.varint(term.codes[index])
+      this.#lastTerm.codes[index] = term.codes[index]
+    }
+    this.#lastTerm.length = term.length
     this.#page.varint(shared)
     this.#page.drain(this.#suffix)
     this.#page.drain(this.#postings)
-    this.#lastTerm = term
     this.#lastOrdinal = 0
   }
 

@@ -1,5 +1,6 @@
 import { PageWriter } from './page-writer.ts'
 import { REMOVED, Segment } from './segment.ts'
+import { TermChars } from './term-chars.ts'
 
 /** Sealing a full buffer takes a few milliseconds, and cannot be sliced. */
 const BUFFER_BYTES_MAX = 768 * 1024
@@ -43,13 +44,14 @@ export class WriteBuffer {
     const { segment } = this
     segment.roster = segment.roster.slice(0, this.#count)
     const writer = new PageWriter()
+    const chars = new TermChars()
     for (const term of [...this.#occurrences.keys()].sort()) {
       const ordinals = this.#occurrences.get(term) ?? []
       for (let start = 0, end = 1; start < ordinals.length; start = end++) {
         while (end < ordinals.length && ordinals[end] === ordinals[start]) end++
         if (segment.roster[ordinals[start]] !== REMOVED) writer.add(ordinals[start], end - start)
       }
-      writer.endTerm(term)
+      writer.endTerm(chars.spell(term))
       if (writer.isFull) segment.addPage(writer.takePage())
     }
     if (!writer.isEmpty) segment.addPage(writer.takePage())

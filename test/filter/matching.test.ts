@@ -204,11 +204,14 @@ describe('MetadataIndex', () => {
     fc.assert(property, { seed: 5, numRuns: 100 })
   })
 
-  it('reads ranges that span many pages', () => {
+  it('reads wide ranges, but refuses hundreds of them in one filter', () => {
     const index = new MetadataIndex()
     for (let slot = 0; slot < 20_000; slot++) index.set(slot, { n: slot / 4, path: `/docs/${slot}` })
     expect(index.match({ n: { $gte: 100, $lt: 4000 } }).size).toBe(15_600)
     expect(index.match({ path: { $prefix: '/docs/1' } }).size).toBe(11_111)
+    const ranges = (count) => ({ $or: Array.from({ length: count }, (_, n) => ({ n: { $gte: n } })) })
+    expect(index.match(ranges(50)).size).toBe(20_000)
+    expect(() => index.match(ranges(1000))).toThrow(expect.objectContaining({ code: 'limit_exceeded' }))
   })
 
   it('opens format 1', () => {

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { InvertedIndex } from '../../shared/postings/inverted-index.ts'
-import { prefixRange, singleTerm } from '../../shared/postings/term-range.ts'
+import { prefixRange, singleTerm, termRange } from '../../shared/postings/term-range.ts'
 
 const KIND = { name: 'test index', termsVersion: 1 }
 const VISIBLE = { length: 1, visible: true }
@@ -18,7 +18,8 @@ function frequencies(index, range) {
   return found
 }
 
-function expectedFrequencies(members, { from, to }) {
+function expectedFrequencies(members, range) {
+  const [from, to] = [range.from, range.to].map(({ codes }) => String.fromCharCode(...codes))
   const found = new Map()
   for (const [slot, { terms, visible }] of members) {
     const count = terms.filter((term) => term >= from && term < to).length
@@ -76,7 +77,7 @@ describe('InvertedIndex', () => {
         } else if (action === 'reload') {
           index = restored(index.serialize())
         } else {
-          for (const range of [{ from, to }, singleTerm(from), prefixRange(`a${to}`)]) {
+          for (const range of [termRange(from, to), singleTerm(from), prefixRange(`a${to}`)]) {
             expect(frequencies(index, range)).toEqual(expectedFrequencies(members, range))
           }
         }
@@ -93,7 +94,7 @@ describe('InvertedIndex', () => {
   it('stays right, and its size steady, while every slot is replaced during long merges', () => {
     const index = new InvertedIndex(KIND)
     const members = new Map()
-    const ranges = [singleTerm('t1'), singleTerm('tzz'), prefixRange('t2'), { from: 't5', to: 'tm' }]
+    const ranges = [singleTerm('t1'), singleTerm('tzz'), prefixRange('t2'), termRange('t5', 'tm')]
     let freshBytes = 0
     for (let write = 0; write < 12_000; write++) {
       const slot = write < 3000 ? write : (write * 7919) % 3000
