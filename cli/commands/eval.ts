@@ -1,0 +1,110 @@
+import { mkdir } from 'node:fs/promises'
+import { Command, InvalidArgumentError, Option } from 'commander'
+import { answerSettingsSchema } from '../../shared/answer/settings.ts'
+import type { RuntimeName } from '../../shared/model/model.ts'
+import { parseWith } from '../../shared/wire/parse.ts'
+import { SEARCH_MODES, type SearchMode } from '../../shared/wire/search.ts'
+import { type CommonOptions, commaList } from '../common-options.ts'
+import { readCollection } from '../eval/collection.ts'
+import { evaluate } from '../eval/evaluate.ts'
+import { formatRows, summarize } from '../eval/rows.ts'
+import { writeRunFile } from '../eval/run-files.ts'
+import { type SliceOptions, sliceCollection } from '../eval/slice.ts'
+import { missedThresholds, parseThreshold } from '../eval/thresholds.ts'
+import { RERANK_KINDS, type RerankKind } from '../eval/trial.ts'
+import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../models/prepare.ts'
+
+interface EvalOptions extends CommonOptions, SliceOptions {
+  split: string
+  modes?: SearchMode[]
+  rerank?: RerankKind[]
+  model: string
+  reranker: string
+  runtime?: RuntimeName
+  threads?: number
+  contextBytes?: number
+  min?: string[]
+  max?: string[]
+  runs?: string
+}
+
+function wholeNumber(least: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least) return Number(text)
+    throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`)
+  }
+}
+
+function listOf(choices: readonly string[]): (text: string, earlier?: string[]) => string[] {
+  return (text, earlier) => {
+    const items = [...new Set(commaList(text, earlier))]
+    if (items.length > 0 && items.every((item) => choices.includes(item))) return items
+    throw new InvalidArgumentError(`Choose from ${choices.join(', ')}.`)
+  }
+}
+
+export function command(): Command {
+  return new Command('eval')
+    .description('measure retrieval quality and latency on a labelled collection')
+    .argument('<dir>', "a folder in BEIR's layout: corpus.jsonl, queries.jsonl and qrels/test.tsv")
+    .option('--split <name>', 'which file of qrels/ to use', 'test')
+    .option('--limit <count>', 'use this many queries, spread evenly over the file', wholeNumber(1))
+    .option('--offset <count>', 'with --limit, move each pick on, for a disjoint sample', wholeNumber(0))
+    .option(
+      '--documents <count>',
+      'cut the corpus to this size, keeping the judged documents',
+      wholeNumber(1),
+    )
+    .option('--modes <list>', `any of ${SEARCH_MODES} (default: all)`, listOf(SEARCH_MODES))
+    .option('--rerank <list>', `any of ${RERANK_KINDS} (default: none,default)`, listOf(RERANK_KINDS))
+    .option('--model <name>', 'the embedder, by hub name or folder', DEFAULT_EMBEDDER)
+    .option('--reranker <name>', 'the cross-encoder, by hub name or folder', DEFAULT_RERANKER)
+    .addOption(new Option('--runtime <name>', "the models' runtime").choices(['tuned', 'onnx']))
+    .option('--threads <count>', 'model threads (default: one for each core)', wholeNumber(1))
+    .option('--context-bytes <count>', "the budget for a prompt's sources", wholeNumber(1))
+    .option('--min <threshold>', 'fail below this, such as hybrid.ndcg=0.7; may be repeated', commaList)
+    .option('--max <threshold>', 'fail above this, such as p95Ms=50; may be repeated', commaList)
+    .option('--runs <dir>', "write each row's rankings there, as TREC run files")
+    .action(run)
+}
+
+async function run(folder: string, options: EvalOptions): Promise<void> {
+  const { modes = SEARCH_MODES, rerank: kinds = ['none', 'default'], runtime, threads, split } = options
+  const variants = modes.flatMap((mode) => kinds.map((rerank) => ({ mode, rerank })))
+  const thresholds = (['min', 'max'] as const).flatMap((bound) =>
+    (options[bound] ?? []).map((text) => parseThreshold(bound, text, variants)),
+  )
+  const answerSettings = parseWith(answerSettingsSchema, { contextBytesMax: options.contextBytes })
+  const collection = sliceCollection(await readCollection(folder, split), options)
+  if (options.runs) await mkdir(options.runs, { recursive: true })
+
+  const embedder = await prepareModel(options.model, { runtime })
+  const reranks = kinds.some((kind) => kind !== 'none')
+  const reranker = reranks ? await prepareModel(options.reranker, { runtime }) : undefined
+  const { chunkCount, trials } = await evaluate(collection, {
+    variants,
+    embedder,
+    reranker,
+    answerSettings,
+    threads,
+  })
+
+  const { queries, documents } = collection
+  const rows = variants.map((variant, index) => summarize(variant, queries, trials[index]))
+  const missed = missedThresholds(thresholds, rows)
+  const models = { model: embedder.identity.name, reranker: reranker?.identity.name ?? null }
+  if (options.json) {
+    const counts = { queries: queries.length, documents: documents.length, chunks: chunkCount }
+    console.log(JSON.stringify({ collection: folder, split, ...counts, ...models, rows, missed }))
+  } else {
+    console.log(
+      `${folder} (${split}): ${queries.length} queries, ${documents.length} documents, ${chunkCount} chunks`,
+    )
+    console.log(`${Object.values(models).filter(Boolean).join(', ')}\n\n${formatRows(rows)}`)
+  }
+  for (const [index, { name }] of rows.entries()) {
+    if (options.runs) await writeRunFile(options.runs, name, queries, trials[index])
+  }
+  for (const miss of missed) console.error(`nearside: ${miss}`)
+  if (missed.length > 0) process.exitCode = 1
+}

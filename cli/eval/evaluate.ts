@@ -1,0 +1,83 @@
+import type { AnswerSettings } from '../../shared/answer/settings.ts'
+import { openCrossEncoder, openEmbedder } from '../models/pool.ts'
+import type { PreparedModel } from '../models/prepared-model.ts'
+import { startProgress } from '../progress.ts'
+import { userCachePath } from '../user-cache.ts'
+import type { Collection, CorpusDocument, JudgedQuery } from './collection.ts'
+import { FirstStage } from './first-stage.ts'
+import type { Variant } from './rows.ts'
+import { type EmbeddedQuery, runTrial, type Trial } from './trial.ts'
+
+export interface EvaluationOptions {
+  variants: readonly Variant[]
+  embedder: PreparedModel
+  /** Needed if any variant reranks. */
+  reranker?: PreparedModel
+  answerSettings: AnswerSettings
+  threads?: number
+}
+
+export interface Evaluation {
+  chunkCount: number
+  /** For each variant, a trial of each query. */
+  trials: Trial[][]
+}
+
+/** Queries run one at a time, so their latency has no queueing in it. Progress goes to standard error. */
+export async function evaluate(collection: Collection, options: EvaluationOptions): Promise<Evaluation> {
+  const { variants, reranker, answerSettings, threads } = options
+  const vectors = variants.some(({ mode }) => mode !== 'keyword')
+  const firstStage = await indexCorpus(collection.documents, options, vectors)
+  const queries = vectors
+    ? await embedQueries(collection.queries, options.embedder)
+    : collection.queries.map((query) => ({ ...query, embedMs: 0 }))
+
+  const crossEncoder = reranker && (await openCrossEncoder(reranker, { threads }))
+  const progress = startProgress('Searching', queries.length, 'queries')
+  try {
+    const trials = variants.map((): Trial[] => [])
+    for (const [done, query] of queries.entries()) {
+      for (const [index, { mode, rerank }] of variants.entries()) {
+        trials[index].push(await runTrial({ firstStage, crossEncoder, answerSettings }, query, mode, rerank))
+      }
+      progress.update(done + 1)
+    }
+    return { chunkCount: firstStage.shard.chunkCount, trials }
+  } finally {
+    progress.stop()
+    await crossEncoder?.close()
+  }
+}
+
+async function indexCorpus(
+  corpus: readonly CorpusDocument[],
+  { embedder: model, threads }: EvaluationOptions,
+  vectors: boolean,
+): Promise<FirstStage> {
+  const embedder = await openEmbedder(model, { threads, vectorCache: userCachePath('vectors') })
+  const progress = startProgress('Indexing', corpus.length, 'documents')
+  try {
+    return await FirstStage.build(corpus, embedder, { vectors, onProgress: (done) => progress.update(done) })
+  } finally {
+    progress.stop()
+    await embedder.close()
+  }
+}
+
+/** Never from the cache, because the time counts towards latency. */
+async function embedQueries(queries: readonly JudgedQuery[], model: PreparedModel): Promise<EmbeddedQuery[]> {
+  const embedder = await openEmbedder(model, { threads: 1 })
+  const progress = startProgress('Embedding', queries.length, 'queries')
+  try {
+    const embedded: EmbeddedQuery[] = []
+    for (const query of queries) {
+      const startedAtMs = performance.now()
+      const [{ vector }] = await embedder.embed([query.text], 'query')
+      progress.update(embedded.push({ ...query, vector, embedMs: performance.now() - startedAtMs }))
+    }
+    return embedded
+  } finally {
+    progress.stop()
+    await embedder.close()
+  }
+}

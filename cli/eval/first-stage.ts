@@ -1,0 +1,79 @@
+import { chunkDocument } from '../../ingest/chunking/chunker.ts'
+import { type Chunk, searchableText } from '../../shared/chunking/chunk.ts'
+import { assert } from '../../shared/errors.ts'
+import type { Embedder } from '../../shared/model/model.ts'
+import { type FusedHit, type FusedQuery, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
+import { Shard } from '../../shared/shard/shard.ts'
+import { quantize } from '../../shared/shard/sq8.ts'
+import type { Candidate } from '../../shared/wire/search.ts'
+import { loadShardKernel } from '../shard-kernel.ts'
+import type { CorpusDocument } from './collection.ts'
+
+/** A candidate as an edge returns it, with its place in each leg. */
+export type FoundCandidate = Candidate & Pick<FusedHit, 'vector' | 'keyword'>
+
+export interface IndexingOptions {
+  /** Without vectors, only keyword searches make sense, and nothing is embedded. */
+  vectors: boolean
+  onProgress?: (documentsDone: number) => void
+}
+
+/** Documents embedded at once: enough to keep every thread busy while a batch ends. */
+const BATCH_DOCUMENTS_PER_THREAD = 16
+
+/** A corpus in one shard, chunked, embedded and searched as ingest and an edge would. */
+export class FirstStage {
+  readonly shard: Shard
+  readonly #documents = new Map<string, { title?: string; chunks: Chunk[] }>()
+
+  private constructor(shard: Shard) {
+    this.shard = shard
+  }
+
+  static async build(
+    corpus: readonly CorpusDocument[],
+    embedder: Embedder,
+    { vectors, onProgress }: IndexingOptions,
+  ): Promise<FirstStage> {
+    // A shard wants a vector for every chunk, and one dimension is the least that it takes.
+    const model = vectors ? embedder.identity : { ...embedder.identity, dimension: 1 }
+    const embed = async (texts: string[]): Promise<Float32Array[]> =>
+      vectors
+        ? (await embedder.embed(texts, 'passage')).map(({ vector }) => vector)
+        : texts.map(() => Float32Array.of(1))
+    const window = { tokenizer: embedder.tokenizer, tokensMax: embedder.textTokensMax }
+
+    const stage = new FirstStage(Shard.create(loadShardKernel(), model))
+    const batchSize = BATCH_DOCUMENTS_PER_THREAD * embedder.concurrency
+    for (let start = 0; start < corpus.length; start += batchSize) {
+      const batch = await Promise.all(
+        corpus.slice(start, start + batchSize).map(async (document) => {
+          const chunks = chunkDocument(document, window)
+          const texts = chunks.map((chunk) => searchableText(document.title, chunk))
+          return { ...document, chunks, texts, embedded: await embed(texts) }
+        }),
+      )
+      // In the corpus's order, so that every run builds the same graph.
+      for (const { id, title, chunks, texts, embedded } of batch) {
+        stage.#documents.set(id, { title, chunks })
+        stage.shard.upsert({
+          id,
+          chunks: texts.map((text, at) => ({ text, vector: quantize(embedded[at]) })),
+        })
+      }
+      onProgress?.(start + batch.length)
+    }
+    while (stage.shard.maintain());
+    return stage
+  }
+
+  search(query: FusedQuery): FoundCandidate[] {
+    return fuse([this.shard.search(toShardQuery(query))], query).map(({ chunk, ...hit }) => {
+      const document = this.#documents.get(hit.documentId)
+      assert(document, 'the shard holds only documents of the corpus')
+      const { text, headings } = document.chunks[chunk]
+      const id = `${hit.documentId}#${chunk}`
+      return { ...hit, id, version: null, title: document.title, headings, text, metadata: {} }
+    })
+  }
+}
