@@ -18,7 +18,7 @@ import { compileKernel } from './load-model.ts'
 import { type PackedTokenizer, packTokenizer } from './pack-tokenizer.ts'
 import type { ModelSource } from './source.ts'
 
-const SAFETENSORS_PATH = 'model.safetensors'
+export const SAFETENSORS_PATH = 'model.safetensors'
 /** In order of preference: int8 is a quarter of the size, and faster in WASM. */
 const ONNX_PATHS = [
   'onnx/model_quantized.onnx',

@@ -3,7 +3,8 @@ import { availableParallelism } from 'node:os'
 import { Piscina } from 'piscina'
 import { NearsideError } from '../../shared/errors.ts'
 import { FairScheduler } from '../../shared/model/fair-scheduler.ts'
-import type { CrossEncoder, Embedder, Embedding, PairScore, TextKind } from '../../shared/model/model.ts'
+import type { CrossEncoder, Embedding, PairScore, TextKind } from '../../shared/model/model.ts'
+import type { PrefixedEmbedder } from '../../shared/model/remote-embedder.ts'
 import { packagePath } from '../package-path.ts'
 import type { ModelReply, ModelTask } from './model-thread.ts'
 import { expectTask, loadTokenizer, type PreparedModel } from './prepared-model.ts'
@@ -89,7 +90,7 @@ class ModelThreads {
 export async function openEmbedder(
   prepared: PreparedModel,
   options: EmbedderOptions = {},
-): Promise<Embedder & Closable> {
+): Promise<PrefixedEmbedder & Closable> {
   expectTask(prepared, 'embedder')
   const tokenizer = await loadTokenizer(prepared)
   const cache = options.vectorCache === undefined ? undefined : new VectorCache(options.vectorCache, prepared)
@@ -112,6 +113,7 @@ export async function openEmbedder(
 
   return {
     identity: prepared.identity,
+    prefixes: prepared.manifest.prefixes,
     tokenizer,
     textTokensMax: tokenizer.textTokensMax,
     concurrency: threads.scheduler.concurrency,

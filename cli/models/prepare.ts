@@ -66,11 +66,7 @@ export async function prepareModel(
 ): Promise<PreparedModel> {
   const source = await openSource(nameOrFolder)
   const key = await sha256Hex(JSON.stringify([MODEL_FORMAT, runtime, await source.version()]))
-  const label = source.name
-    .replace(/[^\w.-]+/g, '--')
-    .replace(/^\W+/, '')
-    .slice(-64)
-  const folder = userCachePath('models', 'prepared', `${label}-${key.slice(0, 16)}`)
+  const folder = userCachePath('models', 'prepared', `${source.label}-${key.slice(0, 16)}`)
   const cached = await readPrepared(folder)
   if (cached) return cached
   await packInto(folder, source, runtime)

@@ -11,6 +11,7 @@ export interface HubRepository {
 
 /** What a model's own files leave unsaid, and the versions that were tested. */
 export interface Preset extends HubRepository {
+  summary: string
   aliases?: string[]
   /** Another repository that holds the `onnx/` folder for the same weights. */
   onnx?: HubRepository
@@ -22,6 +23,7 @@ const BERT_TOKENIZER = 'd241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a
 export const PRESETS: readonly Preset[] = [
   {
     name: DEFAULT_EMBEDDER,
+    summary: 'The default embedder: 6 layers, 384 dimensions, 256 tokens',
     revision: '1110a243fdf4706b3f48f1d95db1a4f5529b4d41',
     aliases: ['Xenova/all-MiniLM-L6-v2'],
     onnx: { name: 'Xenova/all-MiniLM-L6-v2', revision: '751bff37182d3f1213fa05d7196b954e230abad9' },
@@ -36,6 +38,7 @@ export const PRESETS: readonly Preset[] = [
   },
   {
     name: 'intfloat/e5-small-v2',
+    summary: 'An embedder at twice the cost: 12 layers, 384 dimensions, 512 tokens',
     revision: 'ffb93f3bd4047442299a41ebb6fa998a38507c52',
     settings: {
       queryPrefix: 'query: ',
@@ -49,6 +52,7 @@ export const PRESETS: readonly Preset[] = [
   },
   {
     name: DEFAULT_RERANKER,
+    summary: 'The default reranker: 6 layers, 512 tokens',
     revision: '233902d25c440f23af6f7d6e94d2946bac0bee0a',
     aliases: ['cross-encoder/ms-marco-MiniLM-L-6-v2'],
     settings: {
@@ -61,6 +65,7 @@ export const PRESETS: readonly Preset[] = [
   },
   {
     name: 'cross-encoder/ms-marco-TinyBERT-L2-v2',
+    summary: 'A far cheaper, less accurate reranker: 2 narrow layers, 512 tokens',
     revision: '81d1926f67cb8eee2c2be17ca9f793c7c3bd20cc',
     aliases: ['cross-encoder/ms-marco-TinyBERT-L-2-v2'],
     settings: {

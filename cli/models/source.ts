@@ -23,6 +23,16 @@ export abstract class ModelSource {
     this.settings = settings
   }
 
+  /** The name, fit to be a folder's. */
+  get label(): string {
+    return (
+      this.name
+        .replace(/[^\w.-]+/g, '--')
+        .slice(-64)
+        .replace(/^\W+/, '') || 'model'
+    )
+  }
+
   /** Changes whenever the files may have. It needs no network. */
   abstract version(): Promise<string>
   abstract has(path: string): Promise<boolean>
@@ -106,11 +116,11 @@ class FolderSource extends ModelSource {
 }
 
 class HubSource extends ModelSource {
-  readonly #preset: Preset
+  readonly #preset: Omit<Preset, 'summary'>
   readonly #folder: string
   readonly #remoteHashes = new Map<string, string | undefined>()
 
-  constructor(preset: Preset) {
+  constructor(preset: Omit<Preset, 'summary'>) {
     super(preset.name, preset.settings)
     this.#preset = preset
     this.#folder = userCachePath('models', 'hub', preset.name.replace('/', '--'), preset.revision ?? 'main')

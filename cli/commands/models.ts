@@ -1,0 +1,47 @@
+import { Command, Option } from 'commander'
+import type { RuntimeName } from '../../shared/model/model.ts'
+import type { CommonOptions } from '../common-options.ts'
+import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, PRESETS } from '../models/presets.ts'
+
+interface PullOptions extends CommonOptions {
+  out: string
+  runtime?: RuntimeName
+}
+
+async function pull(names: string[], { out, runtime, json }: PullOptions): Promise<void> {
+  const { pullModel } = await import('../models/pull.ts')
+  const models = []
+  for (const name of names.length > 0 ? names : [DEFAULT_EMBEDDER, DEFAULT_RERANKER]) {
+    const model = await pullModel(name, out, runtime)
+    models.push(model)
+    if (!json) console.log(`${model.name} (${model.runtime}): ${model.folder}`)
+  }
+  console.log(
+    json ? JSON.stringify({ models }) : 'Give a folder wherever a model is named; it needs no network.',
+  )
+}
+
+function list({ json }: CommonOptions): void {
+  const models = PRESETS.map(({ name, summary, revision }) => ({ name, summary, revision }))
+  const width = Math.max(...models.map(({ name }) => name.length))
+  console.log(
+    json
+      ? JSON.stringify({ models })
+      : models.map(({ name, summary }) => `${name.padEnd(width)}  ${summary}`).join('\n'),
+  )
+}
+
+export function command(): Command {
+  const models = new Command('models').description(
+    'List the preset models, or copy models for a site with no internet',
+  )
+  models.command('list').description('List the models that are pinned and tested').action(list)
+  models
+    .command('pull')
+    .description('Download models into folders that work offline')
+    .argument('[names...]', 'Hugging Face names (default: the default embedder and reranker)')
+    .option('--out <dir>', 'where to make a folder for each model', 'models')
+    .addOption(new Option('--runtime <name>', 'the runtime whose files to fetch').choices(['tuned', 'onnx']))
+    .action(pull)
+  return models
+}
