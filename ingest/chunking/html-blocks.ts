@@ -31,6 +31,8 @@ class BlockReader implements HtmlListener {
   #scope: Scope = { attributes: {}, skipped: false, inMain: false, inContent: false }
   #text = ''
   #marker = ''
+  #raised = false
+  #lastChar = ''
   /** The last id met with no text since: a heading's own, or that of the section which it opens. */
   #anchor: string | undefined
 
@@ -53,6 +55,10 @@ class BlockReader implements HtmlListener {
 
   text(text: string): void {
     if (this.#scope.skipped) return
+    // 10<sup>3</sup> is not 103.
+    if (this.#raised && /\d/.test(this.#lastChar) && /^[\d−-]/.test(text)) this.#text += '^'
+    this.#raised = false
+    this.#lastChar = text.slice(-1)
     this.#text += text
     if (!this.#scope.gatherer && text.trim() !== '') this.#anchor = undefined
   }
@@ -80,6 +86,8 @@ class BlockReader implements HtmlListener {
 
     if (tag === 'br') this.#text += '\n'
     else if (tag === 'img' && attributes.alt) this.#text += ` ${attributes.alt} `
+    else if (tag === 'sup') this.#raised = true
+    else if (attributes.class === 'classifier') this.#text += ': '
     else if (scope.gatherer) return
     else if (tag === 'table') scope.table = { grid: new TableGrid() }
     else if (tag === 'tr') scope.table?.grid?.startRow()

@@ -9,7 +9,8 @@ const CONTROL_TAGS = words('nav dialog textarea')
 const CONTROL_ROLES = words('navigation search menu menubar toolbar banner contentinfo dialog doc-toc')
 const CONTROL_CLASSES = words(
   'headerlink hash-link anchorjs-link header-anchor mw-editsection sr-only visually-hidden screen-reader-text ' +
-    'skip-link breadcrumb breadcrumbs toc table-of-contents navbox noprint linenos cookie-banner',
+    'skip-link breadcrumb breadcrumbs toc table-of-contents navbox noprint linenos cookie-banner search-results ' +
+    'mw-portlet catlinks printfooter',
 )
 const MARGIN_TAGS = words('header footer aside')
 const MARGIN_NAMES = words('nav navbar navigation menu sidebar footer site-header site-footer')

@@ -73,6 +73,14 @@ function heading(level: number, content: string, env: Env, slugger: Slugger): He
   return { kind: 'heading', level, text, anchor: explicit?.[1] ?? slugger.slug(text) }
 }
 
+/** A minor heading inside a box, such as a warning's, heads only the box and not the text that follows it. */
+function embeddedHtml(html: string): Block[] {
+  const isBox = /^\s*<(?:div|aside|details|blockquote)\b/i.test(html)
+  return htmlFragmentBlocks(html).map((block) =>
+    isBox && block.kind === 'heading' && block.level > 2 ? { kind: 'paragraph', text: block.text } : block,
+  )
+}
+
 export function* markdownBlocks(markdown: string): Generator<Block> {
   // Left alone, front matter would parse as a rule and then a heading over the whole document.
   const frontMatter = FRONT_MATTER.exec(markdown)
@@ -113,7 +121,7 @@ export function* markdownBlocks(markdown: string): Generator<Block> {
         yield { kind: 'table', rows: tableRows(token.content, env) }
         break
       case 'html_block':
-        yield* htmlFragmentBlocks(token.content)
+        yield* embeddedHtml(token.content)
         break
     }
   }

@@ -21,6 +21,7 @@ function plainText(tokens: Token[]): string {
         return plainText(token.children ?? [])
       case 'html_inline':
         if (SPACING_TAG.test(token.content)) return ' '
+        if (token.content === '<sup>' && /\d/.test(tokens[index - 1]?.content.slice(-1) ?? '')) return '^'
         return INLINE_TAG.test(token.content) ? '' : token.content
       case 'em_open':
       case 'strong_open':

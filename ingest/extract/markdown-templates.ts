@@ -59,7 +59,7 @@ function withoutModuleStatements(prose: string): string {
 
 function withoutComponents(prose: string): string {
   return prose.replace(COMPONENT_OR_COMMENT, (tag, code: string | undefined) => {
-    const shown = [...tag.matchAll(SHOWN_ATTRIBUTE)].map((match) => `${match[1] ?? match[2]}\n\n`)
+    const shown = [...tag.matchAll(SHOWN_ATTRIBUTE)].map((match) => `\n\n${match[1] ?? match[2]}\n\n`)
     return code ?? shown.join('')
   })
 }

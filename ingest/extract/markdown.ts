@@ -6,7 +6,7 @@ import { mdxToMarkdown, withoutLiquidWrappers } from './markdown-templates.ts'
 /** A title stands near the top, perhaps under some badges. */
 const TITLE_SEARCH_CHARS = 8192
 
-function openingHeading(markdown: string): string | undefined {
+export function openingHeading(markdown: string): string | undefined {
   for (const block of markdownBlocks(markdown.slice(0, TITLE_SEARCH_CHARS))) {
     if (block.kind === 'heading') return block.level === 1 ? block.text : undefined
   }

@@ -5,6 +5,7 @@ export interface TextRun {
   text: string
   /** From the bottom of the page. */
   y: number
+  font: string
   fontSize: number
   endsLine: boolean
 }
@@ -12,6 +13,8 @@ export interface TextRun {
 interface Line {
   text: string
   y: number
+  /** Absent where fonts are mixed. */
+  font: string | undefined
   fontSize: number
 }
 
@@ -21,13 +24,29 @@ const LINE_PITCH_TOLERANCE = 0.25
 const HEADING_SIZE_MIN = 1.15
 
 const HEADING_CHARS_MAX = 160
+const HEADING_WORDS = /^(?:[\d.]+ )?\p{Lu}\p{L}{2}.*[^.,;:]$/u
 const BULLET = /^[•◦▪‣●■\uf0b7\uf0a7]\s*/
 
 /** The value with the greatest total weight. */
-function commonest(weighted: [value: number, weight: number][]): number {
-  const totals = new Map<number, number>()
+function commonest<Value>(weighted: [value: Value, weight: number][]): Value {
+  const totals = new Map<Value, number>()
   for (const [value, weight] of weighted) totals.set(value, (totals.get(value) ?? 0) + weight)
-  return [...totals].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0
+  return [...totals].sort((a, b) => b[1] - a[1])[0]?.[0]
+}
+
+/** An exponent or a footnote's mark must not run into the number before it. */
+function lineText(runs: TextRun[]): string {
+  const texts = runs.map(({ text, y, fontSize }, index) => {
+    const previous = runs[index - 1]
+    const isRaised = previous && y > previous.y && fontSize < previous.fontSize
+    return isRaised && /\d/.test(previous.text.slice(-1)) && /^\d/.test(text) ? `^${text}` : text
+  })
+  return collapseSpace(texts.join(''))
+}
+
+function soleFont(runs: TextRun[]): string | undefined {
+  const fonts = new Set(runs.filter((run) => run.text.trim() !== '').map((run) => run.font))
+  return fonts.size === 1 ? [...fonts][0] : undefined
 }
 
 function toLines(runs: TextRun[]): Line[] {
@@ -40,7 +59,8 @@ function toLines(runs: TextRun[]): Line[] {
     previous = run
   }
   const lines = groups.map((group) => ({
-    text: collapseSpace(group.map((run) => run.text).join('')),
+    text: lineText(group),
+    font: soleFont(group),
     y: commonest(group.map((run) => [run.y, run.text.trim().length])),
     fontSize: commonest(group.map((run) => [Math.round(run.fontSize * 2) / 2, run.text.trim().length])),
   }))
@@ -83,6 +103,7 @@ function toParagraphs(lines: Line[], linePitch: number): Line[] {
     if (open?.fontSize === line.fontSize && isNextLine && !BULLET.test(line.text)) {
       open.text = joinWrapped(open.text, line.text)
       open.y = line.y
+      if (open.font !== line.font) open.font = undefined
     } else {
       paragraphs.push({ ...line })
     }
@@ -97,7 +118,7 @@ function escapeMarkdown(text: string): string {
     .replace(/^(\d+)([.)])(?= |$)/, '$1\\$2')
 }
 
-/** Markdown with headings where the type is larger, and a form feed after each page. */
+/** Markdown with headings where the type is larger or bolder, and a form feed after each page. */
 export function pagesToMarkdown(pageRuns: TextRun[][]): string {
   const pages = withoutRunningLines(pageRuns.map(toLines))
   const bodySize = commonest(pages.flat().map((line) => [line.fontSize, line.text.length]))
@@ -107,10 +128,15 @@ export function pagesToMarkdown(pageRuns: TextRun[][]): string {
   const linePitch = commonest(
     pitches.filter((pitch) => pitch > 0.8).map((pitch) => [Number(pitch.toFixed(1)), 1]),
   )
-  const paragraphs = pages.map((lines) => toParagraphs(lines, linePitch))
+  const paragraphs = pages.map((lines) => toParagraphs(lines, linePitch ?? 1))
 
-  const isHeading = ({ text, fontSize }: Line): boolean =>
-    fontSize >= bodySize * HEADING_SIZE_MIN && text.length <= HEADING_CHARS_MAX && /\p{L}{2}/u.test(text)
+  const bodyFont = commonest(pageRuns.flat().map((run) => [run.font, run.text.length]))
+  const isHeading = ({ text, font, fontSize }: Line): boolean => {
+    if (text.length > HEADING_CHARS_MAX) return false
+    if (fontSize >= bodySize * HEADING_SIZE_MIN) return /\p{L}{2}/u.test(text)
+    // A few words on their own, in a font of their own: bold.
+    return fontSize >= bodySize && font !== undefined && font !== bodyFont && HEADING_WORDS.test(text)
+  }
   const headings = paragraphs.flat().filter(isHeading)
   const headingSizes = [...new Set(headings.map((heading) => heading.fontSize))].sort((a, b) => b - a)
   const toMarkdown = (paragraph: Line): string => {

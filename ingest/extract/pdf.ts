@@ -1,6 +1,7 @@
 import { getDocumentProxy } from 'unpdf'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
 import { type Extracted, unreadable } from './extracted.ts'
+import { openingHeading } from './markdown.ts'
 import { pagesToMarkdown, type TextRun } from './pdf-layout.ts'
 
 const PAGES_MAX = 5000
@@ -16,10 +17,10 @@ async function pageRuns(pdf: Pdf, pageNumber: number): Promise<TextRun[]> {
   page.cleanup()
   return items
     .filter((item) => 'str' in item)
-    .map(({ str, hasEOL, transform: [, , upX, upY, x, y] }) => {
+    .map(({ str, hasEOL, fontName, transform: [, , upX, upY, x, y] }) => {
       const fontSize = Math.hypot(upX, upY) || 1
       // Measured along the text's own vertical, so that a rotated page reads like any other.
-      return { text: str, y: (x * upX + y * upY) / fontSize, fontSize, endsLine: hasEOL }
+      return { text: str, y: (x * upX + y * upY) / fontSize, font: fontName, fontSize, endsLine: hasEOL }
     })
 }
 
@@ -33,7 +34,8 @@ async function readPdf(pdf: Pdf): Promise<Extracted> {
     throw unreadable('it holds no readable text; if it is scanned, run OCR on it first')
 
   const title = String(Object((await pdf.getMetadata()).info).Title ?? '').trim()
-  return { text, format: 'markdown', title: PLACEHOLDER_TITLE.test(title) ? undefined : title }
+  const isReal = title !== '' && !PLACEHOLDER_TITLE.test(title)
+  return { text, format: 'markdown', title: isReal ? title : openingHeading(text.split('\f')[0]) }
 }
 
 export async function extractPdf(bytes: Uint8Array): Promise<Extracted> {
