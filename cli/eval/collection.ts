@@ -1,7 +1,6 @@
 /** Reads a labelled collection in BEIR's layout: `corpus.jsonl`, `queries.jsonl` and `qrels/SPLIT.tsv`. */
 import { createReadStream, existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { createInterface } from 'node:readline'
 import { pipeline } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { z } from 'zod'
@@ -84,11 +83,19 @@ async function forEachLine(path: string, read: (line: string) => void): Promise<
   // An error reaches the loop below through the last stream.
   const input = path.endsWith('.gz') ? pipeline(file, createGunzip(), () => {}) : file
   let lineNumber = 0
+  const take = (line: string): void => {
+    lineNumber++
+    if (line.trim() !== '') read(line.trim())
+  }
   try {
-    for await (const line of createInterface({ input, crlfDelay: Infinity })) {
-      lineNumber++
-      if (line.trim() !== '') read(line.trim())
+    // Not readline, which in newer Node also ends a line at U+2028, even inside a JSON string.
+    let unfinished = ''
+    for await (const text of input.setEncoding('utf8')) {
+      const lines: string[] = (unfinished + text).split('\n')
+      unfinished = lines.pop() ?? ''
+      lines.forEach(take)
     }
+    take(unfinished)
   } catch (error) {
     throw unreadable(lineNumber > 0 ? `${path}, line ${lineNumber}` : path, messageOf(error))
   } finally {

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import type { AnswerSettings } from '../../shared/answer/settings.ts'
 import { openCrossEncoder, openEmbedder } from '../models/pool.ts'
 import type { PreparedModel } from '../models/prepared-model.ts'
@@ -41,6 +42,8 @@ export async function evaluate(collection: Collection, options: EvaluationOption
         trials[index].push(await runTrial({ firstStage, crossEncoder, answerSettings }, query, mode, rerank))
       }
       progress.update(done + 1)
+      // A search never waits, and the bar is drawn from a timer.
+      await setImmediate()
     }
     return { chunkCount: firstStage.shard.chunkCount, trials }
   } finally {

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import { chunkDocument } from '../../ingest/chunking/chunker.ts'
 import { type Chunk, searchableText } from '../../shared/chunking/chunk.ts'
 import { assert } from '../../shared/errors.ts'
@@ -62,6 +63,8 @@ export class FirstStage {
         })
       }
       onProgress?.(start + batch.length)
+      // Cached vectors arrive without a wait, which would starve the progress bar's timer.
+      await setImmediate()
     }
     while (stage.shard.maintain());
     return stage

@@ -1,7 +1,7 @@
 import { stem } from 'porter2'
 
 /** They are indexed like any word, and left out of a query that has others. */
-const STOP_WORDS = new Set(
+export const STOP_WORDS: ReadonlySet<string> = new Set(
   `a an and are as at be but by for if in into is it no not of on or such that the their then there these they this
   to was will with what which who whom whose when where why how do does did has have had been being were am from i
   me my we our you your he him his she her its them those than so can could would should about`.split(/\s+/),

@@ -33,15 +33,10 @@ export function legDepth(topK: number): number {
 
 /** What to ask every shard, so that `fuse` can make the list that the options describe. */
 export function toShardQuery({ vector, text, prefix, filter, topK, maxPerDocument }: FusedQuery): ShardQuery {
-  // No list needs more than `topK` chunks of a document, and stopping there leaves room in the leg for others.
-  return {
-    vector,
-    text,
-    prefix,
-    filter,
-    depth: legDepth(topK),
-    maxPerDocument: Math.min(topK, maxPerDocument ?? topK),
-  }
+  const depth = legDepth(topK)
+  // The legs may prefer different chunks of a document, so they are capped as loosely as still fills the list.
+  const legCap = Math.min(topK, Math.floor((depth * (maxPerDocument ?? topK)) / topK))
+  return { vector, text, prefix, filter, depth, maxPerDocument: legCap }
 }
 
 /** Makes one list, best first, of any number of shards' hits. A single leg keeps its raw scores. */
