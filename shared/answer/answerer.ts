@@ -3,7 +3,7 @@ import { LlmError } from '../llm/llm-error.ts'
 import { LlmPool } from '../llm/llm-pool.ts'
 import type { LlmSettings } from '../llm/settings.ts'
 import { citationFilter } from '../prompt/citations.ts'
-import { Reading } from '../rerank/reading.ts'
+import type { Reading } from '../rerank/reading.ts'
 import { firstStageRanking, type Judged } from '../rerank/rerank.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import { type Counter, MetricsRegistry } from '../telemetry/metrics.ts'
@@ -12,6 +12,7 @@ import { toProblem } from '../wire/problem.ts'
 import type { Degradation } from '../wire/search.ts'
 import { type Draft, draftOf, explainDraft } from './draft.ts'
 import { extractiveAnswer } from './extractive.ts'
+import { readingFor } from './follow-up.ts'
 import { evidenceOf, isRelevant } from './relevance.ts'
 import type { AnswerSettings } from './settings.ts'
 
@@ -84,7 +85,7 @@ export class Answerer {
     const timeMs = task.remainingMs - marginMs(task.remainingMs)
     const deadlineAtMs = lapAtMs + timeMs
 
-    const reading = new Reading(task.query, task.passages)
+    const reading = readingFor(task)
     const outcome = await context.rerank?.(reading, deadlineAtMs - this.#pool.reserveMs(timeMs))
     if (outcome !== undefined) lap('rerank')
     signal.throwIfAborted()
@@ -104,7 +105,7 @@ export class Answerer {
       degraded,
       stagesMs,
       explain: task.explain
-        ? { query: task.query, evidence, relevant, ...explainDraft(used, ranking) }
+        ? { query: reading.query, evidence, relevant, ...explainDraft(used, ranking) }
         : undefined,
     })
 

@@ -1,8 +1,67 @@
 import { contentTerms } from '../rerank/terms.ts'
 import type { Turn } from '../wire/answer.ts'
 
+const POINTS_BACK =
+  /\b(?:it|its|they|them|their|he|him|his|she|her|this|these|those|ones?|same|else|instead|too|also|again|former|latter)\b|\b(?:that|there)\s*(?:[?.!]|$)|\b(?:is|was|does|did|do|will|would|can|for|of|with|about|after|before) that\b|^\W*(?:and|but|or|so|then|(?:what|how) (?:about|if))\b/i
+const PERSONAL = /\b(?:he|him|his|she|her|they|them|their)\b/i
+const ENGLISH = /\b(?:the|what|which|who|when|where|why|how|does|is|are|can|should|of|to|for|with)\b/i
+const NAME = /(?<![.!?]\s|^)\b\p{Lu}[\p{L}\d-]+|^\p{Lu}\p{L}+(?= \p{Lu})/gu
+
+/** Words that fit any subject. */
+const VAGUE = contentTerms(
+  'long much many often take use need get make work happen mean tell show give explain say more any some other ' +
+    'example detail please thanks next first last best good way wait cost',
+)
+
+/** A question with more subject terms than these is taken to stand alone. */
+const SHORT_TERMS_MAX = 3
+const POINTING_TERMS_MAX = 8
+const TURNS_MAX = 3
+const TURN_CHARS_MAX = 160
+const NAMES_MAX = 6
+
+export function subjectTerms(question: string): string[] {
+  return [...contentTerms(question)].filter((term) => !VAGUE.has(term))
+}
+
+/** Whether the wording shows that the question leans on an earlier one. Outside English, it is assumed. */
+export function pointsBack(question: string): boolean {
+  return POINTS_BACK.test(question) || !ENGLISH.test(question) || subjectTerms(question).length < 2
+}
+
+function mayFollowOn(question: string): boolean {
+  // Scripts without spaces give about two terms for each character.
+  const words = subjectTerms(question).reduce((sum, term) => sum + (term >= '\u0e00' ? 0.3 : 1), 0)
+  return words <= (pointsBack(question) ? POINTING_TERMS_MAX : SHORT_TERMS_MAX)
+}
+
+function lastWords(text: string): string {
+  const trimmed = text.trim()
+  if (trimmed.length <= TURN_CHARS_MAX) return trimmed
+  return trimmed
+    .slice(-TURN_CHARS_MAX)
+    .replace(/^\S{0,30}\s/, '')
+    .toWellFormed()
+}
+
+/**
+ * What to retrieve with. A question that may be a follow-up comes after the questions that it follows, and after
+ * the names in the last answer if it says "she" or "they". No LLM rewrites it: that would take the whole budget.
+ */
 export function retrievalQuery(question: string, history: readonly Turn[] = []): string {
-  const previous = history.findLast(({ role }) => role === 'user')?.content
-  if (previous === undefined || contentTerms(question).size > 6) return question
-  return `${previous.slice(0, 200)} ${question}`
+  if (history.length === 0 || !mayFollowOn(question)) return question
+  const context: string[] = []
+  for (const { content } of history
+    .filter(({ role }) => role === 'user')
+    .slice(-TURNS_MAX)
+    .reverse()) {
+    const earlier = lastWords(content)
+    if (earlier !== question.trim()) context.unshift(earlier)
+    if (!pointsBack(earlier) || !mayFollowOn(earlier)) break
+  }
+  const answer = history.findLast(({ role }) => role === 'assistant')?.content ?? ''
+  if (PERSONAL.test(question)) {
+    context.push(...[...new Set(answer.slice(0, TURN_CHARS_MAX).match(NAME))].slice(0, NAMES_MAX))
+  }
+  return [...context.filter(Boolean), question].join(' ')
 }

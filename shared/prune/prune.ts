@@ -3,9 +3,8 @@ import { estimateTokens } from '../prompt/token-estimate.ts'
 import type { Reading, ReadPassage } from '../rerank/reading.ts'
 import type { Ranked, Selection } from '../wire/aggregator.ts'
 import { utf8Length } from '../wire/names.ts'
-import type { Span } from '../wire/search.ts'
 import { waysToKeep } from './companions.ts'
-import { keptText } from './kept-text.ts'
+import { keptSpans, keptText } from './kept-text.ts'
 import { Repetitions } from './repetition.ts'
 
 export interface PruneBudget {
@@ -14,8 +13,6 @@ export interface PruneBudget {
   bytesMax: number
   /** The sources as the prompt holds them, by `estimateTokens`. */
   tokensMax?: number
-  /** A piece is left out, even with room to spare, when it is worth less than this share of the best. */
-  worthMin?: number
 }
 
 export interface PrunedSource extends Selection {
@@ -26,16 +23,6 @@ export interface PrunedSource extends Selection {
 }
 
 export const TUNE = { temper: 1, lengthPower: 0.5, worthMin: 0.002, extra: 3 }
-
-function spansOf({ pieces }: ReadPassage, kept: readonly number[]): Span[] {
-  const spans: Span[] = []
-  for (const [place, at] of kept.entries()) {
-    const { start, end } = pieces[at]
-    if (kept[place - 1] === at - 1) spans[spans.length - 1].end = end
-    else spans.push({ start, end })
-  }
-  return spans
-}
 
 export function contextBytes(sources: ReadonlyArray<{ label: string; text: string }>): number {
   return sources.reduce((total, { label, text }) => total + utf8Length(label) + utf8Length(text), 0)
@@ -58,7 +45,7 @@ class Context {
     const held = this.sources.get(index)
     if (held === undefined && this.sources.size >= sourcesMax) return false
     const pieces = [...new Set([...(held?.pieces ?? []), ...added])].sort((a, b) => a - b)
-    const kept = spansOf(passage, pieces)
+    const kept = keptSpans(passage.pieces, pieces)
     const source = { index, score, kept, pieces, label: passage.label, text: keptText(passage.text, kept) }
     const old = this.#sizes.get(index) ?? { bytes: 0, tokens: 0 }
     const bytes = contextBytes([source])
@@ -76,16 +63,8 @@ class Context {
 /**
  * Chooses what the LLM reads. Each piece is worth the chance that it answers, its passage's times its own
  * share, against its length. Pieces are taken by worth, with what they need to be understood, while they fit.
- * With `within`, only what an earlier pruning kept is considered.
  */
-export function prune(
-  reading: Reading,
-  ranking: readonly Ranked[],
-  budget: PruneBudget,
-  within?: readonly PrunedSource[],
-): PrunedSource[] {
-  const allowed = within && new Map(within.map(({ index, pieces }) => [index, new Set(pieces)]))
-  const isAllowed = (index: number, at: number): boolean => !allowed || !!allowed.get(index)?.has(at)
+export function prune(reading: Reading, ranking: readonly Ranked[], budget: PruneBudget): PrunedSource[] {
   const offers = ranking
     .slice(0, budget.sourcesMax + TUNE.extra)
     .flatMap((ranked) =>
@@ -95,18 +74,15 @@ export function prune(
         worth: (ranked.score ** TUNE.temper * share) / Math.max(60, end - start) ** TUNE.lengthPower,
       })),
     )
-    .filter(({ ranked, at }) => isAllowed(ranked.index, at))
     .sort((a, b) => b.worth - a.worth)
 
   const context = new Context(budget)
   const repetitions = new Repetitions()
   for (const { ranked, at, worth } of offers) {
-    if (context.sources.size > 0 && worth < offers[0].worth * (budget.worthMin ?? TUNE.worthMin)) break
+    if (context.sources.size > 0 && worth < offers[0].worth * TUNE.worthMin) break
     const passage = reading.at(ranked.index)
     if (context.sources.get(ranked.index)?.pieces.includes(at) || repetitions.repeats(passage, at)) continue
-    const added = waysToKeep(passage, at).find(
-      (way) => way.every((piece) => isAllowed(ranked.index, piece)) && context.tryAdd(ranked, passage, way),
-    )
+    const added = waysToKeep(passage, at).find((way) => context.tryAdd(ranked, passage, way))
     for (const piece of added ?? []) repetitions.note(passage, piece)
   }
   return ranking.flatMap(({ index }) => context.sources.get(index) ?? [])

@@ -13,73 +13,107 @@ export interface ReadPassage {
   /** The title and headings, on one line. */
   label: string
   pieces: ReadPiece[]
-  /** How much of the query the passage and its label hold, from 0 to 1, rare words counting more. */
+  /** The query's terms that the passage or its label holds. */
+  found: ReadonlySet<string>
+  /** Their part of the query, from 0 to 1, rare terms counting more. */
   coverage: number
 }
 
-export const TUNE = { sharp: 7, carry: 0.25, label: 0.3, floor: 0.05, repeat: 0.5 }
+// What a term adds to the log-odds of the piece that holds it, and of its neighbours, times its part of the
+// query. Fitted to where answers lie in SQuAD, then flattened, since its questions copy the text's words.
+const PULL = { own: 9, following: 3.5, preceding: 2 }
+/** A term in the title or headings is true of the whole passage, so it points less to any one piece. */
+const LABEL_TERM_WEIGHT = 0.6
+/** Of a term that a follow-up question inherits from earlier ones. */
+const INHERITED_TERM_WEIGHT = 0.35
+/** The chance that the answer is in words unlike the query's. It is spread evenly. */
+const UNEXPLAINED_SHARE = 0.05
 
+/** Rarity is judged among this many leading candidates, so no statistics cross the wire. */
+const RARITY_SAMPLE = 10
 const LABEL_CHARS_MAX = 160
 
-export function labelOf({ title, headings = [] }: Pick<Passage, 'title' | 'headings'>): string {
+function labelOf({ title, headings = [] }: Passage): string {
   const parts = [title ?? '', ...headings.filter((heading) => heading !== title)]
   const label = parts.filter(Boolean).join(' > ').replace(/\s+/g, ' ')
   if (label.length <= LABEL_CHARS_MAX) return label
   return `${label.slice(0, LABEL_CHARS_MAX / 2)}…${label.slice(-LABEL_CHARS_MAX / 2)}`.toWellFormed()
 }
 
+function split(passage: Passage, queryTerms: readonly string[]): Omit<ReadPassage, 'coverage'> {
+  const { text } = passage
+  const label = labelOf(passage)
+  const pieces = splitPieces(text).map(({ start, end, block }) => ({
+    start,
+    end,
+    block,
+    terms: contentTerms(text.slice(start, end)),
+    share: 0,
+  }))
+  const labelTerms = contentTerms(label)
+  const found = queryTerms.filter(
+    (term) => labelTerms.has(term) || pieces.some(({ terms }) => terms.has(term)),
+  )
+  return { text, label, pieces, found: new Set(found) }
+}
+
 /** Where a query's words fall in the candidates. Reranking, pruning and extraction all start from it. */
 export class Reading {
   readonly query: string
   readonly passages: readonly Passage[]
-  /** The query's terms. Rarity is judged among the candidates, so no statistics cross the wire. */
-  readonly weights: ReadonlyMap<string, number>
-  readonly #split: Array<{ label: string; labelTerms: Set<string>; pieces: ReadPiece[]; found: Set<string> }>
+  /** Each term's part of the query. They sum to 1. */
+  readonly #weights: ReadonlyMap<string, number>
+  readonly #sample: ReadonlyArray<Omit<ReadPassage, 'coverage'>>
   readonly #read: ReadPassage[] = []
 
-  constructor(query: string, passages: readonly Passage[]) {
+  /** `question` is the part of `query` that the user just wrote, if that is not all of it. */
+  constructor(query: string, passages: readonly Passage[], question = query) {
     this.query = query
     this.passages = passages
-    const terms = contentTerms(query)
-    this.#split = passages.map((passage) => {
-      const label = labelOf(passage)
-      const labelTerms = contentTerms(label)
-      const pieces = splitPieces(passage.text).map((piece) => ({
-        ...piece,
-        terms: contentTerms(passage.text.slice(piece.start, piece.end)),
-        share: 0,
-      }))
-      const found = [...terms].filter(
-        (term) => labelTerms.has(term) || pieces.some((piece) => piece.terms.has(term)),
-      )
-      return { label, labelTerms, pieces, found: new Set(found) }
+    const asked = contentTerms(question)
+    const terms = [...contentTerms(query)]
+    this.#sample = passages.slice(0, RARITY_SAMPLE).map((passage) => split(passage, terms))
+    const weights = terms.map((term) => {
+      const holders = this.#sample.filter(({ found }) => found.has(term)).length
+      return Math.log(1 + (RARITY_SAMPLE + 1) / (holders + 1)) * (asked.has(term) ? 1 : INHERITED_TERM_WEIGHT)
     })
-    const rarity = (term: string): number =>
-      Math.log(1 + (passages.length + 1) / (this.#split.filter(({ found }) => found.has(term)).length + 1))
-    this.weights = new Map([...terms].map((term) => [term, rarity(term)]))
+    const total = weights.reduce((sum, weight) => sum + weight, 0)
+    this.#weights = new Map(terms.map((term, at) => [term, weights[at] / total]))
   }
 
+  /** Passages past the first few are read only if something asks. */
   at(index: number): ReadPassage {
-    this.#read[index] ??= this.#readPassage(index)
+    this.#read[index] ??= this.#weigh(
+      this.#sample[index] ?? split(this.passages[index], [...this.#weights.keys()]),
+    )
     return this.#read[index]
   }
 
-  #readPassage(index: number): ReadPassage {
-    const { label, labelTerms, pieces, found } = this.#split[index]
-    const matches = pieces.map(() => 0)
-    let foundWeight = 0
+  #weigh(passage: Omit<ReadPassage, 'coverage'>): ReadPassage {
+    const { label, pieces, found } = passage
+    const labelTerms = contentTerms(label)
+    const logOdds = pieces.map(() => 0)
+    let coverage = 0
     for (const term of found) {
-      const weight = this.weights.get(term) ?? 0
-      const holds = pieces.map((piece) => piece.terms.has(term))
-      const local = weight * (labelTerms.has(term) ? TUNE.label : 1)
-      foundWeight += weight
-      for (const at of pieces.keys())
-        matches[at] += holds[at] ? local : holds[at - 1] ? local * TUNE.carry : 0
+      const weight = this.#weights.get(term) ?? 0
+      const holds = pieces.map(({ terms }) => terms.has(term))
+      coverage += weight
+      for (const at of pieces.keys()) {
+        const pull = holds[at]
+          ? PULL.own
+          : holds[at - 1]
+            ? PULL.following
+            : holds[at + 1]
+              ? PULL.preceding
+              : 0
+        logOdds[at] += pull * weight * (labelTerms.has(term) ? LABEL_TERM_WEIGHT : 1)
+      }
     }
-    const queryWeight = [...this.weights.values()].reduce((total, weight) => total + weight, 0) || 1
-    const odds = matches.map((match) => Math.exp((TUNE.sharp * match) / queryWeight))
-    const total = odds.reduce((sum, value) => sum + value, 0)
-    for (const [at, piece] of pieces.entries()) piece.share = odds[at] / total
-    return { text: this.passages[index].text, label, pieces, coverage: foundWeight / queryWeight }
+    const total = logOdds.reduce((sum, value) => sum + Math.exp(value), 0)
+    for (const [at, piece] of pieces.entries()) {
+      piece.share =
+        ((1 - UNEXPLAINED_SHARE) * Math.exp(logOdds[at])) / total + UNEXPLAINED_SHARE / pieces.length
+    }
+    return { ...passage, coverage }
   }
 }

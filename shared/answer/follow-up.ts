@@ -1,0 +1,48 @@
+import { Reading } from '../rerank/reading.ts'
+import { contentTerms } from '../rerank/terms.ts'
+import type { AnswerTask } from '../wire/aggregator.ts'
+import { pointsBack, subjectTerms } from './retrieval-query.ts'
+
+/** Holding all of the new question's words counts as much as this many times the first stage's whole range. */
+const NEW_WORDS_WEIGHT = 1.5
+/** A passage with less of the earlier questions' words is about something else. */
+const SAME_SUBJECT_SHARE = 1 / 3
+
+/**
+ * A short question is retrieved together with the ones before it, because its wording cannot tell a follow-up
+ * ("What is the default port?") from a change of subject. The passages can: those that hold the new words move
+ * up, and if the best has none of the old ones, or none has the new ones, the question is read alone.
+ */
+export function readingFor(task: Pick<AnswerTask, 'query' | 'question' | 'passages'>): Reading {
+  const { query, question = query, passages } = task
+  if (question === query || passages.length === 0) return new Reading(query, passages)
+
+  const joint = new Reading(query, passages, question)
+  const heldShare = (terms: readonly string[], index: number): number =>
+    terms.filter((term) => joint.at(index).found.has(term)).length / (terms.length || 1)
+  const asked = contentTerms(question)
+  const oldTerms = subjectTerms(query).filter((term) => !asked.has(term))
+  const newTerms = subjectTerms(question)
+  const newShares = passages.map((_, index) => heldShare(newTerms, index))
+  const standsAlone = !pointsBack(question)
+
+  if (standsAlone && newShares.every((share) => share === 0)) {
+    // The cosines are mostly the earlier question's, and must not vouch for this one.
+    return new Reading(
+      question,
+      passages.map((passage) => ({ ...passage, similarity: undefined })),
+    )
+  }
+  const scores = passages.map(({ score }) => score)
+  const range = Math.max(...scores) - Math.min(...scores) || 1
+  // "It" names the old subject, so a passage on another subject must not win by the new words alone.
+  const lift = (index: number): number =>
+    newShares[index] * (standsAlone ? NEW_WORDS_WEIGHT : heldShare(oldTerms, index))
+  const lifted = passages.map((passage, index) => ({
+    ...passage,
+    score: passage.score + range * lift(index),
+  }))
+  const best = lifted.reduce((at, { score }, index) => (score > lifted[at].score ? index : at), 0)
+  const changedSubject = standsAlone && heldShare(oldTerms, best) < SAME_SUBJECT_SHARE
+  return new Reading(changedSubject ? question : query, lifted, question)
+}
