@@ -5,13 +5,14 @@ import type { RuntimeName } from '../../shared/model/model.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { SEARCH_MODES, type SearchMode } from '../../shared/wire/search.ts'
 import { type CommonOptions, commaList } from '../common-options.ts'
-import { readCollection } from '../eval/collection.ts'
+import { absentDocuments, readCollection } from '../eval/collection.ts'
 import { evaluate } from '../eval/evaluate.ts'
 import { formatRows, summarize } from '../eval/rows.ts'
 import { writeRunFile } from '../eval/run-files.ts'
 import { type SliceOptions, sliceCollection } from '../eval/slice.ts'
 import { missedThresholds, parseThreshold } from '../eval/thresholds.ts'
 import { RERANK_KINDS, type RerankKind } from '../eval/trial.ts'
+import { positiveInteger } from '../flag-values.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../models/prepare.ts'
 
 interface EvalOptions extends CommonOptions, SliceOptions {
@@ -28,11 +29,9 @@ interface EvalOptions extends CommonOptions, SliceOptions {
   runs?: string
 }
 
-function wholeNumber(least: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least) return Number(text)
-    throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`)
-  }
+function wholeNumber(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text)
+  throw new InvalidArgumentError('It must be a whole number.')
 }
 
 function listOf(choices: readonly string[]): (text: string, earlier?: string[]) => string[] {
@@ -48,20 +47,20 @@ export function command(): Command {
     .description('measure retrieval quality and latency on a labelled collection')
     .argument('<dir>', "a folder in BEIR's layout: corpus.jsonl, queries.jsonl and qrels/test.tsv")
     .option('--split <name>', 'which file of qrels/ to use', 'test')
-    .option('--limit <count>', 'use this many queries, spread evenly over the file', wholeNumber(1))
-    .option('--offset <count>', 'with --limit, move each pick on, for a disjoint sample', wholeNumber(0))
+    .option('--limit <count>', 'use this many queries, spread evenly over the file', positiveInteger)
+    .option('--offset <count>', 'with --limit, move each pick on, for a disjoint sample', wholeNumber)
     .option(
       '--documents <count>',
       'cut the corpus to this size, keeping the judged documents',
-      wholeNumber(1),
+      positiveInteger,
     )
     .option('--modes <list>', `any of ${SEARCH_MODES} (default: all)`, listOf(SEARCH_MODES))
     .option('--rerank <list>', `any of ${RERANK_KINDS} (default: none,default)`, listOf(RERANK_KINDS))
     .option('--model <name>', 'the embedder, by hub name or folder', DEFAULT_EMBEDDER)
     .option('--reranker <name>', 'the cross-encoder, by hub name or folder', DEFAULT_RERANKER)
     .addOption(new Option('--runtime <name>', "the models' runtime").choices(['tuned', 'onnx']))
-    .option('--threads <count>', 'model threads (default: one for each core)', wholeNumber(1))
-    .option('--context-bytes <count>', "the budget for a prompt's sources", wholeNumber(1))
+    .option('--threads <count>', 'model threads (default: one for each core)', positiveInteger)
+    .option('--context-bytes <count>', "the budget for a prompt's sources", positiveInteger)
     .option('--min <threshold>', 'fail below this, such as hybrid.ndcg=0.7; may be repeated', commaList)
     .option('--max <threshold>', 'fail above this, such as p95Ms=50; may be repeated', commaList)
     .option('--runs <dir>', "write each row's rankings there, as TREC run files")
@@ -76,6 +75,12 @@ async function run(folder: string, options: EvalOptions): Promise<void> {
   )
   const answerSettings = parseWith(answerSettingsSchema, { contextBytesMax: options.contextBytes })
   const collection = sliceCollection(await readCollection(folder, split), options)
+  const absent = absentDocuments(collection)
+  if (absent.length > 0) {
+    console.error(
+      `nearside: the corpus lacks ${absent.length} of the relevant documents, such as "${absent[0]}"; they count as not found.`,
+    )
+  }
   if (options.runs) await mkdir(options.runs, { recursive: true })
 
   const embedder = await prepareModel(options.model, { runtime })

@@ -1,5 +1,5 @@
 /** Measures of one ranking of distinct document ids, as trec_eval defines them. */
-import type { Judgements } from './collection.ts'
+import type { Judgements } from './qrels.ts'
 
 function relevantGrades(judgements: Judgements): number[] {
   return [...judgements.values()].filter((grade) => grade > 0)

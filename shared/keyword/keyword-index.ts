@@ -14,7 +14,8 @@ export interface KeywordSearchOptions extends HitLimits {
 
 /** BM25's `k1` is how slowly repeats of a term stop counting; `b` is how much a long chunk is marked down. */
 const K1 = 1.2
-const B = 0.75
+// Chunks are bounded, so a long one is seldom padding: the usual 0.75 measured worse.
+const B = 0.5
 
 /** Positive amounts summed by slot, with a list of the slots that have one. */
 class Tally implements PostingSink {

@@ -70,10 +70,12 @@ describe('nearside eval', () => {
 
   it('prints a table, and fails when a threshold is missed or was not measured', async () => {
     const flags = '--modes keyword --rerank none --min ndcg=0.6,recall=0.5 --max mrr=0.4,rerankTokens=9'
-    const { code, stdout, stderr } = await nearsideEval(collection(), ...flags.split(' '))
+    const folder = collection({ 'qrels/test.tsv': `${FILES['qrels/test.tsv']}q2\tlion\t1` })
+    const { code, stdout, stderr } = await nearsideEval(folder, ...flags.split(' '))
     expect(code).toBe(1)
     expect(stdout).toMatch(/\| keyword \| +0\.5000 \|/)
     expect(stderr.match(/^nearside: .*/gm)).toEqual([
+      'nearside: the corpus lacks 1 of the relevant documents, such as "lion"; they count as not found.',
       'nearside: keyword.ndcg is 0.5, below 0.6.',
       'nearside: keyword.mrr is 0.5, above 0.4.',
       'nearside: rerankTokens was not measured for any row.',
@@ -83,7 +85,7 @@ describe('nearside eval', () => {
   it.each([
     ['--modes keyword --min hybrid.ndcg=0.5', "this run's rows are keyword, keyword+rerank"],
     ['--min f1=0.5', 'the measures are ndcg'],
-    ['--limit 0', 'whole number, 1 or more'],
+    ['--limit 0', 'whole number above zero'],
     ['--split dev', 'Choose --split from: test'],
   ])('refuses %s', async (flags, words) => {
     expect(await nearsideEval(collection(), ...flags.split(' '))).toMatchObject({
@@ -99,6 +101,9 @@ describe('readCollection', () => {
     ['a BOM, CRLF and blank lines', { 'corpus.jsonl': `\ufeff${CORPUS.replaceAll('\n', '\r\n\r\n')}` }],
     ['a raw line separator between fields', { 'corpus.jsonl': CORPUS.replace('{', '{"note":"a\u2028b",') }],
     ['qrels with no header', { 'qrels/test.tsv': 'q1\tkettle\t1\r\nq2\t7\t1' }],
+    ['UTF-16', { 'corpus.jsonl': Buffer.from(`\ufeff${CORPUS}`, 'utf16le') }],
+    ['quoted cells and CR', { 'qrels/test.tsv': '"q1"\t"kettle"\t"1"\r"q2"\t"7"\t"1"' }],
+    ['other columns', { 'qrels/test.tsv': '\tscore\tCorpus_ID\tquery-id\n0\t1\tkettle\tq1\n1\t1\t7\tq2' }],
     ['TREC qrels', { 'qrels/test.tsv': 'q1 0 kettle 1\nq2 0 7 1\n' }],
   ])('reads the same collection with %s', async (_, changes) => {
     expect(await readCollection(collection(changes), 'test')).toEqual(
@@ -115,6 +120,10 @@ describe('readCollection', () => {
     [{ 'qrels/test.tsv': 'q1\tkettle\t1\nq2\t7\n' }, /test.tsv, line 2/],
     [{ 'qrels/test.tsv': 'q9\tkettle\t1' }, /query "q9" is not in/],
     [{ 'qrels/test.tsv': 'q1\tteapot\t1' }, /none of its documents/],
+    [{ 'qrels/test.tsv': 'q1\tkettle\nq2\t7\t1' }, /test.tsv, line 1/],
+    [{ 'qrels/test.tsv': 'q1\tkettle\t1\nq2\t7\tn/a' }, /line 2: the grade "n\/a"/],
+    [{ 'corpus.jsonl': '[{"_id":"a","text":""}]' }, /one JSON object on each line/],
+    [{ 'corpus.jsonl': '' }, /corpus.jsonl: it is empty/],
     [{ 'qrels/test.tsv': '' }, /judges no query/],
   ])('names what is wrong in case %#', async (changes, message) => {
     await expect(readCollection(collection(changes), 'test')).rejects.toThrow(message)

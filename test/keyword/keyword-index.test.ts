@@ -26,7 +26,7 @@ function bareBm25(texts: Map<number, string>, query: string) {
     const idf = Math.log(1 + (chunks.length - holders.length + 0.5) / (holders.length + 0.5))
     for (const { slot, words } of holders) {
       const tf = words.filter((word) => word === term).length
-      const score = (idf * tf * 2.2) / (tf + 1.2 * (0.25 + (0.75 * words.length) / meanLength))
+      const score = (idf * tf * 2.2) / (tf + 1.2 * (0.5 + (0.5 * words.length) / meanLength))
       scores.set(slot, (scores.get(slot) ?? 0) + score)
     }
   }
