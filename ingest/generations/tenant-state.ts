@@ -106,7 +106,8 @@ export class TenantState {
     if (generation !== null || since > 0)
       await Promise.all(core.regions.map((region) => this.#announce(region)))
     if (leftovers.length === 0) return
-    if (generation === null && since > 0) await Promise.all([core.heads.purge(tenant), core.rejections.purge(tenant)])
+    if (generation === null && since > 0)
+      await Promise.all([core.heads.purge(tenant), core.rejections.purge(tenant)])
     for (const leftover of leftovers) await this.#purge(leftover)
     await this.#save({ leftovers: [] })
   }

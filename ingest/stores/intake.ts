@@ -9,6 +9,7 @@ import type { ModelIdentity } from '../../shared/model/model.ts'
 import type { Takeover } from '../../shared/replication/descriptor.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
+import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { parseJson } from '../../shared/wire/parse.ts'
 import type { IngestSettings } from '../settings.ts'
 import { hasApiCode, STREAMS, subjectCounts } from './streams.ts'
@@ -21,6 +22,7 @@ const OBJECT_HEADER = 'Nearside-Object'
 const PUBLISH_PATIENCE_MS = 10_000
 const ORPHAN_AGE_MS = 10 * 60_000
 const STORE_FAILED = 10077
+const REQUEST_KINDS = ['changes', 'configure', 'deleteTenant']
 
 export interface ChangesRequest {
   changes: unknown[]
@@ -156,7 +158,11 @@ export class Intake {
     const bytes = object === null ? message.data : await this.#objects.getBlob(object)
     if (bytes === null) return new NearsideError('corrupt_data', 'The stored body of this request is gone.')
     try {
-      return published ? { changes: [parseJson(bytes)] } : (parseJson(bytes) as IntakeRequest)
+      const json = parseJson(bytes)
+      if (published) return { changes: [json] }
+      if (isJsonObject(json) && REQUEST_KINDS.some((kind) => kind in json))
+        return json as unknown as IntakeRequest
+      return new NearsideError('invalid_request', 'The intake held a request of no known kind.')
     } catch (error) {
       if (error instanceof NearsideError) return error
       throw error

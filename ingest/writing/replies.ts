@@ -6,6 +6,8 @@ import type { Core } from '../stores/core.ts'
 import type { IntakeRequest } from '../stores/intake.ts'
 
 const LOST_REPLY_CHECK_MS = 2000
+// Not under `_INBOX`, where pipelines may listen.
+const REPLY_PREFIX = 'nearside-reply'
 
 export type Outcome = Omit<ChangeResult, 'id'>
 
@@ -35,7 +37,7 @@ export async function submit(
 ): Promise<Receipt> {
   const outcomes = new Map<number, Outcome>()
   const finished = new AbortController()
-  const replyTo = createInbox()
+  const replyTo = createInbox(REPLY_PREFIX)
   const subscription = core.link.connection.subscribe(replyTo, {
     callback: (error, message) => {
       if (error !== null) return

@@ -43,3 +43,8 @@ export function edgeUser(region: string): string {
 export function natsPasswordVariable(region: string): string {
   return `NEARSIDE_NATS_PASSWORD_${region.toUpperCase().replaceAll('-', '_')}`
 }
+
+/** An edge may subscribe under this prefix only, so it cannot overhear another user's replies. */
+export function inboxPrefix(user: string): string {
+  return `_INBOX_${user}`
+}

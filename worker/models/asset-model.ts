@@ -27,13 +27,29 @@ async function streamInto(body: ReadableStream, target: Uint8Array): Promise<boo
   }
 }
 
+function locationOf(fingerprint: string): string {
+  return `models/${encodeURIComponent(fingerprint)}`
+}
+
+/** Whether the assets hold the model, without loading it. */
+export async function hasModel(assets: ModelAssets, fingerprint: string): Promise<boolean> {
+  for (const runtime of ['tuned', 'onnx'] as const) {
+    const response = await assets.fetch(
+      `${ASSETS_ORIGIN}/${locationOf(fingerprint)}/${manifestName(runtime)}`,
+    )
+    await response.body?.cancel()
+    if (response.ok) return true
+  }
+  return false
+}
+
 export async function loadFromAssets(
   assets: ModelAssets,
   fingerprint: string,
   runtime: RuntimeName,
   loadNetwork: NetworkLoader,
 ): Promise<EdgeModel> {
-  const location = `models/${encodeURIComponent(fingerprint)}`
+  const location = locationOf(fingerprint)
 
   async function fetchAsset(name: string): Promise<Response> {
     const response = await assets.fetch(`${ASSETS_ORIGIN}/${location}/${name}`)

@@ -1,0 +1,67 @@
+/** What passes between the Worker and its Durable Objects. */
+import { NearsideError } from '../../shared/errors.ts'
+import type { TenantDescriptor } from '../../shared/replication/descriptor.ts'
+import type { FusedQuery } from '../../shared/shard/fusion.ts'
+import type { ShardHits } from '../../shared/shard/query.ts'
+import { fromProblem, type Problem, toProblem } from '../../shared/wire/problem.ts'
+import type { Candidate } from '../../shared/wire/search.ts'
+import type { Freshness, LegRanks } from '../retrieval/retriever.ts'
+
+/** How long a Worker reuses a route without asking the directory. */
+export const ROUTE_CACHE_MS = 1000
+
+export interface Route {
+  /** Null when the region has never heard of the tenant. */
+  descriptor: TenantDescriptor | null
+  /** When another generation was announced that this edge cannot switch to yet. */
+  supersededAtMs: number | null
+  confirmedAtMs: number | null
+  stale: boolean
+}
+
+export interface ShardSearch {
+  query: FusedQuery
+  freshness: Freshness
+  /** Whether this is the tenant's only shard, which can then fuse and read its text in the same call. */
+  alone: boolean
+  knownRevision: string | undefined
+}
+
+export interface ShardReply {
+  revision: string
+  sequence: number
+  stalenessMs: number | null
+  stale: boolean
+  cold: boolean
+  /** Null when `knownRevision` is still current. */
+  found: { hits: ShardHits } | { candidates: Candidate[]; ranks: LegRanks[] } | null
+}
+
+/** RPC keeps only an error's message, so an expected failure travels as a value. */
+export type Outcome<Value> = { value: Value } | { problem: Problem }
+
+export async function outcomeOf<Value>(work: () => Promise<Value>): Promise<Outcome<Value>> {
+  try {
+    return { value: await work() }
+  } catch (error) {
+    if (error instanceof NearsideError) return { problem: toProblem(error) }
+    throw error
+  }
+}
+
+export async function unwrap<Value>(call: Promise<Outcome<Value>>): Promise<Value> {
+  const outcome = await call
+  if ('problem' in outcome) throw fromProblem(outcome.problem)
+  return outcome.value
+}
+
+/** A shard whose generation has been erased. The caller should look up the tenant's route again. */
+export function retired(): NearsideError {
+  return new NearsideError('unavailable', "The tenant's shards were just replaced; try again.", {
+    extensions: { retired: true },
+  })
+}
+
+export function isRetired(error: unknown): boolean {
+  return error instanceof NearsideError && error.extensions.retired === true
+}

@@ -1,0 +1,117 @@
+import type { Chunk } from '../../shared/chunking/chunk.ts'
+import { assert } from '../../shared/errors.ts'
+import type { DocumentFields, LogRecord } from '../../shared/replication/log-entry.ts'
+
+// A chunk's key is its copy's number times this, plus its index. 8 MiB of one-word sections stay below it.
+const CHUNKS_PER_COPY = 2 ** 22
+const ROWS_PER_SLICE = 128
+
+export const PASSAGE_TABLES = `
+  CREATE TABLE IF NOT EXISTS documents (
+    copy INTEGER PRIMARY KEY, id TEXT NOT NULL, sequence INTEGER NOT NULL, fields TEXT NOT NULL);
+  CREATE INDEX IF NOT EXISTS documents_by_id ON documents (id);
+  CREATE TABLE IF NOT EXISTS chunks (key INTEGER PRIMARY KEY, chunk TEXT NOT NULL);
+  CREATE TABLE IF NOT EXISTS discarded (copy INTEGER PRIMARY KEY);`
+
+/**
+ * Each version of a document is a numbered *copy*, and only those from `first` up to `next` count.
+ * A snapshot is therefore written unseen above the range, and switched on by moving it.
+ */
+export interface CopyRange {
+  first: number
+  next: number
+  /** The copy whose pieces are still arriving. It has chunks, but no row in `documents`. */
+  unfinished: number | null
+}
+
+export interface StoredPassage {
+  fields: DocumentFields
+  chunk: Chunk
+}
+
+/** The text of a shard, which stays in SQLite. Ids are stored as JSON, since they may hold a NUL. */
+export class PassageRows {
+  readonly #sql: SqlStorage
+
+  constructor(sql: SqlStorage) {
+    this.#sql = sql
+  }
+
+  /** Call inside a transaction. Returns the range that includes what was written. */
+  write(records: readonly LogRecord[], sequence: number, before: CopyRange): CopyRange {
+    const range = { ...before }
+    for (const record of records) {
+      if (record.op === 'delete' || record.firstChunk === 0) {
+        if (range.unfinished !== null) this.#discard(range.unfinished)
+        range.unfinished = record.op === 'upsert' ? range.next++ : null
+      }
+      if (record.op === 'delete') {
+        this.#remove(record.id, range)
+        continue
+      }
+      const copy = range.unfinished
+      assert(copy !== null, 'a later piece of a document follows its first')
+      for (const [at, chunk] of record.chunks.entries()) {
+        const key = copy * CHUNKS_PER_COPY + record.firstChunk + at
+        this.#sql.exec('INSERT INTO chunks VALUES (?, ?)', key, JSON.stringify(chunk))
+      }
+      if (!record.last) continue
+      this.#remove(record.id, range)
+      const row = [copy, JSON.stringify(record.id), sequence, JSON.stringify(record.fields)]
+      this.#sql.exec('INSERT INTO documents VALUES (?, ?, ?, ?)', ...row)
+      range.unfinished = null
+    }
+    return range
+  }
+
+  /** Null if the document is gone, or has been replaced since the log's `sequence`. */
+  read(documentId: string, chunk: number, sequence: number, range: CopyRange): StoredPassage | null {
+    const [row] = this.#sql
+      .exec<{ fields: string; chunk: string }>(
+        `SELECT fields, chunk FROM documents JOIN chunks ON key = copy * ${CHUNKS_PER_COPY} + ?
+         WHERE id = ? AND copy >= ? AND copy < ? AND sequence <= ?`,
+        ...[chunk, JSON.stringify(documentId), range.first, range.next, sequence],
+      )
+      .toArray()
+    return row ? { fields: JSON.parse(row.fields), chunk: JSON.parse(row.chunk) } : null
+  }
+
+  count({ first, next }: CopyRange): number {
+    const query = 'SELECT count(*) AS total FROM documents WHERE copy >= ? AND copy < ?'
+    return this.#sql.exec<{ total: number }>(query, first, next).one().total
+  }
+
+  /** Deletes a slice of the rows that no longer count, and says whether there were any. */
+  collectGarbage({ first, next }: CopyRange): boolean {
+    const [discarded] = this.#sql.exec<{ copy: number }>('SELECT copy FROM discarded LIMIT 1').toArray()
+    if (discarded !== undefined) {
+      const more = this.#deleteCopies(discarded.copy, discarded.copy + 1)
+      if (!more) this.#sql.exec('DELETE FROM discarded WHERE copy = ?', discarded.copy)
+      return true
+    }
+    return this.#deleteCopies(0, first) || this.#deleteCopies(next, Number.MAX_SAFE_INTEGER / CHUNKS_PER_COPY)
+  }
+
+  #remove(id: string, range: CopyRange): void {
+    const query = 'DELETE FROM documents WHERE id = ? AND copy >= ? RETURNING copy'
+    const removed = this.#sql.exec<{ copy: number }>(query, JSON.stringify(id), range.first).toArray()
+    for (const { copy } of removed) this.#discard(copy)
+  }
+
+  /** A small copy goes at once, and a large one in slices. */
+  #discard(copy: number): void {
+    const deleted = this.#deleteSlice('chunks', 'key', copy * CHUNKS_PER_COPY, (copy + 1) * CHUNKS_PER_COPY)
+    if (deleted === ROWS_PER_SLICE) this.#sql.exec('INSERT OR IGNORE INTO discarded VALUES (?)', copy)
+  }
+
+  #deleteCopies(from: number, to: number): boolean {
+    const chunks = this.#deleteSlice('chunks', 'key', from * CHUNKS_PER_COPY, to * CHUNKS_PER_COPY)
+    return chunks + this.#deleteSlice('documents', 'copy', from, to) > 0
+  }
+
+  #deleteSlice(table: string, key: string, from: number, to: number): number {
+    const slice = `SELECT ${key} FROM ${table} WHERE ${key} >= ? AND ${key} < ? LIMIT ${ROWS_PER_SLICE}`
+    return this.#sql.exec(`DELETE FROM ${table} WHERE ${key} IN (${slice}) RETURNING 1`, from, to).toArray()
+      .length
+  }
+}

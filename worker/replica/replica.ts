@@ -1,0 +1,179 @@
+import { hasCode, NearsideError } from '../../shared/errors.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import { decodeEntry, LOG_START } from '../../shared/replication/log-entry.ts'
+import { listSnapshots, readSnapshot } from '../../shared/replication/snapshot.ts'
+import { regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
+import type { Logger } from '../../shared/telemetry/logger.ts'
+import { isolateBudget } from '../retrieval/isolate-budget.ts'
+import type { Assignment } from './environment.ts'
+import type { LocalCopy } from './local-copy.ts'
+import { pause, Resident } from './resident.ts'
+
+// Replaying this much of the journal adds about a third of a second to a cold start.
+const JOURNAL_WORK_MAX = 600
+// A checkpoint costs the whole shard, so a large one waits for more, and one that is catching up for far more.
+const JOURNAL_SHARE_MAX = 0.01
+const JOURNAL_SHARE_MAX_WHILE_BEHIND = 0.5
+
+export interface ReplicaParts {
+  objectId: string
+  assignment: Assignment
+  copy: LocalCopy
+  pinned: boolean
+  log: Logger
+}
+
+/** Keeps one shard's disk and memory in step with each other and with its log. */
+export class Replica {
+  /** Set to have the next quiet moment rewrite the checkpoint, and so drop replaced text. */
+  checkpointWanted = false
+  readonly #parts: ReplicaParts
+  readonly #damagedSnapshots = new Set<string>()
+  #resident: Resident | null
+  #loading: Promise<void> | null = null
+
+  constructor(parts: ReplicaParts) {
+    this.#parts = parts
+    this.#resident = Resident.adopt(parts.objectId, parts.copy.state)
+  }
+
+  /** The engine, if it is in memory. */
+  get resident(): Resident | null {
+    return this.#resident?.evicted === false ? this.#resident : null
+  }
+
+  /** Loads the local copy, if there is one. A damaged copy is given up, to be fetched again. */
+  async load(): Promise<void> {
+    if (this.resident !== null) return isolateBudget.touch(this.resident)
+    this.#loading ??= this.#loadFromDisk().finally(() => {
+      this.#loading = null
+    })
+    await this.#loading
+  }
+
+  unload(): void {
+    this.#resident?.evict()
+  }
+
+  /** Makes sure that the log continues from the local copy, and replaces the copy if it does not. */
+  async rejoin(link: Link): Promise<void> {
+    const { assignment, copy } = this.#parts
+    await this.load()
+    await copy.collectAllGarbage()
+    const stream = regionStreams(assignment.region).log
+    const subject = shardSubject('log', assignment)
+    const cursor = copy.state?.cursor
+    if (cursor?.checksum) {
+      // Trimming spares the oldest entry that a snapshot ends on, so a replica that can go on finds its own.
+      const own = await link.from(stream, subject, cursor.sequence)
+      if (own?.seq === cursor.sequence && (await decodeEntry(own.data)).checksum === cursor.checksum) return
+    }
+    if (await this.#installNewestSnapshot(link)) return
+    const first = await link.from(stream, subject, 1)
+    if (first === null || (await decodeEntry(first.data)).previous !== null) {
+      throw new NearsideError('unavailable', 'The core has no whole copy of this shard.')
+    }
+    await this.#switchTo(await copy.stageSnapshot(LOG_START, []))
+  }
+
+  async apply(sequence: number, bytes: Uint8Array, behind: number): Promise<void> {
+    const { copy } = this.#parts
+    const entry = await decodeEntry(bytes)
+    if (entry.previous !== copy.state?.cursor.checksum) {
+      throw new NearsideError('corrupt_data', `The log has a gap before entry ${sequence}.`)
+    }
+    await this.#change(async (resident) => {
+      const { applier } = resident
+      const commit = await applier.stage(entry, pause)
+      // No await between these two, so no search sees the index and the text disagree.
+      copy.append(
+        entry,
+        bytes,
+        { sequence, checksum: entry.checksum, watermark: entry.watermark },
+        applier.shard.bytes,
+      )
+      commit()
+    })
+    if (behind > 0) await this.#checkpointIfDue(JOURNAL_SHARE_MAX_WHILE_BEHIND)
+  }
+
+  /** One slice of graph repair or clean-up; says whether more remains. */
+  async tidy(caughtUp: boolean): Promise<boolean> {
+    const repairing = await this.#change(async ({ applier }) => applier.shard.maintain())
+    const more = this.#parts.copy.collectGarbage() || repairing
+    return (caughtUp && (await this.#checkpointIfDue(JOURNAL_SHARE_MAX))) || more
+  }
+
+  async #checkpointIfDue(shareMax: number): Promise<boolean> {
+    const { copy } = this.#parts
+    const work = copy.state?.journalWork ?? 0
+    const applier = this.resident?.applier
+    if (applier === undefined || applier.midDocument) return false
+    const workMax = Math.max(JOURNAL_WORK_MAX, shareMax * applier.shard.chunkCount)
+    const due = work >= workMax || (this.checkpointWanted && work > 0)
+    if (due) {
+      await this.#change(async () => {
+        while (applier.shard.maintain()) await pause()
+        await copy.writeCheckpoint(applier.shard.serialize())
+      })
+      if (this.checkpointWanted) await copy.collectAllGarbage()
+    }
+    this.checkpointWanted = false
+    return due
+  }
+
+  /** If `work` fails, the engine may be ahead of the disk, so it is dropped and loaded again. */
+  async #change<Result>(work: (resident: Resident) => Promise<Result>): Promise<Result> {
+    const { resident } = this
+    if (resident === null) throw new NearsideError('unavailable', 'The shard was unloaded.')
+    resident.checksum = undefined
+    try {
+      const result = await resident.use(() => work(resident))
+      resident.checksum = this.#parts.copy.state?.cursor.checksum
+      return result
+    } catch (error) {
+      resident.evict()
+      throw error
+    }
+  }
+
+  async #loadFromDisk(): Promise<void> {
+    const { objectId, assignment, copy, pinned, log } = this.#parts
+    if (copy.state === null) return
+    try {
+      this.#resident = await Resident.load(objectId, copy, copy.state, { model: assignment.model, pinned })
+    } catch (error) {
+      if (!hasCode(error, 'corrupt_data')) throw error
+      log.warn({ tenant: assignment.tenant, cause: error.message }, 'the local copy is damaged')
+      copy.abandon()
+    }
+  }
+
+  async #installNewestSnapshot(link: Link): Promise<boolean> {
+    const { assignment, copy, log } = this.#parts
+    for (const { manifest } of await listSnapshots(link, assignment)) {
+      if (manifest === null || this.#damagedSnapshots.has(manifest.id)) continue
+      try {
+        await this.#switchTo(
+          await copy.stageSnapshot(manifest.cursor, readSnapshot(link, assignment, manifest)),
+        )
+        return true
+      } catch (error) {
+        if (!hasCode(error, 'corrupt_data')) throw error
+        log.warn({ tenant: assignment.tenant, cause: error.message }, 'a snapshot was refused')
+        this.#damagedSnapshots.add(manifest.id)
+      }
+    }
+    return false
+  }
+
+  /** The old engine goes before the new one loads, since both may not fit. */
+  async #switchTo(install: () => void): Promise<void> {
+    while (this.#loading !== null) await this.#loading
+    this.unload()
+    install()
+    await this.load()
+    if (this.resident === null)
+      throw new NearsideError('corrupt_data', "The snapshot's index cannot be loaded.")
+  }
+}

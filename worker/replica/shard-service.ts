@@ -1,0 +1,249 @@
+import { NearsideError } from '../../shared/errors.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import type { ReplicaSettings } from '../../shared/replication/replica-settings.ts'
+import { regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
+import { type FusedHit, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
+import type { Shard } from '../../shared/shard/shard.ts'
+import type { Candidate } from '../../shared/wire/search.ts'
+import { toCandidate, toLegRanks } from '../retrieval/candidates.ts'
+import { consoleLogger } from '../telemetry/console-logger.ts'
+import { connectToRegion } from './broker.ts'
+import { retired, type ShardReply, type ShardSearch } from './calls.ts'
+import { type Assignment, type ReplicaEnv, replicaSettings } from './environment.ts'
+import { CATCH_UP_WAIT_MS, Follower, KEEP_ALIVE_MS } from './follower.ts'
+import type { LocalCopy } from './local-copy.ts'
+import { Replica } from './replica.ts'
+
+// Entries are at most about 250 KiB.
+const ENTRIES_HELD_MAX = 16
+const SWEEP_WAIT_MS = 60_000
+
+/** One shard at work: it answers from its replica, and follows the log for as long as it is asked. */
+export class ShardService {
+  readonly #state: DurableObjectState
+  readonly #assignment: Assignment
+  readonly #copy: LocalCopy
+  readonly #settings: ReplicaSettings
+  readonly #pinned: boolean
+  readonly #replica: Replica
+  readonly #follower: Follower
+  readonly #connect: () => Promise<Link>
+  #usedAtMs = 0
+  #callers = 0
+  #erased = false
+
+  constructor(state: DurableObjectState, env: ReplicaEnv, assignment: Assignment, copy: LocalCopy) {
+    const log = consoleLogger('warn')
+    this.#state = state
+    this.#assignment = assignment
+    this.#copy = copy
+    this.#settings = replicaSettings(env)
+    this.#pinned = this.#settings.pinned.includes(assignment.tenant)
+    this.#replica = new Replica({
+      objectId: state.id.toString(),
+      assignment,
+      copy,
+      pinned: this.#pinned,
+      log,
+    })
+    this.#connect = () => connectToRegion(env, assignment.region)
+    this.#follower = new Follower({
+      connect: this.#connect,
+      session: (link, signal) => this.#follow(link, signal),
+      log,
+      label: { tenant: assignment.tenant, shard: assignment.shard },
+    })
+    this.#follower.confirmedAtMs = copy.values.get('confirmedAtMs')
+  }
+
+  async search({ query, freshness, alone, knownRevision }: ShardSearch): Promise<ShardReply> {
+    const follower = this.#follower
+    const cold = this.#replica.resident === null || !follower.running
+    return this.#serving(async () => {
+      await this.#untilServable(freshness.coldWaitMs)
+      const { maxStalenessMs, waitMs } = freshness
+      if (maxStalenessMs !== undefined && !(await follower.confirm(maxStalenessMs, waitMs))) {
+        const detail = `The replica cannot confirm that it is within "maxStalenessMs"${this.#because()}.`
+        throw new NearsideError('not_caught_up', detail)
+      }
+      let shard = this.#servable()
+      // Evicted or replaced while this request waited.
+      while (shard === null)
+        shard = await this.#untilServable(freshness.coldWaitMs).then(() => this.#servable())
+
+      const { sequence = 0, checksum } = this.#copy.state?.cursor ?? {}
+      const revision = checksum?.slice(0, 16) ?? ''
+      const reply = { revision, sequence, stalenessMs: follower.stalenessMs, stale: follower.stale, cold }
+      if (revision === knownRevision) return { ...reply, found: null }
+      const hits = shard.search(toShardQuery(query))
+      if (!alone) return { ...reply, found: { hits } }
+      const fused = fuse([hits], query)
+      const candidates = this.candidates(fused, sequence).filter((candidate) => candidate !== null)
+      return { ...reply, found: { candidates, ranks: fused.map(toLegRanks) } }
+    })
+  }
+
+  /** Null for a hit whose document has changed since the search at `sequence`: it may no longer match. */
+  candidates(hits: readonly FusedHit[], sequence: number): Array<Candidate | null> {
+    return hits.map((hit) => {
+      const passage = this.#copy.passage(hit.documentId, hit.chunk, sequence)
+      return passage && toCandidate(hit, passage.fields, passage.chunk)
+    })
+  }
+
+  /** Whether the shard reflects `position` within `waitMs`. */
+  reach(position: Position, waitMs: number): Promise<boolean> {
+    const reached = (): boolean => this.#erased || (this.#copy.state?.cursor.watermark ?? -1) >= position
+    return this.#serving(async () => (await this.#follower.until(reached, waitMs)) && !this.#erased)
+  }
+
+  /** Loads and catches up. Says how many documents there are, or null if it is not following yet. */
+  prepare(waitMs: number): Promise<number | null> {
+    return this.#serving(async () => {
+      await this.#replica.load()
+      await this.#follower.until(() => this.#follower.settled, waitMs)
+      return this.#follower.following ? this.#copy.documentCount : null
+    })
+  }
+
+  /** Catches up and rewrites the checkpoint, so that deleted text leaves even a shard that nobody searches. */
+  async sweep(): Promise<void> {
+    if (!this.#follower.running && !(await this.#hasNews())) return
+    const usedAtMs = this.#usedAtMs
+    await this.prepare(SWEEP_WAIT_MS)
+    this.#usedAtMs = Math.max(usedAtMs, Date.now() - this.#settings.idleAfterMs + KEEP_ALIVE_MS)
+    this.#replica.checkpointWanted = true
+    await this.#follower.until(
+      () => !this.#replica.checkpointWanted || !this.#follower.following,
+      SWEEP_WAIT_MS,
+    )
+  }
+
+  /** The alarm: keeps the object in memory while it is in use, and closes its socket once it is not. */
+  async tick(): Promise<void> {
+    if (this.#erased) return
+    this.#copy.values.set('confirmedAtMs', this.#follower.confirmedAtMs)
+    const idle = this.#callers === 0 && Date.now() - this.#usedAtMs >= this.#settings.idleAfterMs
+    if (idle && !this.#pinned) return this.#follower.stop()
+    if (this.#pinned) this.#follower.start()
+    await this.#setAlarm()
+  }
+
+  async retire(): Promise<void> {
+    this.#erased = true
+    await this.#follower.stop()
+    await this.#replica.load().catch(() => {})
+    this.#replica.unload()
+  }
+
+  async #serving<Result>(work: () => Promise<Result>): Promise<Result> {
+    if (this.#erased) throw retired()
+    this.#usedAtMs = Date.now()
+    this.#callers += 1
+    try {
+      if (!this.#follower.running) {
+        this.#follower.start()
+        void this.#setAlarm()
+      }
+      return await work()
+    } finally {
+      this.#callers -= 1
+    }
+  }
+
+  #setAlarm(): Promise<void> {
+    return this.#state.storage.setAlarm(Date.now() + Math.min(KEEP_ALIVE_MS, this.#settings.idleAfterMs))
+  }
+
+  #servable(): Shard | null {
+    if (this.#erased) throw retired()
+    if (this.#follower.following) this.#copy.markWhole()
+    return this.#copy.state?.whole ? (this.#replica.resident?.applier.shard ?? null) : null
+  }
+
+  async #untilServable(waitMs: number): Promise<void> {
+    const follower = this.#follower
+    const giveUpAtMs = Date.now() + waitMs
+    const leftMs = (): number => giveUpAtMs - Date.now()
+    const wasLoaded = this.#replica.resident !== null
+    const loading = this.#replica.load()
+    if (!wasLoaded && !(await settlesWithin(loading, waitMs))) throw stillLoading()
+    follower.start()
+    const whole = (): boolean => this.#copy.state?.whole === true
+    if (!follower.settled) await follower.until(() => follower.settled || whole() || this.#erased, leftMs())
+    if (!follower.settled) await follower.until(() => follower.settled, Math.min(CATCH_UP_WAIT_MS, leftMs()))
+    if (this.#servable() !== null || (whole() && leftMs() > 0)) return
+    if (follower.fault === null) throw stillLoading()
+    throw new NearsideError(
+      'unavailable',
+      `This edge has no copy of the tenant's documents${this.#because()}.`,
+    )
+  }
+
+  #because(): string {
+    return this.#follower.fault === null ? '' : `, and is not following NATS (${this.#follower.fault})`
+  }
+
+  get #log(): { stream: string; subject: string } {
+    return {
+      stream: regionStreams(this.#assignment.region).log,
+      subject: shardSubject('log', this.#assignment),
+    }
+  }
+
+  async #hasNews(): Promise<boolean> {
+    const { state } = this.#copy
+    if (state === null || state.journalWork > 0) return state !== null
+    const link = await this.#connect()
+    try {
+      return (await link.from(this.#log.stream, this.#log.subject, state.cursor.sequence + 1)) !== null
+    } finally {
+      link.connection.close().catch(() => {})
+    }
+  }
+
+  async #follow(link: Link, signal: AbortSignal): Promise<void> {
+    const replica = this.#replica
+    const follower = this.#follower
+    await replica.rejoin(link)
+    follower.notify()
+    let caughtUp = false
+    // An evicted shard stays out until it is searched again, or two that do not fit would load in turn for ever.
+    const stillResident = async (): Promise<boolean> => {
+      if (replica.resident === null && this.#callers > 0) await replica.load()
+      if (replica.resident === null) void follower.stop()
+      return replica.resident !== null
+    }
+    const range = {
+      ...this.#log,
+      afterSequence: this.#copy.state?.cursor.sequence ?? 0,
+      batchMax: ENTRIES_HELD_MAX,
+    }
+    const handler = {
+      async apply(sequence: number, bytes: Uint8Array, behind: number): Promise<void> {
+        caughtUp = behind === 0
+        if (await stillResident()) await replica.apply(sequence, bytes, behind)
+      },
+      idle: async (): Promise<boolean> => {
+        if (follower.following) this.#copy.markWhole()
+        const more = (await stillResident()) && (await replica.tidy(caughtUp || replica.checkpointWanted))
+        follower.notify()
+        return more
+      },
+    }
+    await follower.read(link, range, handler, signal)
+  }
+}
+
+function stillLoading(): NearsideError {
+  return new NearsideError('deadline_exceeded', 'The shard is still loading; try again, or raise "budgetMs".')
+}
+
+async function settlesWithin(work: Promise<unknown>, waitMs: number): Promise<boolean> {
+  let timer = 0
+  const late = new Promise<false>((resolve) => {
+    timer = setTimeout(() => resolve(false), waitMs)
+  })
+  return Promise.race([work.then(() => true), late]).finally(() => clearTimeout(timer))
+}

@@ -1,0 +1,157 @@
+import { LRUCache } from 'lru-cache'
+import { NearsideError } from '../../shared/errors.ts'
+import { servesRegion } from '../../shared/replication/descriptor.ts'
+import { decodeWriteToken, type WriteMark } from '../../shared/replication/position.ts'
+import { isRetired, ROUTE_CACHE_MS, type Route, retired, unwrap } from '../replica/calls.ts'
+import {
+  directoryStub,
+  type ReplicaEnv,
+  replicaSettings,
+  type ShardHandle,
+  type Site,
+  shardHandles,
+} from '../replica/environment.ts'
+import type { Freshness, Retrieval, RetrievalQuery, Retriever, TenantIndex } from './retriever.ts'
+import { searchShards } from './scatter-gather.ts'
+
+// A write may land in a generation that is announced meanwhile, so a wait for one looks at the route again.
+const WRITE_WAIT_SLICE_MS = 250
+
+/** Only routes that lead to shards, so that a new tenant is found at once. */
+const routes = new LRUCache<string, { route: Route; untilMs: number }>({ max: 4096 })
+
+function ageOf(atMs: number | null): number | null {
+  return atMs === null ? null : Math.max(0, Date.now() - atMs)
+}
+
+/** Finds documents in the Durable Objects that follow a region's logs. It belongs to one request. */
+export class LiveRetriever implements Retriever {
+  readonly #env: ReplicaEnv
+  readonly #site: Site
+
+  constructor(env: ReplicaEnv, region: string) {
+    this.#env = env
+    this.#site = { region, replica: Math.floor(Math.random() * replicaSettings(env).replicas) }
+  }
+
+  async open(tenant: string, freshness: Freshness): Promise<TenantIndex> {
+    const route =
+      freshness.writeToken === undefined
+        ? await this.#route(tenant, freshness, freshness.maxStalenessMs === undefined)
+        : await this.#routeAfter(decodeWriteToken(tenant, freshness.writeToken), tenant, freshness)
+    const generation = route.descriptor?.generation
+    if (route.descriptor && generation && !servesRegion(route.descriptor, this.#site.region)) {
+      const { regions } = generation
+      const detail = `The tenant is not served in ${this.#site.region}; ask an edge in ${regions.join(' or ')}.`
+      throw new NearsideError('wrong_region', detail, { extensions: { regions } })
+    }
+    return {
+      model: generation?.model ?? null,
+      search: (query, wanted) => this.#search(tenant, route, query, wanted),
+    }
+  }
+
+  async warm(): Promise<void> {
+    const { replicas } = replicaSettings(this.#env)
+    const sites = Array.from({ length: replicas }, (_, replica) => ({ ...this.#site, replica }))
+    await Promise.all(sites.map((site) => unwrap(directoryStub(this.#env, site).warm(site))))
+  }
+
+  #shardsOf(tenant: string, { descriptor }: Route): ShardHandle[] {
+    if (!descriptor?.generation || !servesRegion(descriptor, this.#site.region)) return []
+    return shardHandles(this.#env, this.#site, tenant, descriptor.generation)
+  }
+
+  async #route(
+    tenant: string,
+    { coldWaitMs, waitMs, maxStalenessMs }: Freshness,
+    cached: boolean,
+  ): Promise<Route> {
+    const site = this.#site
+    const key = `${site.region}/${site.replica}/${tenant}`
+    const known = cached ? routes.get(key) : undefined
+    if (known !== undefined && Date.now() < known.untilMs) return known.route
+    const patienceMs = maxStalenessMs === undefined ? coldWaitMs : waitMs
+    const route = await unwrap(directoryStub(this.#env, site).route(site, tenant, patienceMs, maxStalenessMs))
+    const leadsToShards = route.descriptor !== null && servesRegion(route.descriptor, site.region)
+    if (leadsToShards) routes.set(key, { route, untilMs: Date.now() + ROUTE_CACHE_MS })
+    else routes.delete(key)
+    return route
+  }
+
+  /** The tenant's route, once what it leads to reflects the write. */
+  async #routeAfter({ coreId, position }: WriteMark, tenant: string, freshness: Freshness): Promise<Route> {
+    const giveUpAtMs = Date.now() + freshness.waitMs
+    for (let attempt = 0; attempt === 0 || Date.now() < giveUpAtMs; attempt += 1) {
+      const route = await this.#route(
+        tenant,
+        freshness,
+        attempt === 0 && freshness.maxStalenessMs === undefined,
+      )
+      const { descriptor } = route
+      const sliceMs = Math.max(0, Math.min(WRITE_WAIT_SLICE_MS, giveUpAtMs - Date.now()))
+      const shards = descriptor?.coreId === coreId ? this.#shardsOf(tenant, route) : []
+      if (shards.length > 0) {
+        const reached = shards.map(({ stub, assignment }) =>
+          unwrap(stub.reach(assignment, position, sliceMs)).catch((error) => {
+            if (isRetired(error)) return false
+            throw error
+          }),
+        )
+        if ((await Promise.all(reached)).every(Boolean)) return route
+        continue
+      }
+      // No watermark comes to a region that does not serve the tenant: its answer is `wrong_region` anyway.
+      if (descriptor?.coreId === coreId && (descriptor.generation !== null || descriptor.since >= position)) {
+        if (descriptor.since >= position || attempt > 0) return route
+      }
+      await directoryStub(this.#env, this.#site).awaitChange(
+        this.#site,
+        tenant,
+        descriptor?.since ?? null,
+        sliceMs,
+      )
+    }
+    const detail = 'This edge has not received the write that "writeToken" names; try again shortly.'
+    throw new NearsideError('not_caught_up', detail)
+  }
+
+  async #search(
+    tenant: string,
+    route: Route,
+    query: RetrievalQuery,
+    freshness: Freshness,
+  ): Promise<Retrieval> {
+    try {
+      return await this.#searchRoute(tenant, route, query, freshness)
+    } catch (error) {
+      if (!isRetired(error)) throw error
+      const next = await this.#route(tenant, freshness, false)
+      const model = next.descriptor?.generation?.model
+      const embeddedWith = route.descriptor?.generation?.model
+      if (query.vector && model && model.fingerprint !== embeddedWith?.fingerprint) throw retired()
+      return this.#searchRoute(tenant, next, query, freshness)
+    }
+  }
+
+  async #searchRoute(
+    tenant: string,
+    route: Route,
+    query: RetrievalQuery,
+    freshness: Freshness,
+  ): Promise<Retrieval> {
+    const shards = this.#shardsOf(tenant, route)
+    if (shards.length === 0) {
+      const stalenessMs = ageOf(route.confirmedAtMs)
+      return { candidates: [], ranks: [], revision: 'empty', stalenessMs, stale: route.stale, cold: false }
+    }
+    // A replaced generation's log falls silent, which its shards would take for being up to date.
+    const supersededMs = ageOf(route.supersededAtMs)
+    if (supersededMs !== null && supersededMs > (freshness.maxStalenessMs ?? supersededMs)) {
+      throw new NearsideError('not_caught_up', 'This edge still serves an earlier generation of the tenant.')
+    }
+    const retrieval = await searchShards(shards, query, freshness)
+    if (supersededMs === null) return retrieval
+    return { ...retrieval, stale: true, stalenessMs: Math.max(supersededMs, retrieval.stalenessMs ?? 0) }
+  }
+}

@@ -1,0 +1,79 @@
+import { type FusedHit, type FusedQuery, fuse } from '../../shared/shard/fusion.ts'
+import type { ShardHits } from '../../shared/shard/query.ts'
+import type { Candidate } from '../../shared/wire/search.ts'
+import { type ShardReply, unwrap } from '../replica/calls.ts'
+import type { ShardHandle } from '../replica/environment.ts'
+import { toLegRanks } from './candidates.ts'
+import type { Freshness, Retrieval, RetrievalQuery } from './retriever.ts'
+
+// A document may change between the search and the reading of its text. After this many tries it is left out.
+const ATTEMPTS_MAX = 3
+
+function summarize(replies: readonly ShardReply[], revision: string): Retrieval {
+  const ages = replies.map(({ stalenessMs }) => stalenessMs)
+  return {
+    candidates: null,
+    revision,
+    stalenessMs: ages.every((age) => age !== null) ? Math.max(...ages) : null,
+    stale: replies.some(({ stale }) => stale),
+    cold: replies.some(({ cold }) => cold),
+  }
+}
+
+/** Reads the winners' text from the shards that found them. */
+async function readText(
+  shards: readonly ShardHandle[],
+  replies: readonly ShardReply[],
+  hits: readonly ShardHits[],
+  fused: readonly FusedHit[],
+): Promise<Array<Candidate | null>> {
+  const found = new Map<FusedHit, Candidate | null>()
+  await Promise.all(
+    shards.map(async ({ stub, assignment }, at) => {
+      const documents = new Set([...hits[at].vector, ...hits[at].keyword].map(({ documentId }) => documentId))
+      const own = fused.filter(({ documentId }) => documents.has(documentId))
+      if (own.length === 0) return
+      const candidates = await unwrap(stub.candidates(assignment, own, replies[at].sequence))
+      for (const [index, hit] of own.entries()) found.set(hit, candidates[index])
+    }),
+  )
+  return fused.map((hit) => found.get(hit) ?? null)
+}
+
+/** Searches every shard of a generation, and fuses their raw scores once. */
+export async function searchShards(
+  shards: readonly ShardHandle[],
+  { explain, knownRevision, ...rest }: RetrievalQuery,
+  freshness: Freshness,
+): Promise<Retrieval> {
+  const query: FusedQuery = rest
+  const alone = shards.length === 1
+  let known = knownRevision?.split('.')
+  let cold = false
+  for (let attempt = 1; ; attempt += 1) {
+    const replies = await Promise.all(
+      shards.map(({ stub, assignment }, at) =>
+        unwrap(stub.search(assignment, { query, freshness, alone, knownRevision: known?.[at + 1] })),
+      ),
+    )
+    const revision = [shards[0].assignment.generation, ...replies.map((reply) => reply.revision)].join('.')
+    const summary = summarize(replies, revision)
+    cold ||= summary.cold
+    if (revision === knownRevision) return { ...summary, cold }
+    known = undefined
+    const [{ found }] = replies
+    if (found !== null && 'candidates' in found) {
+      return { ...summary, cold, candidates: found.candidates, ranks: explain ? found.ranks : undefined }
+    }
+    const hits = replies.flatMap((reply) =>
+      reply.found !== null && 'hits' in reply.found ? [reply.found.hits] : [],
+    )
+    // Some shards skipped their search, as unchanged, but the fusion needs them all.
+    if (hits.length < shards.length) continue
+    const fused = fuse(hits, query)
+    const read = await readText(shards, replies, hits, fused)
+    const candidates = read.filter((candidate) => candidate !== null)
+    if (candidates.length < read.length && attempt < ATTEMPTS_MAX) continue
+    return { ...summary, cold, candidates, ranks: explain ? fused.map(toLegRanks) : undefined }
+  }
+}
