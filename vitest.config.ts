@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config'
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: 'test/support/global-setup.ts',
     // Tests assert behaviour, never speed, so these limits only have to catch a hang.
     testTimeout: 120_000,
     hookTimeout: 600_000,

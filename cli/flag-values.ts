@@ -18,3 +18,25 @@ export function jsonObject(value: string): Record<string, JsonValue> {
   }
   throw new InvalidArgumentError(`It must be a JSON object, such as '{"shelf":"x"}'.${fault}`)
 }
+
+export function portNumber(value: string): number {
+  if (/^\d{1,5}$/.test(value) && Number(value) < 2 ** 16) return Number(value)
+  throw new InvalidArgumentError('It must be a port from 0 to 65535.')
+}
+
+const SECONDS_BY_UNIT: Record<string, number> = {
+  '': 1,
+  s: 1,
+  m: 60,
+  h: 3600,
+  d: 86_400,
+  w: 604_800,
+  y: 31_536_000,
+}
+
+export function durationSeconds(value: string): number {
+  const [, count, unit] = value.match(/^(\d{1,9}(?:\.\d+)?)([smhdwy]?)$/) ?? []
+  const seconds = Math.round(Number(count) * SECONDS_BY_UNIT[unit])
+  if (seconds > 0) return seconds
+  throw new InvalidArgumentError('It must be a duration such as 90s, 15m, 1h or 30d.')
+}

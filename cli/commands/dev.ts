@@ -1,0 +1,153 @@
+import { existsSync } from 'node:fs'
+import { Command, Option } from 'commander'
+import { z } from 'zod'
+import { NearsideError } from '../../shared/errors.ts'
+import { llmSettingsSchema } from '../../shared/llm/settings.ts'
+import type { RuntimeName } from '../../shared/model/model.ts'
+import { regionSchema } from '../../shared/wire/names.ts'
+import { parseWith } from '../../shared/wire/parse.ts'
+import { commaList } from '../common-options.ts'
+import { DataFolder } from '../data/data-folder.ts'
+import { portNumber, positiveInteger } from '../flag-values.ts'
+import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../ingesting/source-flags.ts'
+import { ensureSigningKeys, signToken } from '../keys/signing-keys.ts'
+import { DEFAULT_PORT } from '../stack/ports.ts'
+import { clientOf, EXAMPLE_CORPUS, exampleQuestion, questionFromTitles, seed } from '../stack/seed.ts'
+import type { Stack, StackOptions } from '../stack/stack.ts'
+import { sampleLines, welcomeLines } from '../stack/welcome.ts'
+import { stopSignal } from '../stop-signal.ts'
+import { DEMO_TENANT } from '../target.ts'
+import type { LogLevel } from '../tiers/logger.ts'
+
+const TOKEN_TTL_SECONDS = 30 * 24 * 3600
+const SAMPLE_BUDGET_MS = 30_000
+
+interface DevFlags extends SourceFlags {
+  regions?: string[]
+  port: number
+  empty?: boolean
+  runtime?: RuntimeName
+  model?: string
+  reranker?: string
+  smallReranker?: string
+  threads?: number
+  llmUrl?: string
+  llmModel?: string
+  logLevel: LogLevel
+}
+
+function stackOptionsOf(flags: DevFlags): StackOptions {
+  const regionsFlag = z.object({ '--regions': z.array(regionSchema).min(1, 'must name a region') })
+  const regions = parseWith(regionsFlag, { '--regions': [...new Set(flags.regions ?? ['eu', 'apac'])] })[
+    '--regions'
+  ]
+  if (flags.llmModel && !flags.llmUrl)
+    throw new NearsideError('invalid_config', '--llm-model needs --llm-url.')
+  const { NEARSIDE_LLM_API_KEY, NEARSIDE_VECTOR_CACHE } = process.env
+  const llm = { url: flags.llmUrl, model: flags.llmModel, key: NEARSIDE_LLM_API_KEY || undefined }
+  const llms = flags.llmUrl ? [parseWith(z.object({ llm: llmSettingsSchema }), { llm }).llm] : []
+  return {
+    ...flags,
+    data: new DataFolder(flags.data),
+    regions,
+    llms,
+    vectorCache: NEARSIDE_VECTOR_CACHE || undefined,
+  }
+}
+
+/** Rejects when a child dies. A signal from the terminal reaches them too, and is no failure. */
+function failureOf({ nats, edges }: Stack): Promise<never> {
+  const deaths = Object.entries(edges).map(async ([region, edge]) => {
+    const signal = await edge.current.ended
+    return signal === 'SIGINT' || signal === 'SIGHUP'
+      ? new Promise<string>(() => {})
+      : `The ${region} edge's workerd ended.`
+  })
+  const natsDeath = nats.current.ended.then((said) => `nats-server ended.\n${said}`.trim())
+  return Promise.race([natsDeath, ...deaths]).then((detail) =>
+    Promise.reject(new NearsideError('unavailable', detail)),
+  )
+}
+
+async function introduce(
+  { addresses }: Stack,
+  data: DataFolder,
+  paths: string[],
+  flags: DevFlags,
+  signal: AbortSignal,
+): Promise<void> {
+  const [key] = await ensureSigningKeys(data)
+  const token = await signToken(key, {
+    tenant: DEMO_TENANT,
+    scopes: ['query', 'write'],
+    ttlSeconds: TOKEN_TTL_SECONDS,
+  })
+  const examples = paths.length === 0 && !flags.empty
+  if (!flags.empty)
+    await seed(addresses, token, {
+      ...sourceOptionsOf(flags),
+      paths: examples ? [EXAMPLE_CORPUS] : paths,
+      signal,
+    })
+  if (flags.json) return console.log(JSON.stringify({ ...addresses, token }))
+
+  const client = clientOf(addresses, token)
+  const query = examples ? exampleQuestion() : await questionFromTitles(client)
+  const sample =
+    query && sampleLines(query, await client.answer({ query, budgetMs: SAMPLE_BUDGET_MS }, { signal }))
+  console.log(
+    [...(sample || []), ...welcomeLines(addresses, data, token, query ?? 'Your question')].join('\n'),
+  )
+}
+
+async function run(paths: string[], flags: DevFlags): Promise<void> {
+  if (flags.empty && paths.length > 0)
+    throw new NearsideError('invalid_config', 'Give paths or --empty, not both.')
+  const missing = paths.find((path) => !existsSync(path))
+  if (missing !== undefined) throw new NearsideError('not_found', `There is no file or folder ${missing}.`)
+  const options = stackOptionsOf(flags)
+  const { startStack } = await import('../stack/stack.ts')
+  // Until the stack is up a signal simply ends this process, and its children are tethered to it.
+  const stack = await startStack(options)
+  const { signal, stopped } = stopSignal()
+  try {
+    const serving = introduce(stack, options.data, paths, flags, signal).then(() => stopped)
+    await Promise.race([stopped, serving, failureOf(stack)])
+  } finally {
+    await stack.stop()
+  }
+}
+
+export function command(): Command {
+  const levels = ['debug', 'info', 'warn', 'error', 'silent']
+  const dev = new Command('dev')
+    .description('run the whole stack on this machine')
+    .argument(
+      '[path...]',
+      `files and folders to ingest for the tenant "${DEMO_TENANT}" (default: the examples)`,
+    )
+    .option('--regions <names>', 'an edge and an aggregator for each (default: eu,apac)', commaList)
+    .option(
+      '--port <number>',
+      "the first edge's; the other tiers follow it, and 0 takes free ports",
+      portNumber,
+      DEFAULT_PORT,
+    )
+    .option('--empty', 'ingest nothing')
+    .option('--llm-url <url>', 'an OpenAI-style base URL, ending in /v1; its key is NEARSIDE_LLM_API_KEY')
+    .option('--llm-model <name>', 'the model to ask for (default: the first that the server lists)')
+    .option('--model <name>', "new tenants' embedder, by hub name or folder")
+    .option('--reranker <name>', 'the cross-encoder, by hub name or folder')
+    .option('--small-reranker <name>', 'a cheaper cross-encoder, which reads first')
+    .addOption(
+      new Option('--runtime <name>', 'what runs the models (default: tuned, where it can)').choices([
+        'tuned',
+        'onnx',
+      ]),
+    )
+    .option('--threads <number>', 'for each model (default: one for each core)', positiveInteger)
+    .addOption(
+      new Option('--log-level <level>', 'of the JSON logs on standard error').choices(levels).default('warn'),
+    )
+  return addSourceFlags(dev).action(run)
+}

@@ -1,0 +1,45 @@
+/** Who may connect to NATS, and what each may do. */
+import { edgeUser, inboxPrefix } from '../../shared/replication/replica-settings.ts'
+import { regionStreams } from '../../shared/replication/subjects.ts'
+
+export const INGEST_USER = 'ingest'
+export const PUBLISHER_USER = 'publisher'
+
+export function regionalIngestUser(region: string): string {
+  return `${INGEST_USER}-${region}`
+}
+
+export interface NatsUser {
+  user: string
+  /** Without these, everything in the user's account is allowed. */
+  permissions?: { publish: string[]; subscribe: string[] }
+  /** Only edges may use the WebSocket listener, which faces the internet and any page in a browser. */
+  websocket: boolean
+}
+
+function edgeOf(region: string): NatsUser {
+  const user = edgeUser(region)
+  const publish = Object.values(regionStreams(region)).flatMap((stream) => [
+    `$JS.API.STREAM.MSG.GET.${stream}`,
+    `$JS.API.CONSUMER.CREATE.${stream}.>`,
+    ...['INFO', 'MSG.NEXT', 'DELETE'].map((verb) => `$JS.API.CONSUMER.${verb}.${stream}.*`),
+  ])
+  return { user, permissions: { publish, subscribe: [`${inboxPrefix(user)}.>`] }, websocket: true }
+}
+
+/**
+ * Each region is an account of its own. Permissions alone would not confine an edge, since the
+ * server delivers wherever a consumer or a reply subject says, and checks neither.
+ */
+export function natsAccounts(regions: readonly string[]): Record<string, NatsUser[]> {
+  const publisher = { publish: ['nearside.changes.*', '$JS.API.INFO'], subscribe: ['_INBOX.>'] }
+  const core: NatsUser[] = [
+    { user: INGEST_USER, websocket: false },
+    { user: PUBLISHER_USER, permissions: publisher, websocket: false },
+  ]
+  const regional = regions.map((region): [string, NatsUser[]] => [
+    `REGION_${region}`,
+    [{ user: regionalIngestUser(region), websocket: false }, edgeOf(region)],
+  ])
+  return { CORE: core, ...Object.fromEntries(regional) }
+}

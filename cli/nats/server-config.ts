@@ -1,0 +1,93 @@
+import { type NatsUser, natsAccounts, PUBLISHER_USER } from './accounts.ts'
+
+export interface ClusterNode {
+  port: number
+  /** Every node's `host:port` for routes, this one's included. */
+  routes: readonly string[]
+}
+
+export interface NatsServerOptions {
+  name: string
+  regions: readonly string[]
+  /** For each user, and for `route` and `system` in a cluster. */
+  passwordOf(user: string): string
+  storeDir: string
+  host: string
+  /** 0 takes a free port, here and below. */
+  port: number
+  websocketPort: number
+  cluster?: ClusterNode
+  /** Whether a client without credentials may publish changes. For loopback only. */
+  openPublishing?: boolean
+}
+
+const quoted = (text: string): string => JSON.stringify(text)
+const list = (items: readonly string[]): string => `[${items.map(quoted).join(', ')}]`
+const indented = (lines: readonly string[]): string[] => lines.map((line) => line && `  ${line}`)
+const block = (name: string, lines: readonly string[]): string[] => [`${name} {`, ...indented(lines), '}']
+
+function userLines({ user, permissions, websocket }: NatsUser, password: string): string[] {
+  const allowed = Object.entries(permissions ?? {}).flatMap(([verb, subjects]) => [
+    `${verb}: [`,
+    ...indented(subjects.map(quoted)),
+    ']',
+  ])
+  const fields = [
+    `user: ${quoted(user)}`,
+    `password: ${quoted(password)}`,
+    `allowed_connection_types: ${list(websocket ? ['WEBSOCKET', 'STANDARD'] : ['STANDARD'])}`,
+    ...(permissions ? block('permissions', allowed) : []),
+  ]
+  return ['{', ...indented(fields), '}']
+}
+
+function accountLines({ regions, passwordOf, cluster }: NatsServerOptions): string[] {
+  const usersOf = (users: NatsUser[]): string[] => [
+    'users: [',
+    ...indented(users.flatMap((user) => userLines(user, passwordOf(user.user)))),
+    ']',
+  ]
+  const stores = Object.entries(natsAccounts(regions)).flatMap(([name, users]) =>
+    block(quoted(name), ['jetstream: enabled', ...usersOf(users)]),
+  )
+  if (cluster === undefined) return block('accounts', stores)
+  const system = block('SYSTEM', usersOf([{ user: 'system', websocket: false }]))
+  return [...block('accounts', [...stores, ...system]), 'system_account: SYSTEM']
+}
+
+function clusterLines({ host, passwordOf }: NatsServerOptions, { port, routes }: ClusterNode): string[] {
+  const password = passwordOf('route')
+  return block('cluster', [
+    'name: nearside',
+    `host: ${quoted(host)}`,
+    `port: ${port}`,
+    `authorization { user: route, password: ${quoted(password)} }`,
+    `routes: ${list(routes.map((route) => `nats-route://route:${encodeURIComponent(password)}@${route}`))}`,
+  ])
+}
+
+/** The text of a `nats-server` configuration file, for one machine or for one node of a cluster. */
+export function natsServerConfig(options: NatsServerOptions): string {
+  const { name, host, port, websocketPort, storeDir, cluster, openPublishing } = options
+  const sections = [
+    [`server_name: ${quoted(name)}`, `host: ${quoted(host)}`, `port: ${port || -1}`],
+    block('jetstream', [
+      `store_dir: ${quoted(storeDir)}`,
+      '# By default NATS acknowledges a write up to two minutes before it is on disk.',
+      'sync_interval: always',
+    ]),
+    block('websocket', [
+      `host: ${quoted(host)}`,
+      `port: ${websocketPort || -1}`,
+      '# Beyond a private network, put a TLS proxy in front, or replace this with a `tls` block.',
+      'no_tls: true',
+    ]),
+    cluster ? clusterLines(options, cluster) : [],
+    accountLines(options),
+    openPublishing ? [`no_auth_user: ${quoted(PUBLISHER_USER)}`] : [],
+  ]
+  return `${sections
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join('\n'))
+    .join('\n\n')}\n`
+}

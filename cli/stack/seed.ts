@@ -1,0 +1,39 @@
+import { readFileSync } from 'node:fs'
+import { NearsideClient } from '../../shared/client/client.ts'
+import type { StackAddresses } from '../data/running-stack.ts'
+import { type IngestOptions, ingestPaths } from '../ingesting/ingest-paths.ts'
+import { noticeLines, summaryLine } from '../ingesting/ingest-report.ts'
+import { waitUntilSearchable } from '../ingesting/searchable.ts'
+import { packagePath } from '../package-path.ts'
+
+const RETRIES = 60
+
+export const EXAMPLE_CORPUS = packagePath('examples', 'corpus')
+
+export function exampleQuestion(): string {
+  return readFileSync(packagePath('examples', 'corpus-question.txt'), 'utf8').trim()
+}
+
+export function clientOf({ edges, ingest }: StackAddresses, token: string): NearsideClient {
+  return new NearsideClient({ edgeUrl: Object.values(edges)[0], ingestUrl: ingest, token, retries: RETRIES })
+}
+
+/** Ingests the paths into a stack that has just started, and returns when every edge shows them. */
+export async function seed(
+  addresses: StackAddresses,
+  token: string,
+  options: Omit<IngestOptions, 'client'>,
+): Promise<void> {
+  const report = await ingestPaths({ ...options, client: clientOf(addresses, token), progress: true })
+  for (const line of noticeLines(report)) console.error(line)
+  const { writeToken } = report
+  if (writeToken)
+    await waitUntilSearchable({ edges: addresses.edges, token, writeToken, signal: options.signal })
+  console.error(summaryLine(report))
+}
+
+/** A question that the tenant's own documents can answer: one of their titles. */
+export async function questionFromTitles(client: NearsideClient): Promise<string | undefined> {
+  const { value: first } = await client.listDocuments().next()
+  return first?.title?.slice(0, 200)
+}

@@ -1,0 +1,45 @@
+import { relative } from 'node:path'
+import type { AnswerResponse } from '../../shared/wire/answer.ts'
+import type { DataFolder } from '../data/data-folder.ts'
+import type { StackAddresses } from '../data/running-stack.ts'
+import { printable } from '../printable.ts'
+import { linkOf, placeOf } from '../querying/result-lines.ts'
+
+function shellQuoted(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`
+}
+
+export function sampleLines(question: string, { answer, sources }: AnswerResponse): string[] {
+  const cited = sources.filter(({ n }) => answer.includes(`[${n}]`))
+  const lines = [answer, ...cited.map((source) => `[${source.n}] ${placeOf(source)} · ${linkOf(source)}`)]
+  return ['', `Q: ${printable(question)}`, `A: ${printable(lines.join('\n').replaceAll('\n', '\n   '))}`]
+}
+
+/** What a person needs to use the stack. The `curl` line works as pasted. */
+export function welcomeLines(
+  addresses: StackAddresses,
+  data: DataFolder,
+  token: string,
+  question: string,
+): string[] {
+  const rows = [
+    ...Object.entries(addresses.edges).map(([region, url]) => [`edge ${region}`, url]),
+    ...Object.entries(addresses.aggregators).map(([region, url]) => [`aggregator ${region}`, url]),
+    ['ingest', addresses.ingest],
+    ['NATS', addresses.nats],
+    ['data', relative('', data.root).startsWith('..') ? data.root : relative('', data.root)],
+  ]
+  const width = Math.max(...rows.map(([name]) => name.length))
+  const [edge] = Object.values(addresses.edges)
+  const headers = [`Authorization: Bearer ${token}`, 'Content-Type: application/json'].map(
+    (line) => `-H ${shellQuoted(line)}`,
+  )
+  return [
+    '',
+    'Nearside is running. Ctrl-C stops it.',
+    ...rows.map(([name, address]) => `  ${name.padEnd(width)}  ${address}`),
+    '',
+    'Ask it something:',
+    `curl ${edge}/v1/answer ${headers.join(' ')} -d ${shellQuoted(JSON.stringify({ query: question }))}`,
+  ]
+}

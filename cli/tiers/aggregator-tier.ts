@@ -1,0 +1,20 @@
+import { type AggregatorOptions, createAggregator } from '../../aggregator/app.ts'
+import { type Address, serveHttp } from './http-server.ts'
+import type { RunningTier } from './ingest-tier.ts'
+import { Resources } from './resources.ts'
+
+/** Resolves once it is warm. The caller owns the rerankers. */
+export function startAggregator(options: AggregatorOptions & { address: Address }): Promise<RunningTier> {
+  return Resources.acquire(async (resources) => {
+    const aggregator = createAggregator(options)
+    const server = await serveHttp(
+      `the ${options.settings.region} aggregator`,
+      options.address,
+      aggregator.fetch,
+    )
+    resources.defer(() => server.close())
+    resources.defer(() => aggregator.drain())
+    await aggregator.warm()
+    return { url: server.url, stop: () => resources.release() }
+  })
+}

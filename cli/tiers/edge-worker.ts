@@ -1,0 +1,79 @@
+/** What every way of running the live edge must agree on with `wrangler.toml`. */
+import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { z } from 'zod'
+import { messageOf, NearsideError } from '../../shared/errors.ts'
+import type { RuntimeName } from '../../shared/model/model.ts'
+import {
+  natsPasswordVariable,
+  type replicaSettingsSchema,
+} from '../../shared/replication/replica-settings.ts'
+import type { EdgeSettingsInput } from '../../shared/wire/edge-settings.ts'
+import { packagePath } from '../package-path.ts'
+
+export const COMPATIBILITY_DATE = '2026-04-01'
+export const COMPATIBILITY_FLAGS = ['enable_request_signal']
+
+/** Durable Object classes, by binding. */
+export const OBJECT_CLASSES = { DIRECTORY: 'DirectoryObject', SHARDS: 'ShardObject' }
+
+const READY_POLL_MS = 100
+
+export type ReplicaSettingsInput = z.input<typeof replicaSettingsSchema>
+
+export interface EdgeConfiguration {
+  edge: EdgeSettingsInput
+  replica: ReplicaSettingsInput
+  natsPassword: string
+  tierSecret?: string
+  llmApiKey?: string
+  metricsToken?: string
+}
+
+/** The Worker's variables and secrets. */
+export function edgeVariables(configuration: EdgeConfiguration): Record<string, string> {
+  const variables = {
+    NEARSIDE_EDGE: JSON.stringify(configuration.edge),
+    NEARSIDE_REPLICA: JSON.stringify(configuration.replica),
+    [natsPasswordVariable(configuration.edge.region)]: configuration.natsPassword,
+    NEARSIDE_TIER_SECRET: configuration.tierSecret,
+    NEARSIDE_LLM_API_KEY: configuration.llmApiKey,
+    NEARSIDE_METRICS_TOKEN: configuration.metricsToken,
+  }
+  return Object.fromEntries(
+    Object.entries(variables).filter((entry): entry is [string, string] => !!entry[1]),
+  )
+}
+
+/** A built Worker: `index.js`, and the WASM modules that it imports. */
+export interface WorkerBundle {
+  folder: string
+  main: string
+  wasm: string[]
+}
+
+export function liveBundle(runtime: RuntimeName): WorkerBundle {
+  const folder = packagePath('dist', 'worker', runtime === 'tuned' ? 'live' : 'live-onnx')
+  const wasm = readdirSync(folder).filter((name) => name.endsWith('.wasm'))
+  return { folder, main: join(folder, 'index.js'), wasm: wasm.map((name) => join(folder, name)) }
+}
+
+/** Asking is also what warms an edge. */
+export async function untilReady(url: string, waitMs: number): Promise<void> {
+  const giveUpAtMs = Date.now() + waitMs
+  while (true) {
+    const obstacle = await fetch(`${url}/readyz`).then(
+      async (response) => {
+        const { code, detail } = (await response.json()) as { code?: string; detail?: string }
+        return response.ok ? null : { detail, lasting: code !== 'unavailable' }
+      },
+      (error) => ({ detail: messageOf(error.cause ?? error), lasting: false }),
+    )
+    if (obstacle === null) return
+    if (obstacle.lasting || Date.now() > giveUpAtMs) {
+      throw new NearsideError('unavailable', `The edge at ${url} is not ready: ${obstacle.detail}`)
+    }
+    await sleep(READY_POLL_MS)
+  }
+}

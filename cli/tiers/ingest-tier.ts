@@ -1,0 +1,47 @@
+import type { IngestModels } from '../../ingest/embedding/models.ts'
+import { startIngestService } from '../../ingest/service.ts'
+import type { IngestSettings } from '../../ingest/settings.ts'
+import type { Logger } from '../../shared/telemetry/logger.ts'
+import { closeAll, connectIngest, type NatsAccess } from '../nats/connections.ts'
+import { loadShardKernel } from '../shard-kernel.ts'
+import { type Address, serveHttp } from './http-server.ts'
+import { Resources } from './resources.ts'
+
+export interface IngestTierOptions {
+  settings: IngestSettings
+  nats: NatsAccess
+  models: IngestModels
+  address: Address
+  log: Logger
+  /** How long `stop` waits for requests under way. */
+  drainMs?: number
+}
+
+export interface RunningTier {
+  url: string
+  stop(): Promise<void>
+}
+
+export function startIngest({
+  settings,
+  nats,
+  models,
+  address,
+  log,
+  drainMs,
+}: IngestTierOptions): Promise<RunningTier> {
+  return Resources.acquire(async (resources) => {
+    const connections = resources.keep(await connectIngest(nats, settings.regions), closeAll)
+    const service = await startIngestService({
+      settings,
+      connections,
+      models,
+      kernel: loadShardKernel(),
+      log,
+    })
+    resources.defer(() => service.stop())
+    const server = await serveHttp('ingest', address, service.fetch)
+    resources.defer(() => server.close(drainMs))
+    return { url: server.url, stop: () => resources.release() }
+  })
+}

@@ -1,0 +1,9 @@
+import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../cli/models/prepare.ts'
+import { ensureNatsServer } from '../../cli/nats/server-binary.ts'
+
+/** Fetches what the tests share before any of them runs, so that no test's time limit includes a download. */
+export async function setup() {
+  await ensureNatsServer()
+  await prepareModel(DEFAULT_EMBEDDER)
+  await prepareModel(DEFAULT_RERANKER)
+}
