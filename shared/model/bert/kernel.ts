@@ -41,8 +41,8 @@ export interface BertKernel {
   ): void
 }
 
-/** The kernel keeps its own working space below this address. */
-export const KERNEL_RESERVED_BYTES = 16384
+/** AssemblyScript assumes that nothing lies below this address, and folds small offsets into loads. */
+export const KERNEL_RESERVED_BYTES = 1024
 
 const PAGE_BYTES = 65536
 
