@@ -51,6 +51,12 @@ async function packTuned(
   shape: BertShape,
   tokenizer: PackedTokenizer,
 ): Promise<PackedNetwork> {
+  if (tokenizer.size > shape.vocabularySize) {
+    throw new NearsideError(
+      'unsupported_model',
+      `The tokenizer of ${source.name} has ${tokenizer.size} tokens, but its config.json has vocab_size = ${shape.vocabularySize}. They belong to different models.`,
+    )
+  }
   const tensors = new Safetensors(
     await source.read(SAFETENSORS_PATH),
     `${SAFETENSORS_PATH} of ${source.name}`,

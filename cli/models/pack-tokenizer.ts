@@ -34,6 +34,8 @@ type Frame = Pick<ModelManifest['tokenizer'], 'start' | 'between' | 'end' | 'seg
 export interface PackedTokenizer {
   description: Frame & Pick<ModelManifest['tokenizer'], 'kind'>
   file: Uint8Array
+  /** One more than the largest id. */
+  size: number
   /** Token ids with their special tokens. */
   encode(text: string): number[]
 }
@@ -89,6 +91,7 @@ export async function packTokenizer(source: ModelSource): Promise<PackedTokenize
   return {
     description: { kind: bert ? 'wordpiece' : 'general', ...frame },
     file: Buffer.from(JSON.stringify(settings)),
+    size: [...tokenizer.get_vocab(true).values()].reduce((size, id) => Math.max(size, id + 1), 0),
     encode: (text) => tokenizer.encode(text).ids,
   }
 }

@@ -6,7 +6,7 @@ import { FairScheduler } from '../../shared/model/fair-scheduler.ts'
 import type { CrossEncoder, Embedding, PairScore, TextKind } from '../../shared/model/model.ts'
 import type { PrefixedEmbedder } from '../../shared/model/remote-embedder.ts'
 import { packagePath } from '../package-path.ts'
-import type { ModelReply, ModelTask } from './model-thread.ts'
+import type { ModelReply, ModelTask, ThreadSetup } from './model-thread.ts'
 import { expectTask, loadTokenizer, type PreparedModel } from './prepared-model.ts'
 import { VectorCache } from './vector-cache.ts'
 
@@ -15,6 +15,8 @@ export { loadTokenizer }
 export interface PoolOptions {
   /** By default, one for each core. */
   threads?: number
+  /** On Linux, the threads yield the cores to other work, such as searches on the same machine. */
+  background?: boolean
 }
 
 export interface EmbedderOptions extends PoolOptions {
@@ -37,7 +39,7 @@ class ModelThreads {
   static async open(
     prepared: PreparedModel,
     warmUp: ModelTask,
-    threads = availableParallelism(),
+    { threads = availableParallelism(), background = false }: PoolOptions,
   ): Promise<ModelThreads> {
     if (!Number.isInteger(threads) || threads < 1) {
       throw new NearsideError(
@@ -45,7 +47,7 @@ class ModelThreads {
         `A model needs a whole number of threads, at least 1, not ${threads}.`,
       )
     }
-    const opened = new ModelThreads(prepared, threads)
+    const opened = new ModelThreads({ prepared, background }, threads)
     try {
       await Promise.all(Array.from({ length: threads }, () => opened.run(warmUp)))
     } catch (error) {
@@ -55,11 +57,11 @@ class ModelThreads {
     return opened
   }
 
-  private constructor(prepared: PreparedModel, threads: number) {
+  private constructor(setup: ThreadSetup, threads: number) {
     this.scheduler = new FairScheduler(threads)
     this.#pool = new Piscina({
       filename: packagePath('dist/cli/models/model-thread.js'),
-      workerData: prepared,
+      workerData: setup,
       minThreads: threads,
       maxThreads: threads,
       // The thread's script is built JavaScript, so it needs none of the parent's loaders.
@@ -94,14 +96,12 @@ export async function openEmbedder(
   expectTask(prepared, 'embedder')
   const tokenizer = await loadTokenizer(prepared)
   const cache = options.vectorCache === undefined ? undefined : new VectorCache(options.vectorCache, prepared)
-  const threads = await ModelThreads.open(
-    prepared,
-    { text: WARM_UP_TEXT, kind: 'passage' },
-    options.threads,
-  ).catch((error) => {
-    cache?.close()
-    throw error
-  })
+  const threads = await ModelThreads.open(prepared, { text: WARM_UP_TEXT, kind: 'passage' }, options).catch(
+    (error) => {
+      cache?.close()
+      throw error
+    },
+  )
 
   async function embedOne(text: string, kind: TextKind): Promise<Embedding> {
     const cached = cache?.get(text, kind)
@@ -131,11 +131,7 @@ export async function openCrossEncoder(
 ): Promise<CrossEncoder & Closable> {
   expectTask(prepared, 'cross-encoder')
   const tokenizer = await loadTokenizer(prepared)
-  const threads = await ModelThreads.open(
-    prepared,
-    { query: 'Who jumps?', passage: WARM_UP_TEXT },
-    options.threads,
-  )
+  const threads = await ModelThreads.open(prepared, { query: 'Who jumps?', passage: WARM_UP_TEXT }, options)
   return {
     name: prepared.identity.name,
     tokenizer,

@@ -55,7 +55,7 @@ export async function openIngestModels(
 ): Promise<IngestModels> {
   async function open(prepared: PreparedModel, remote?: RemoteModelSettings): Promise<IngestModel> {
     // Beside a remote server, the local model only checks its vectors.
-    const pool = { ...options, threads: remote ? 1 : options.threads }
+    const pool = { background: true, ...options, threads: remote ? 1 : options.threads }
     const local = resources.keep(await openEmbedder(prepared, pool), (embedder) => embedder.close())
     return withChunker(prepared, remote ? await connectRemoteEmbedder(remote, local) : local, resources)
   }

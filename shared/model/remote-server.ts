@@ -6,10 +6,16 @@ import { FairScheduler } from './fair-scheduler.ts'
 
 export const remoteModelSettingsSchema = z.strictObject({
   /** An OpenAI-style base URL, ending in `/v1`. */
-  url: z.url({ protocol: /^https?$/ }),
+  url: z
+    .url({ protocol: /^https?$/ })
+    .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'credentials belong in apiKey'),
   /** The server's name for the model. By default, the local model's. */
   model: z.string().min(1).optional(),
-  apiKey: z.string().min(1).optional(),
+  /** Checked here because `fetch` would quote a malformed header, key and all, in its error. */
+  apiKey: z
+    .string()
+    .regex(/^[!-~]+$/, 'it must be printable ASCII without spaces')
+    .optional(),
   batchTextsMax: z.int().min(1).max(2048).default(32),
   batchTokensMax: z.int().min(1).default(8192),
   /** Requests in flight. */

@@ -1,4 +1,5 @@
 /** Quantizes a BERT's float weights into the image that `layout.ts` describes. */
+import { NearsideError } from '../../errors.ts'
 import type { BertShape } from '../manifest.ts'
 import type { ModelInput } from '../network.ts'
 import type { Safetensors } from '../safetensors.ts'
@@ -136,6 +137,12 @@ class BertPacker {
     const name = `embeddings.${kind}_embeddings.weight`
     // Positions past the model's window are never read, so the file may hold more rows than are kept.
     const rows = this.#rows(name, kind === 'word' ? count : undefined, this.#shape.width).slice(0, count)
+    if (rows.length < count) {
+      throw new NearsideError(
+        'unsupported_model',
+        `${name} has ${rows.length} rows, where config.json implies ${count}.`,
+      )
+    }
     const floats = new Float32Array(this.image)
     for (const [index, values] of rows.entries()) {
       const offset = table.offset + index * table.rowBytes
