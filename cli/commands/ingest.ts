@@ -46,7 +46,7 @@ function assertFoundFiles(report: IngestReport, flags: IngestFlags): void {
   const formats = 'Markdown, MDX, HTML, PDF, DOCX, text, CSV, TSV, JSON and JSONL'
   throw new NearsideError(
     'not_found',
-    `There is nothing to ingest. Nearside reads ${formats}, unless hidden or ignored.`,
+    `There is nothing to ingest. Nearside reads ${formats}; for files that .gitignore hides, pass --no-ignore.`,
   )
 }
 

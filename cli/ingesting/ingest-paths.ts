@@ -85,6 +85,7 @@ class IngestRun {
         const bytes = event.bytesRead - bytesCounted
         bytesCounted = event.bytesRead
         ids.push(event.upsert.id)
+        if (event.warning) this.#report.warn(event, event.warning)
         await this.#sendDocument(event, () => advance(bytes))
       } else if (event.kind === 'refused') {
         this.#unread.set(event.scope.source, event.scope)

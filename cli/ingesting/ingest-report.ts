@@ -25,6 +25,8 @@ export class IngestReport {
   skippedCount = 0
   readonly refused: Notice[] = []
   readonly skipped: Notice[] = []
+  /** Files that were ingested, but in part or in doubt. */
+  readonly warnings: Notice[] = []
   /** Ids that another source had written, and that now hold these files' documents. */
   readonly replaced: string[] = []
   /** Absent when nothing was sent. */
@@ -34,6 +36,12 @@ export class IngestReport {
     this[`${kind}Count`] += 1
     if (this[kind].length >= NOTICES_KEPT_MAX) return
     this[kind].push({ path, place: 'place' in rest ? rest.place : undefined, reason })
+  }
+
+  /** Only a file's first warning is kept. */
+  warn({ path, place }: Omit<Notice, 'reason'>, reason: string): void {
+    if (this.warnings.at(-1)?.path === path || this.warnings.length >= NOTICES_KEPT_MAX) return
+    this.warnings.push({ path, place, reason })
   }
 }
 
@@ -46,8 +54,8 @@ function examples(names: string[]): string {
   return names.slice(0, EXAMPLES_PRINTED_MAX).join(', ') + (more > 0 ? ` and ${more} more` : '')
 }
 
-function sentence(text: string): string {
-  return /[.?]$/.test(text) ? text : `${text}.`
+function noticeLine(verb: string, { path, place, reason }: Notice): string {
+  return `${verb} ${path}${place ? `, ${place}` : ''}: ${reason}${/[.?]$/.test(reason) ? '' : '.'}`
 }
 
 /** What was skipped, replaced and refused, for standard error. */
@@ -56,12 +64,13 @@ export function noticeLines(report: IngestReport): string[] {
   for (const { path, reason } of report.skipped)
     pathsByReason.set(reason, [...(pathsByReason.get(reason) ?? []), path])
   const lines = [...pathsByReason].map(([reason, paths]) => `Skipped ${examples(paths)}: ${reason}.`)
+  lines.push(...report.warnings.map((warning) => noticeLine('Check', warning)))
   if (report.replaced.length > 0) {
     lines.push(`Replaced another source's ${examples(report.replaced)}. To keep both, use --id-prefix.`)
   }
-  for (const { path, place, reason } of report.refused.slice(0, REFUSALS_PRINTED_MAX)) {
-    lines.push(sentence(`Refused ${path}${place ? `, ${place}` : ''}: ${reason}`))
-  }
+  lines.push(
+    ...report.refused.slice(0, REFUSALS_PRINTED_MAX).map((refusal) => noticeLine('Refused', refusal)),
+  )
   const unprinted = report.refusedCount - REFUSALS_PRINTED_MAX
   if (unprinted > 0) lines.push(`Refused ${unprinted} more; --json lists the first ${NOTICES_KEPT_MAX}.`)
   return lines.map(printable)

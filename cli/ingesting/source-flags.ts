@@ -10,6 +10,7 @@ export interface SourceFlags extends CommonOptions {
   cleanUrls?: boolean
   exclude?: string[]
   followLinks?: boolean
+  ignore?: boolean
   idPrefix?: string
   format?: FileFormat
   encoding?: string
@@ -50,6 +51,7 @@ export function addSourceFlags(command: Command): Command {
     .option('--base-url <url>', 'where the folder is published, for links', baseUrl)
     .option('--clean-urls', 'leave the extension and a final "index" out of links')
     .option('--exclude <glob>', 'skip what matches; may be repeated', repeated)
+    .option('--no-ignore', 'also read what .gitignore and .nearsideignore hide')
     .option('--follow-links', 'follow symbolic links inside folders')
     .option('--id-prefix <text>', 'put this before every id')
     .addOption(format.choices(FILE_FORMATS))
@@ -75,6 +77,6 @@ export function sourceOptionsOf(flags: SourceFlags): SourceOptions {
     text: flags.textColumn?.length ? flags.textColumn : undefined,
     metadata: flags.metadataColumns,
   }
-  const files = { exclude, followLinks, format, encoding, skipFolders: [flags.data] }
+  const files = { exclude, followLinks, ignore: flags.ignore, format, encoding, skipFolders: [flags.data] }
   return { ...files, baseUrl, cleanUrls, idPrefix, columns, delimiter, headerLine }
 }

@@ -28,6 +28,13 @@ export type Content = Prose | Code | Table
 /** What every format is read into: the text that a reader of the document sees, in order, without markup. */
 export type Block = Heading | Content
 
+const LIST_INDENTS_MAX = 4
+
+/** What an item's text starts with. `depth` is 0 in the outermost list; an item without a `number` has a bullet. */
+export function itemMarker(depth: number, number: number | string | undefined): string {
+  return `${'  '.repeat(Math.min(depth, LIST_INDENTS_MAX))}${number ? `${number}.` : '-'} `
+}
+
 export function collapseSpace(text: string): string {
   return text.replace(/\s+/g, ' ').trim()
 }

@@ -44,7 +44,7 @@ const READERS: Record<TextFormat, (text: string) => Iterable<Block>> = {
 
 interface OpenHeading extends Heading {
   tokens: number
-  /** Whether some chunk carries it. One that none does becomes a chunk itself. */
+  /** Whether some chunk carries it, as all do the title. One that none does becomes a chunk itself. */
   carried: boolean
 }
 
@@ -99,7 +99,7 @@ class DocumentChunker {
     yield* this.closeHeadings(heading.level)
     const text = this.#clip(heading.text, HEADINGS_SHARE, HEADINGS_CHARS_MAX)
     const tokens = text === this.#title ? 0 : this.#tokenizer.count(text)
-    this.#headings.push({ ...heading, text, tokens, carried: false })
+    this.#headings.push({ ...heading, text, tokens, carried: text === this.#title })
     if (text !== heading.text) this.#section.push({ kind: 'paragraph', text: heading.text })
   }
 

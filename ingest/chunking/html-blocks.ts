@@ -1,4 +1,4 @@
-import { type Block, collapseSpace } from './block.ts'
+import { type Block, collapseSpace, itemMarker } from './block.ts'
 import { type Attributes, type HtmlListener, parseHtml } from './html-events.ts'
 import { isFurniture, isMain, isUnseen } from './html-furniture.ts'
 import { TableGrid } from './html-table.ts'
@@ -19,7 +19,7 @@ interface Scope {
   inContent: boolean
   /** The outermost element, by its depth, that gathers its text into one block: a heading, a `pre` or a cell. */
   gatherer?: { tag: string; depth: number }
-  list?: { nextNumber: number | undefined }
+  list?: { depth: number; nextNumber: number | undefined }
   table?: { grid: TableGrid | undefined }
 }
 
@@ -91,10 +91,12 @@ class BlockReader implements HtmlListener {
     else if (scope.gatherer) return
     else if (tag === 'table') scope.table = { grid: new TableGrid() }
     else if (tag === 'tr') scope.table?.grid?.startRow()
-    else if (tag === 'ul') scope.list = { nextNumber: undefined }
-    else if (tag === 'ol') scope.list = { nextNumber: Number.parseInt(attributes.start ?? '', 10) || 1 }
-    else if (tag === 'li') this.#marker = scope.list?.nextNumber ? `${scope.list.nextNumber++}. ` : '- '
-    else if (tag === 'pre' || HEADING_TAG.test(tag) || (scope.table?.grid && /^t[dh]$/.test(tag))) {
+    else if (tag === 'ul' || tag === 'ol') {
+      const nextNumber = tag === 'ol' ? Number.parseInt(attributes.start ?? '', 10) || 1 : undefined
+      scope.list = { depth: (scope.list?.depth ?? -1) + 1, nextNumber }
+    } else if (tag === 'li') {
+      this.#marker = itemMarker(scope.list?.depth ?? 0, scope.list?.nextNumber && scope.list.nextNumber++)
+    } else if (tag === 'pre' || HEADING_TAG.test(tag) || (scope.table?.grid && /^t[dh]$/.test(tag))) {
       scope.gatherer = { tag, depth: this.#outer.length }
     }
   }

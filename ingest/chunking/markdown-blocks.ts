@@ -1,14 +1,12 @@
 import Slugger from 'github-slugger'
 import type { Env, Token } from 'markdown-it'
-import type { Block, Heading } from './block.ts'
+import { type Block, type Heading, itemMarker } from './block.ts'
 import { htmlFragmentBlocks } from './html-blocks.ts'
 import { inlineText } from './markdown-inline.ts'
 import { markdownParser } from './markdown-parser.ts'
 
 /** A longer document is parsed a window at a time, since its tokens can take 500 times its size. */
 const WINDOW_CHARS = 128 * 1024
-
-const LIST_INDENTS_MAX = 4
 
 const EXPLICIT_ANCHOR = /\{:? ?#([^\s{}]{1,200}) ?\}$/
 const ATTRIBUTE_LIST = /\{:[^{}\n]{0,200}\}$/
@@ -96,7 +94,7 @@ export function* markdownBlocks(markdown: string): Generator<Block> {
         headingLevel = Number(token.tag.slice(1))
         break
       case 'list_item_open':
-        marker = `${'  '.repeat(Math.min(token.level >> 1, LIST_INDENTS_MAX))}${token.info === '' ? '-' : `${token.info}.`} `
+        marker = itemMarker(token.level >> 1, token.info)
         break
       case 'list_item_close':
         // "1984." alone on a line parses as an empty item.

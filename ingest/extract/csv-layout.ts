@@ -3,7 +3,7 @@ import { isKeyColumn } from './columns.ts'
 import { type ExtractOptions, unreadable } from './extracted.ts'
 
 const DELIMITERS = [',', ';', '\t', '|']
-const SAMPLE_ROWS = 60
+const SAMPLE_ROWS = 200
 const PREAMBLE_ROWS_MAX = 20
 
 export interface CsvRow {
@@ -16,6 +16,7 @@ export interface CsvLayout {
   /** The line that the header ends on. */
   headerLine: number
   header: string[]
+  firstRows: string[][]
 }
 
 interface Reading {
@@ -60,8 +61,14 @@ function readBest(sample: string, usual: string, options: ExtractOptions): Readi
   const named = options.delimiter ?? /^"?sep=(.)"?\n/i.exec(sample)?.[1]
   const delimiters = named === undefined ? new Set([usual, ...DELIMITERS]) : [named]
   const readings = [...delimiters].map((delimiter) => readSample(sample, delimiter, '"'))
-  // Many programs write tab-separated files with no quoting at all.
-  if ((named ?? '\t') === '\t') readings.push(readSample(sample, '\t', false))
+  // Many programs write tab-separated files with no quoting at all. There, a stray quote swallows rows.
+  const quoted = readings.find(({ dialect }) => dialect.delimiter === '\t')
+  if (quoted) {
+    const unquoted = readSample(sample, '\t', false)
+    const losesRows = quoted.rows.length < unquoted.rows.length || quoted.rows.some(spansLines)
+    if (losesRows && unquoted.regularity >= quoted.regularity) readings[readings.indexOf(quoted)] = unquoted
+    else readings.push(unquoted)
+  }
   const score = ({ rows, regularity, width }: Reading): number => {
     const hasKey = rows.some(
       ({ record }) => record.length > 1 && record.some((cell) => isKeyColumn(cell, {})),
@@ -73,6 +80,10 @@ function readBest(sample: string, usual: string, options: ExtractOptions): Readi
   const opensWithText = best.rows[0]?.record.length === 1 && isKeyColumn(best.rows[0].record[0], {})
   // In a single column, a comma is only a comma.
   return isOneColumn || opensWithText || score(best) < 0.3 ? readSample(sample, '\0', '"') : best
+}
+
+function spansLines({ record }: CsvRow): boolean {
+  return record.some((cell) => cell.includes('\n'))
 }
 
 function isSplit({ record }: CsvRow): boolean {
@@ -124,5 +135,6 @@ export function detectLayout(
   const header = findHeader(rows, options)
   if (header === undefined)
     throw unreadable('no header was found in its first lines; point to it with --header-line')
-  return { dialect, headerLine: header.info.lines, header: header.record }
+  const firstRows = rows.slice(rows.indexOf(header) + 1).map(({ record }) => record)
+  return { dialect, headerLine: header.info.lines, header: header.record, firstRows }
 }

@@ -1,9 +1,9 @@
 import { pipeline, Readable } from 'node:stream'
 import { CsvError, type Options, parse } from 'csv-parse'
-import type { JsonValue } from '../../shared/filter/filter.ts'
 import { collapseSpace } from '../chunking/block.ts'
 import { assignRoles, type Roles } from './columns.ts'
 import { type CsvRow, detectLayout } from './csv-layout.ts'
+import { CellValues } from './csv-values.ts'
 import { type Extracted, type Extraction, type ExtractOptions, unreadable } from './extracted.ts'
 import { type FileText, HELD_CHARS_MAX } from './file-text.ts'
 import { extractRecord, recordDocument } from './record.ts'
@@ -11,8 +11,15 @@ import { extractRecord, recordDocument } from './record.ts'
 const SAMPLE_CHARS = 256 * 1024
 const LABEL_CHARS_MAX = 120
 
-/** Fifteen digits are what a double holds exactly. A leading zero marks a code, such as 042. */
-const PLAIN_NUMBER = /^-?(?=[\d.]{1,16}$)(?:0|[1-9]\d{0,14})(?:\.\d+)?$/
+/** A row without either is empty, or a rule drawn across the table. */
+const LETTER_OR_DIGIT = /[\p{L}\p{N}\p{So}]/u
+
+interface Table {
+  names: string[]
+  roles: Roles
+  delimiter: string
+  values: CellValues
+}
 
 function columnName(cell: string): string {
   return collapseSpace(cell).normalize('NFC').toLowerCase()
@@ -28,23 +35,24 @@ function columnNames(header: string[]): string[] {
   return names
 }
 
-/** Where a semicolon parts the cells, a comma may be the decimal mark, and 1.234 or 1,234 could be either: text. */
-function typedCell(cell: string, delimiter: Options['delimiter']): JsonValue {
-  if (/^(?:true|false)$/i.test(cell)) return cell.toLowerCase() === 'true'
-  if (delimiter === ';' && /^-?[1-9]\d{0,2}[.,]\d{3}$/.test(cell)) return cell
-  const number = delimiter === ';' ? cell.replace(',', '.') : cell
-  return PLAIN_NUMBER.test(number) ? Number(number) : cell
-}
-
-function rowDocument(cells: string[], names: string[], roles: Roles, dialect: Options): Extracted {
+function rowDocument(cells: string[], { names, roles, delimiter, values }: Table): Extracted {
   if (cells.slice(names.length).some((cell) => cell !== '')) {
-    const remedy = `put quotes around a cell that holds ${JSON.stringify(dialect.delimiter)}`
+    const remedy = `put quotes around a cell that holds ${JSON.stringify(delimiter)}`
     throw unreadable(`it has ${cells.length} cells but the header has ${names.length}; ${remedy}`)
   }
   const fields = new Map(names.map((name, index) => [name, cells[index] ?? '']))
   const document = recordDocument(fields, roles, (name) =>
-    typedCell(fields.get(name) ?? '', dialect.delimiter),
+    values.valueOf(fields.get(name) ?? '', names.indexOf(name)),
   )
+  if (values.ambiguous) {
+    const { column, cell } = values.ambiguous
+    document.warning = `${cell} in "${names[column]}" may mark decimals or thousands, so filters see such cells as text`
+  }
+  // The parser leaves the opening quote on a cell whose closing quote is not followed by a delimiter.
+  const swollen = cells.find(
+    (cell) => /^"[^"\n]*\n/.test(cell) && cell.split('\n')[1].split(delimiter).length === names.length,
+  )
+  if (swollen && names.length > 1) document.warning = 'a stray quote may have joined several rows into one'
   if (document.title || roles.text.length > 0) return document
   // A row of figures is known by its first label.
   const isLabel = (cell: string): boolean => /\p{L}/u.test(cell) && cell.length <= LABEL_CHARS_MAX
@@ -77,13 +85,15 @@ export async function* extractCsv(
   const names = columnNames(layout.header)
   const roles = assignRoles(names, options.columns ?? {})
   const headerNames = layout.header.map(columnName)
+  const delimiter = String(layout.dialect.delimiter)
+  const table = { names, roles, delimiter, values: new CellValues(layout.firstRows, names.length, delimiter) }
   let ordinal = 0
   for await (const { record, info } of rowsOf(file, layout.dialect)) {
     const cells = record.map((cell) => cell.trim())
     const repeatsHeader = headerNames.every((name, index) => name === columnName(cells[index] ?? ''))
-    if (info.lines <= layout.headerLine || repeatsHeader || cells.every((cell) => cell === '')) continue
+    if (info.lines <= layout.headerLine || repeatsHeader || !LETTER_OR_DIGIT.test(cells.join(''))) continue
     ordinal += 1
     const label = `line ${info.lines - record.join('').split('\n').length + 1}`
-    yield extractRecord({ ordinal, label }, () => rowDocument(cells, names, roles, layout.dialect))
+    yield extractRecord({ ordinal, label }, () => rowDocument(cells, table))
   }
 }

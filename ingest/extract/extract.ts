@@ -30,6 +30,10 @@ export function formatOf(fileName: string): FileFormat | undefined {
   return FILE_FORMATS.find((format) => EXTENSIONS[format].includes(extension))
 }
 
+function withoutTrailingSpace(text: string): string {
+  return text.replace(/(?<![ \t])[ \t]+$/gm, '').trimEnd()
+}
+
 /** The documents in a file. Throws `unreadable_file` when the file, or the rest of it, cannot be read. */
 export async function* extract(
   file: FileBytes,
@@ -45,6 +49,6 @@ export async function* extract(
   if (format === 'csv' || format === 'tsv') yield* extractCsv(text, format === 'csv' ? ',' : '\t', options)
   else if (format === 'json' || format === 'jsonl') yield* extractJson(text, format, options.columns ?? {})
   else if (format === 'html') yield { document: extractHtmlPage(await text.whole()) }
-  else if (format === 'text') yield { document: { text: (await text.whole()).trimEnd() } }
-  else yield { document: extractMarkdown(await text.whole(), format) }
+  else if (format === 'text') yield { document: { text: withoutTrailingSpace(await text.whole()) } }
+  else yield { document: extractMarkdown(withoutTrailingSpace(await text.whole()), format) }
 }

@@ -5,6 +5,8 @@ import type { Upsert } from '../../shared/wire/changes.ts'
 export type Extracted = Omit<Upsert, 'op' | 'id' | 'source'> & {
   /** A record's own id. */
   id?: string
+  /** What was read in doubt, or left out. Worded as a `reason` is. */
+  warning?: string
 }
 
 /** Where in its file a record stands. */

@@ -12,7 +12,8 @@ const SYNTAXES = [
     name: 'YAML',
     block: /^\s*---[ \t]*\n((?:[^\n]*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/,
     firstKey: /^(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:["']?[\p{L}\p{N}_.-]+["']?[ \t]*:|\{|$)/u,
-    parse: (source: string): unknown => parseYaml(source, { logLevel: 'error', merge: true }),
+    parse: (source: string): unknown =>
+      parseYaml(source, { logLevel: 'error', merge: true, uniqueKeys: false }),
   },
   {
     name: 'TOML',

@@ -19,9 +19,10 @@ function blockHtml(block: Block): string {
     case 'paragraph':
       return `<p>${escaped(block.text)}</p>`
     case 'item': {
-      const [marker, number] = /^(?:-|(\d+)\.) /.exec(block.text) ?? ['']
+      const [marker, indent = '', number] = /^( *)(?:-|(-?\d+)\.) /.exec(block.text) ?? ['']
       const item = `<li>${escaped(block.text.slice(marker.length))}</li>`
-      return number ? `<ol start="${number}">${item}</ol>` : item
+      const list = number ? `<ol start="${number}">${item}</ol>` : `<ul>${item}</ul>`
+      return '<ul>'.repeat(indent.length / 2) + list + '</ul>'.repeat(indent.length / 2)
     }
     case 'code':
       return `<pre>${escaped(block.text)}</pre>`

@@ -28,24 +28,27 @@ function parse(json: string): JsonValue {
   return value
 }
 
+/** Left to become metadata, a malformed or capitalised list would send the document to every region. */
+function takeRegions(fields: Fields, columns: ColumnNames): Pick<Extracted, 'regions'> {
+  const isRegions = (name: string): boolean => name.trim().toLowerCase() === 'regions'
+  const field = [...fields.keys()].find(isRegions)
+  if (field === undefined || columns.metadata?.some(isRegions)) return {}
+  const regions = fields.get(field) ?? null
+  fields.delete(field)
+  if (regions === null) return {}
+  if (Array.isArray(regions) && regions.every((region) => typeof region === 'string')) return { regions }
+  throw unreadable(
+    `its "${field}" is not a list of names, such as ["eu"]; if it is only data, name it in --metadata-columns`,
+  )
+}
+
 /** Takes out the fields that mean here what they mean in `POST /v1/changes`. */
 function takeWireFields(fields: Fields): Partial<Extracted> {
-  if (fields.get('op') === 'delete') throw unreadable('it is a delete; send changes to POST /v1/changes')
-  if (fields.get('op') === 'upsert') fields.delete('op')
   const metadata = fields.get('metadata')
-  const regions = fields.get('regions') ?? undefined
-  // Left to become metadata, a malformed list would send the document to every region.
-  if (
-    regions !== undefined &&
-    !(Array.isArray(regions) && regions.every((region) => typeof region === 'string'))
-  ) {
-    throw unreadable('its "regions" is not a list of names, such as ["eu"]')
-  }
   const wire = {
     metadata: isJsonObject(metadata) ? metadata : undefined,
     format: TEXT_FORMATS.find((format) => format === fields.get('format')),
     version: versionSchema.safeParse(fields.get('version')).data,
-    regions,
   }
   const present = Object.entries(wire).filter(([, value]) => value !== undefined)
   for (const [name] of present) fields.delete(name)
@@ -59,12 +62,15 @@ function recordReader(columns: ColumnNames): (value: JsonValue) => Extracted {
     if (typeof value === 'string' && value.trim() !== '') return { text: textOf(value) }
     if (!isJsonObject(value)) throw unreadable('it is not a JSON object')
     const fields: Fields = new Map(Object.entries(value))
+    if (value.op === 'delete') throw unreadable('it is a delete; send changes to POST /v1/changes')
+    if (value.op === 'upsert') fields.delete('op')
+    const regions = takeRegions(fields, columns)
     const roles = assignRoles([...fields.keys()], columns)
     textField ??= roles.text[0]
     if (roles.text.length === 0 && textField !== undefined) roles.text = [textField]
     const wire = roles.text.length > 0 ? takeWireFields(fields) : {}
     const document = recordDocument(fields, roles, (field) => fields.get(field) ?? null)
-    return { ...document, ...wire, metadata: { ...document.metadata, ...wire.metadata } }
+    return { ...document, ...wire, ...regions, metadata: { ...document.metadata, ...wire.metadata } }
   }
 }
 

@@ -6,6 +6,9 @@ import { pagesToMarkdown, type TextRun } from './pdf-layout.ts'
 
 const PAGES_MAX = 5000
 
+/** A book has some blank pages. More than this share, and they are likely pictures of text. */
+const BLANK_SHARE_MAX = 0.2
+
 /** What programs put in the title when the author gave none. */
 const PLACEHOLDER_TITLE = /^(?:untitled|document\d*$|microsoft \w+ - )|\.[a-z]{3,4}$/i
 
@@ -17,11 +20,20 @@ async function pageRuns(pdf: Pdf, pageNumber: number): Promise<TextRun[]> {
   page.cleanup()
   return items
     .filter((item) => 'str' in item)
-    .map(({ str, hasEOL, fontName, transform: [, , upX, upY, x, y] }) => {
+    .map(({ str, hasEOL, fontName, width, transform: [, , upX, upY, pageX, pageY] }) => {
       const fontSize = Math.hypot(upX, upY) || 1
-      // Measured along the text's own vertical, so that a rotated page reads like any other.
-      return { text: str, y: (x * upX + y * upY) / fontSize, font: fontName, fontSize, endsLine: hasEOL }
+      // Measured along the text's own axes, so that a rotated page reads like any other.
+      const x = (pageX * upY - pageY * upX) / fontSize
+      const y = (pageX * upX + pageY * upY) / fontSize
+      return { text: str, x, y, width, font: fontName, fontSize, endsLine: hasEOL }
     })
+}
+
+function blankPagesWarning(markdown: string): string | undefined {
+  const pages = markdown.split('\f').slice(0, -1)
+  const blankCount = pages.filter((page) => !/\p{L}/u.test(page)).length
+  if (blankCount <= pages.length * BLANK_SHARE_MAX) return undefined
+  return `there is no text on ${blankCount} of its ${pages.length} pages; if they are scanned, run OCR on it`
 }
 
 async function readPdf(pdf: Pdf): Promise<Extracted> {
@@ -33,9 +45,10 @@ async function readPdf(pdf: Pdf): Promise<Extracted> {
   if (!/\p{L}/u.test(text))
     throw unreadable('it holds no readable text; if it is scanned, run OCR on it first')
 
-  const title = String(Object((await pdf.getMetadata()).info).Title ?? '').trim()
-  const isReal = title !== '' && !PLACEHOLDER_TITLE.test(title)
-  return { text, format: 'markdown', title: isReal ? title : openingHeading(text.split('\f')[0]) }
+  const stated = String(Object((await pdf.getMetadata()).info).Title ?? '').trim()
+  const title =
+    stated !== '' && !PLACEHOLDER_TITLE.test(stated) ? stated : openingHeading(text.split('\f')[0])
+  return { text, format: 'markdown', title, warning: blankPagesWarning(text) }
 }
 
 export async function extractPdf(bytes: Uint8Array): Promise<Extracted> {

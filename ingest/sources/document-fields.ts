@@ -33,8 +33,25 @@ function fileUrl({ relativePath, isFile }: Origin, { baseUrl, cleanUrls }: Docum
   return baseUrl === undefined ? encoded : `${baseUrl.replace(/\/$/, '')}/${encoded}`
 }
 
-function urlOf(own: string | undefined, origin: Origin, options: DocumentOptions): string | undefined {
-  const { baseUrl } = options
+/** A permalink starts at the site's root, which is the base URL or, if the two overlap, its host. */
+function permalinkUrl(permalink: string, baseUrl = ''): string {
+  const base = baseUrl.replace(/\/$/, '')
+  const basePath = base.replace(/^https?:\/\/[^/]+/i, '')
+  return (
+    (permalink.startsWith(`${basePath}/`) ? base.slice(0, base.length - basePath.length) : base) + permalink
+  )
+}
+
+function urlOf(
+  { url: own, metadata }: Extracted,
+  origin: Origin,
+  options: DocumentOptions,
+): string | undefined {
+  const { baseUrl, cleanUrls } = options
+  const permalink = origin.isFile && cleanUrls ? metadata?.permalink : undefined
+  // One with a colon is a pattern, such as /:year/:title.
+  if (typeof permalink === 'string' && /^\/(?!\/)[^:\s]*$/.test(permalink))
+    return permalinkUrl(permalink, baseUrl)
   if (own && baseUrl === undefined) return own
   // A page's canonical link gives way to the flag; a record's own link is only completed by it.
   if (own && !origin.isFile)
@@ -48,6 +65,12 @@ function regionsOf(own: string[] | undefined, asked: readonly string[] | undefin
   const both = own.filter((region) => asked.includes(region))
   if (both.length === 0) throw unreadable(`its regions (${own.join(', ')}) are all outside --regions`)
   return both
+}
+
+/** Logs come with a terminal's colours, and fixed-width exports with padding. */
+function withoutControlCodes(text: string): string {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is looked for
+  return text.replace(/\u001b\[[\d;]{0,32}[mK]|\0/g, '')
 }
 
 function titleFromName(relativePath: string): string {
@@ -73,8 +96,9 @@ function checkSizes({ id, text, metadata = {} }: Upsert, limits: Limits): void {
 }
 
 export function toUpsert(document: Extracted, origin: Origin, options: DocumentOptions): Upsert {
-  const title = collapseSpace(document.title || (origin.isFile ? titleFromName(origin.relativePath) : ''))
-  const url = urlOf(document.url, origin, options)
+  const named = document.title || (origin.isFile ? titleFromName(origin.relativePath) : '')
+  const title = collapseSpace(withoutControlCodes(named))
+  const url = urlOf(document, origin, options)
   const regions = regionsOf(document.regions, options.regions)
   const { text, format = 'text', metadata = {}, version } = document
   const upsert: Upsert = {
@@ -83,7 +107,7 @@ export function toUpsert(document: Extracted, origin: Origin, options: DocumentO
     ...(title !== '' && { title: title.slice(0, TITLE_CHARS_MAX).toWellFormed() }),
     ...(url && { url }),
     format,
-    text,
+    text: withoutControlCodes(text),
     ...(Object.keys(metadata).length > 0 && { metadata }),
     ...(regions && { regions }),
     ...(version !== undefined && { version }),

@@ -39,20 +39,25 @@ export class IgnoreRules {
     this.#layers = layers
   }
 
-  /** A folder that is asked for by name is wanted, so the rules that hide the folder itself do not apply. */
+  /** A folder that is asked for by name is wanted: a rule that hides it is lifted, and those for its content stay. */
   static async above(root: string): Promise<IgnoreRules> {
     let inherited = new IgnoreRules([])
     for (const folder of repositoryAncestors(root)) inherited = await inherited.enter(folder)
-    const hidesRoot = ({ folder, rules }: Layer): boolean =>
-      rules.ignores(`${relative(folder, root).replaceAll(sep, '/')}/any-name`)
-    return new IgnoreRules(inherited.#layers.filter((layer) => !hidesRoot(layer)))
+    for (const { folder, rules } of inherited.#layers) {
+      const names = relative(folder, root)
+        .split(sep)
+        .map((name) => name.replace(/[*?[\]\\]/g, '\\$&'))
+      rules.add(names.map((_, index) => `!/${names.slice(0, index + 1).join('/')}/`))
+    }
+    return inherited
   }
 
   async enter(folder: string): Promise<IgnoreRules> {
     const texts = await Promise.all(IGNORE_FILES.map((name) => readRules(join(folder, name))))
     if (texts.join('') === '') return this
-    const rules = ignore({ allowRelativePaths: true }).add(texts.join('\n'))
-    return new IgnoreRules([{ folder, rules }, ...this.#layers])
+    // Git follows the file system, which by default tells cases apart only on Linux.
+    const rules = ignore({ allowRelativePaths: true, ignorecase: process.platform !== 'linux' })
+    return new IgnoreRules([{ folder, rules: rules.add(texts.join('\n')) }, ...this.#layers])
   }
 
   ignores(path: string, isFolder: boolean): boolean {

@@ -23,6 +23,8 @@ export interface ListingOptions {
   /** Folders that are never read, such as the data folder and a build's output. */
   skipFolders?: readonly string[]
   followLinks?: boolean
+  /** False reads what `.gitignore` and `.nearsideignore` hide as well. */
+  ignore?: boolean
   /** The format of files that are named directly, whatever their extension. */
   format?: FileFormat
   /** Stands for the folder's absolute path in each document's `source`. */
@@ -127,7 +129,8 @@ class Walk {
   async addRoot(root: Root): Promise<void> {
     if (root.stats.isDirectory()) {
       this.listing.scopes.push(this.#scope(root, '', true))
-      await this.#addFolder(root, '', await IgnoreRules.above(root.folder))
+      const rules = this.#options.ignore === false ? undefined : await IgnoreRules.above(root.folder)
+      await this.#addFolder(root, '', rules)
       return
     }
     const name = basename(root.path)
@@ -141,7 +144,7 @@ class Walk {
     else this.#refuse(root.path, `${unreadReason(name)}, or name its format with --format`, scope)
   }
 
-  async #addFolder(root: Root, inner: string, outerRules: IgnoreRules): Promise<void> {
+  async #addFolder(root: Root, inner: string, outerRules: IgnoreRules | undefined): Promise<void> {
     const path = join(root.path, inner)
     try {
       if (inner.split(sep).length > FOLDER_DEPTH_MAX) {
@@ -151,7 +154,7 @@ class Walk {
       const real = await realpath(path)
       if (this.#visited.has(real)) return
       this.#visited.add(real)
-      const rules = await outerRules.enter(join(root.folder, inner))
+      const rules = await outerRules?.enter(join(root.folder, inner))
       const names = (await readdir(path)).filter((name) => !CLUTTER.test(name)).sort()
       for (const name of names) await this.#addEntry(root, join(inner, name), rules)
     } catch (error) {
@@ -159,7 +162,7 @@ class Walk {
     }
   }
 
-  async #addEntry(root: Root, inner: string, rules: IgnoreRules): Promise<void> {
+  async #addEntry(root: Root, inner: string, rules: IgnoreRules | undefined): Promise<void> {
     const path = join(root.path, inner)
     const name = basename(inner)
     if (this.#excludes(path, inner)) return
@@ -167,7 +170,7 @@ class Walk {
       // It may have been a file or a folder, so its scope is a prefix that covers both.
       this.#refuse(path, systemReason(error), { ...this.#scope(root, inner, false), isFolder: true })
     })
-    if (!stats || rules.ignores(join(root.folder, inner), stats.isDirectory())) return
+    if (!stats || rules?.ignores(join(root.folder, inner), stats.isDirectory())) return
     if (stats.isDirectory()) return this.#addFolder(root, inner, rules)
 
     const format = formatOf(name)

@@ -24,6 +24,7 @@ export interface SourceDocument {
   /** The record, such as "line 7", where the file holds several documents. */
   place?: string
   upsert: Upsert
+  warning?: string
   /** How much of the file, as it is on disk, has been read. */
   bytesRead: number
 }
@@ -77,12 +78,15 @@ export class SourceReader {
       const origin = {
         id,
         source: file.source,
-        relativePath: file.relativePath,
+        // Unpublished, a link is only a path for people, and must tell two files of one name apart as the id does.
+        relativePath:
+          id.endsWith(file.qualifiedPath) && !this.#options.baseUrl ? file.qualifiedPath : file.relativePath,
         isFile: record === undefined,
       }
       const upsert = toUpsert(extraction.document, origin, this.#options)
       this.#fileById.set(id, file)
-      return { kind: 'document', path: file.path, place: record?.label, upsert, bytesRead }
+      const { warning } = extraction.document
+      return { kind: 'document', path: file.path, place: record?.label, upsert, warning, bytesRead }
     } catch (error) {
       if (hasCode(error, 'unreadable_file')) return refusal(file, record?.label, error.message)
       throw error
