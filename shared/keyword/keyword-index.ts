@@ -73,11 +73,17 @@ export class KeywordIndex {
     this.#postings.remove(slot)
   }
 
-  /** The chunks that hold any of the query's terms, best first. */
+  /**
+   * The chunks that hold any of the query's terms, best first. A score is BM25 divided by par, which is what a chunk
+   * of average length gets for holding every term once. So it tells, for any query, how much of it was matched.
+   */
   search(text: string, options: KeywordSearchOptions): KeywordHit[] {
     scores.reset(this.#postings.slotLimit)
-    for (const clause of parseKeywordQuery(text, options)) this.#score(clause)
-    return topHits(scores.slots, scores.count, scores.sums, options)
+    let par = 0
+    for (const clause of parseKeywordQuery(text, options)) par += this.#score(clause)
+    const hits = topHits(scores.slots, scores.count, scores.sums, options)
+    for (const hit of hits) hit.score /= par
+    return hits
   }
 
   /** Does one short slice of merging, and says whether there was any to do. */
@@ -95,7 +101,8 @@ export class KeywordIndex {
     this.#postings.restore(piece)
   }
 
-  #score({ terms, prefix, weight, ignoresLength }: Clause): void {
+  /** Adds the clause to `scores`, and returns its part of par. */
+  #score({ terms, prefix, weight, ignoresLength }: Clause): number {
     const { slotLimit, lengths, visibleCount, visibleLength } = this.#postings
     const ranges = terms.map(singleTerm)
     if (prefix) ranges.push(prefixRange(prefix))
@@ -113,5 +120,6 @@ export class KeywordIndex {
       const frequency = sums[slot]
       scores.add(slot, (ceiling * frequency) / (frequency + fixedDamping + dampingPerWord * lengths[slot]))
     }
+    return weight * idf
   }
 }

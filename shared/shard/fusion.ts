@@ -23,7 +23,14 @@ export interface FusedHit {
 export type FusedQuery = Omit<ShardQuery, 'depth' | 'maxPerDocument'> & FusionOptions
 
 const LEG_DEPTH_MIN = 100
-const KEYWORD_WEIGHT = 1
+
+/**
+ * What a full keyword match adds, in spreads of the cosines. Above 1, an exact identifier that the embedder
+ * missed passes the embedder's favourite. `docs/benchmarks/retrieval.md` has the measurements.
+ */
+const KEYWORD_WEIGHT = 2
+
+/** When the cosines are all alike, as with very few chunks, keywords should still count. */
 const COSINE_SPREAD_MIN = 0.05
 
 /** Hits to take from each leg: enough that a chunk high in one leg usually has a score in the other. */
@@ -59,7 +66,7 @@ export function fuse(hits: readonly ShardHits[], options: FusionOptions): FusedH
     }
   }
   const ranked = [...fused.values()]
-  if (legs.vector.length > 0 && legs.keyword.length > 0) blendScores(ranked, legs)
+  if (legs.vector.length > 0 && legs.keyword.length > 0) blendScores(ranked, legs, legDepth(options.topK))
   return spreadOverDocuments(ranked.sort(bestFirst), options)
 }
 
@@ -69,12 +76,18 @@ function bestFirst(a: LegHit, b: LegHit): number {
   return a.chunk - b.chunk
 }
 
-function blendScores(hits: FusedHit[], { vector, keyword }: ShardHits): void {
+/**
+ * The cosine plus a bonus for keywords. The bonus is in units of the cosines' spread, since models differ in that.
+ * It is not scaled to the best keyword hit: when that matches one word in five, the embedder should decide.
+ */
+function blendScores(hits: FusedHit[], { vector, keyword }: ShardHits, depth: number): void {
   const cosineFloor = vector[vector.length - 1].score
   const cosineSpread = Math.max(COSINE_SPREAD_MIN, vector[0].score - cosineFloor)
+  // A chunk that missed a full list scored between nothing and the list's last.
+  const unlisted = keyword.length < depth ? 0 : keyword[depth - 1].score / 2
   for (const hit of hits) {
-    const keywordShare = (hit.keyword?.score ?? 0) / keyword[0].score
-    hit.score = (hit.vector?.score ?? cosineFloor) + KEYWORD_WEIGHT * cosineSpread * keywordShare
+    const bonus = KEYWORD_WEIGHT * cosineSpread * (hit.keyword?.score ?? unlisted)
+    hit.score = (hit.vector?.score ?? cosineFloor) + bonus
   }
 }
 

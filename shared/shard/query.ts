@@ -15,7 +15,7 @@ export interface ShardQuery {
   maxPerDocument?: number
 }
 
-/** A chunk with its raw score from one leg: a cosine, or BM25. */
+/** A chunk with its raw score from one leg: a cosine, or BM25 as a share of a full match's. */
 export interface LegHit {
   documentId: string
   /** The chunk's place in its document, from 0. */

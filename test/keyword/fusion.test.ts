@@ -30,9 +30,31 @@ describe('fuse', () => {
 
   it('prefers a chunk that both legs rate, and leaves the cosine of one that no word matches', () => {
     const vector = leg({ a0: 0.6, b0: 0.55, d0: 0.2 })
-    const hits = fuse([{ vector, keyword: leg({ c0: 10, b0: 9 }) }], { topK: 4 })
+    const hits = fuse([{ vector, keyword: leg({ c0: 1, b0: 0.9 }) }], { topK: 4 })
     expect(hits[0]).toMatchObject({ documentId: 'b', vector: { rank: 2 }, keyword: { rank: 2 } })
     expect(hits.find((hit) => hit.documentId === 'a').score).toBe(0.6)
+  })
+
+  it('lets the embedder decide against a slight keyword match, but not against a full one', () => {
+    const vector = leg({ a0: 0.7, b0: 0.4, d0: 0.2 })
+    const first = (scores) => ids(fuse([{ vector, keyword: leg(scores) }], { topK: 1 }))
+    expect(first({ b0: 0.2 })).toBe('a0')
+    expect(first({ c0: 1, a0: 0.3 })).toBe('c0')
+  })
+
+  it('prefers full matches even when there are more than a leg holds', () => {
+    const keyword = Array.from({ length: 100 }, (_, n) => ({ documentId: `k${n}`, chunk: 0, score: 1 }))
+    const vector = [...leg({ a0: 0.7 }), { ...keyword[50], score: 0.5 }, ...leg({ d0: 0.2 })]
+    expect(fuse([{ vector, keyword }], { topK: 1 })[0].documentId).toBe('k50')
+  })
+
+  it('ranks alike whatever the range of the model’s cosines', () => {
+    const cosines = { a0: 0.7, b0: 0.5, c0: 0.3, d0: 0.1 }
+    const narrow = leg(cosines).map((hit) => ({ ...hit, score: 0.75 + hit.score / 5 }))
+    const keyword = leg({ c0: 0.5, b0: 0.1 })
+    for (const vector of [leg(cosines), narrow]) {
+      expect(ids(fuse([{ vector, keyword }], { topK: 4 }))).toBe('c0 a0 b0 d0')
+    }
   })
 
   it('makes room beside a long document, but fills the list with it when there is nothing else', () => {

@@ -15,22 +15,24 @@ const find = (texts, query, options = {}) =>
     .search(query, { depth: 100, ...options })
     .map((hit) => texts[hit.slot])
 
-/** The textbook formula, for texts of plain words. */
+/** The textbook formula over the sum of the idfs, for texts of plain words. */
 function bareBm25(texts: Map<number, string>, query: string) {
   const words = (text) => analyse(text).map((token) => token.term)
   const chunks = [...texts].map(([slot, text]) => ({ slot, words: words(text) }))
   const meanLength = chunks.reduce((sum, chunk) => sum + chunk.words.length, 0) / chunks.length
   const scores = new Map()
+  let par = 0
   for (const term of new Set(words(query))) {
     const holders = chunks.filter((chunk) => chunk.words.includes(term))
     const idf = Math.log(1 + (chunks.length - holders.length + 0.5) / (holders.length + 0.5))
+    par += idf
     for (const { slot, words } of holders) {
       const tf = words.filter((word) => word === term).length
       const score = (idf * tf * 2.2) / (tf + 1.2 * (0.5 + (0.5 * words.length) / meanLength))
       scores.set(slot, (scores.get(slot) ?? 0) + score)
     }
   }
-  return scores
+  return new Map([...scores].map(([slot, score]) => [slot, score / par]))
 }
 
 const phrase = fc
