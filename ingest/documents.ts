@@ -5,16 +5,25 @@ import type { Change, DocumentPage, DocumentSummary, StoredDocument } from '../s
 import type { IngestContext } from './context.ts'
 import type { Core } from './stores/core.ts'
 import type { Head } from './stores/heads.ts'
+import { allowedRegions } from './stores/tenants.ts'
 import { submit } from './writing/replies.ts'
 
 // A page ends after this many heads even if few matched, so that no request runs long.
 const HEADS_PER_PAGE_MAX = 20_000
 const READ_ATTEMPTS_MAX = 8
 
-function summaryOf({ id, version, regions, document }: Head): DocumentSummary | null {
+/** `everywhere` stands in for the regions of a document that has none of its own. */
+function summaryOf<Regions>(
+  { id, version, regions, document }: Head,
+  everywhere: Regions,
+): (Omit<DocumentSummary, 'regions'> & { regions: string[] | Regions }) | null {
   if (document === null) return null
   const { content: _digest, ...fields } = document
-  return { id, ...fields, regions, version: version ?? undefined }
+  return { id, ...fields, regions: regions ?? everywhere, version: version ?? undefined }
+}
+
+async function regionsOf(core: Core, tenant: string): Promise<string[]> {
+  return allowedRegions((await core.tenants.get(tenant))?.value ?? { regions: null }, core.regions)
 }
 
 /** A head and its text, which is null for a deleted document. Null if the id was never written. */
@@ -41,7 +50,7 @@ async function readWhole(
 
 export async function getDocument(core: Core, tenant: string, id: string): Promise<StoredDocument | null> {
   const whole = await readWhole(core, tenant, id)
-  const summary = whole && summaryOf(whole.head)
+  const summary = whole && summaryOf(whole.head, await regionsOf(core, tenant))
   return summary && { ...summary, text: whole.text ?? '' }
 }
 
@@ -51,7 +60,7 @@ export async function* changesToRestore(core: Core, tenant: string): AsyncGenera
     const whole =
       value.document === null ? { head: value, text: null } : await readWhole(core, tenant, value.id)
     if (whole === null) continue
-    const summary = summaryOf(whole.head)
+    const summary = summaryOf(whole.head, undefined)
     yield summary === null
       ? { op: 'delete', id: value.id, version: whole.head.version ?? undefined }
       : { op: 'upsert', ...summary, text: whole.text ?? '' }
@@ -65,12 +74,13 @@ export async function listDocuments(
   page: { cursor?: string; limit: number; source?: string },
 ): Promise<DocumentPage> {
   const documents: DocumentSummary[] = []
+  const everywhere = await regionsOf(core, tenant)
   let scanned = 0
   let reached = 0
   for await (const { value, revision } of core.heads.scan(tenant, Number(page.cursor ?? 0))) {
     if (documents.length === page.limit || scanned === HEADS_PER_PAGE_MAX)
       return { documents, cursor: String(reached) }
-    const summary = summaryOf(value)
+    const summary = summaryOf(value, everywhere)
     if (summary !== null && (page.source === undefined || summary.source === page.source))
       documents.push(summary)
     scanned += 1

@@ -4,7 +4,7 @@ import { type IngestContext, openBodyBuilder } from '../context.ts'
 import type { BodyBuilder } from '../embedding/body-builder.ts'
 import type { Shelf } from '../stores/bodies.ts'
 import type { Body } from '../stores/body-codec.ts'
-import type { Head } from '../stores/heads.ts'
+import type { Head, Reach } from '../stores/heads.ts'
 import { GenerationLogs, type Publication } from '../writing/generation-logs.ts'
 
 // Documents in memory at once; each may be 8 MiB of text.
@@ -12,7 +12,7 @@ const GROUP_MAX = 16
 
 interface Sent {
   content: string
-  regions: string[]
+  regions: Reach
   chunks: number
 }
 

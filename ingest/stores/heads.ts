@@ -18,16 +18,23 @@ export interface HeadDocument {
   metadata: Metadata
 }
 
+/** Null for a document that nothing has limited, which therefore also reaches regions that are added later. */
+export type Reach = string[] | null
+
+export function reaches(regions: Readonly<Reach>, region: string): boolean {
+  return regions?.includes(region) ?? true
+}
+
 /** The committed state of a document. Writing it is what commits a change. */
 export interface Head {
   id: string
   position: Position
   version: Version | null
-  regions: string[]
+  regions: Reach
   /** Null once deleted. The head stays, so that a late, older version is still refused. */
   document: HeadDocument | null
   /** What this change replaced, so that after a crash it can still be withdrawn. */
-  previous: { content: string; regions: string[] } | null
+  previous: { content: string; regions: Reach } | null
 }
 
 export class Heads {

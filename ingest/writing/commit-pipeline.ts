@@ -39,7 +39,7 @@ export interface PipelineParts {
   logs: GenerationLogs
   builder: BodyBuilder
   lease: Lease
-  tenantRegions: string[]
+  placement: Pick<DecisionRules, 'fleetRegions' | 'tenantRegions' | 'tenantIsConfined'>
 }
 
 /**
@@ -64,14 +64,8 @@ export class CommitPipeline {
   }
 
   add(message: IntakeMessage, { changes, onlyIf, restore }: ChangesRequest): void {
-    const { context, builder, tenantRegions } = this.#parts
-    const fleetRegions = context.core.regions
-    const rules: DecisionRules = {
-      fleetRegions,
-      tenantRegions,
-      restore,
-      onlyIf: onlyIf && compileFilter(onlyIf),
-    }
+    const { context, builder, placement } = this.#parts
+    const rules: DecisionRules = { ...placement, restore, onlyIf: onlyIf && compileFilter(onlyIf) }
     for (const [index, raw] of changes.entries()) {
       const position = positionOf(message.sequence, index)
       const change = new PendingChange(raw, position, rules, context, builder)
@@ -201,7 +195,6 @@ export class CommitPipeline {
 }
 
 function outcomeOf(plan: Plan): Outcome {
-  if (plan.action === 'skip') return { status: plan.status }
-  if (plan.action !== 'reject') return { status: 'applied' }
+  if (plan.action !== 'reject') return { status: plan.status }
   return { status: 'rejected', error: { code: plan.error.code, detail: plan.error.message.slice(0, 2000) } }
 }

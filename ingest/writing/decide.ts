@@ -4,28 +4,34 @@ import type { Metadata } from '../../shared/filter/filter.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import type { Change, Upsert, Version } from '../../shared/wire/changes.ts'
 import { contentOf } from '../embedding/body-builder.ts'
-import type { Head, HeadDocument } from '../stores/heads.ts'
+import type { Head, HeadDocument, Reach } from '../stores/heads.ts'
 
 export interface DecisionRules {
   fleetRegions: readonly string[]
   tenantRegions: readonly string[]
+  /** Whether the tenant has regions of its own, rather than the whole fleet's. */
+  tenantIsConfined: boolean
   onlyIf?: (metadata: Metadata) => boolean
   restore?: boolean
 }
 
 export type Decision =
   | { action: 'skip'; status: 'stale' | 'unchanged' }
-  | { action: 'commit'; head: Head }
+  /** `unchanged` when it only names the regions that the document was in anyway. */
+  | { action: 'commit'; head: Head; status: 'applied' | 'unchanged' }
   /** The change committed before a crash, and may not have been published. */
-  | { action: 'republish'; head: Head }
+  | { action: 'republish'; head: Head; status: 'applied' }
 
 /** Versions may pass 2^53, as a database's log positions do. */
 function compareVersions(a: Version, b: Version): number {
   return Math.sign(Number(BigInt(a) - BigInt(b)))
 }
 
-function regionsFor(change: Upsert, head: Head | null, rules: DecisionRules): string[] {
-  if (change.regions === undefined) return head?.document ? head.regions : [...rules.tenantRegions]
+function regionsFor(change: Upsert, head: Head | null, rules: DecisionRules): Reach {
+  if (change.regions === undefined) {
+    if (head?.document) return head.regions
+    return rules.tenantIsConfined && !rules.restore ? [...rules.tenantRegions] : null
+  }
   const refused = change.regions.find((region) => !rules.tenantRegions.includes(region))
   if (refused === undefined || rules.restore) return [...new Set(change.regions)].sort()
   const fault = rules.fleetRegions.includes(refused) ? "is not one of the tenant's" : 'does not exist'
@@ -48,7 +54,7 @@ export function decide(
   rules: DecisionRules,
 ): Decision {
   if (head !== null && head.position > position) return { action: 'skip', status: 'stale' }
-  if (head?.position === position) return { action: 'republish', head }
+  if (head?.position === position) return { action: 'republish', head, status: 'applied' }
   const stored = head?.document ?? null
   if (rules.onlyIf && !(stored && rules.onlyIf(stored.metadata)))
     return { action: 'skip', status: 'unchanged' }
@@ -66,14 +72,20 @@ export function decide(
   const newer =
     change.version !== undefined &&
     (storedVersion === null || compareVersions(change.version, storedVersion) > 0)
-  if (!newer && isDeepStrictEqual([document, regions], [stored, head?.regions ?? []])) {
-    return { action: 'skip', status: 'unchanged' }
-  }
-  if (!newer && change.version !== undefined && !rules.restore) {
+  const storedRegions = head === null ? [] : head.regions
+  const same =
+    !newer &&
+    isDeepStrictEqual(
+      [document, regions ?? rules.tenantRegions],
+      [stored, storedRegions ?? rules.tenantRegions],
+    )
+  if (same && isDeepStrictEqual(regions, storedRegions)) return { action: 'skip', status: 'unchanged' }
+  if (!same && !newer && change.version !== undefined && !rules.restore) {
     const detail = `"version" ${change.version} is already stored, with other content; send a higher one.`
     throw new NearsideError('version_conflict', detail)
   }
   const previous = head && stored && { content: stored.content, regions: head.regions }
   const version = change.version ?? storedVersion
-  return { action: 'commit', head: { id: change.id, position, version, regions, document, previous } }
+  const status = same ? 'unchanged' : 'applied'
+  return { action: 'commit', status, head: { id: change.id, position, version, regions, document, previous } }
 }

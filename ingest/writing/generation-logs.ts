@@ -3,7 +3,7 @@ import type { Position } from '../../shared/replication/position.ts'
 import type { ShardAddress } from '../../shared/replication/subjects.ts'
 import type { Body } from '../stores/body-codec.ts'
 import type { Core } from '../stores/core.ts'
-import type { Head } from '../stores/heads.ts'
+import { type Head, type Reach, reaches } from '../stores/heads.ts'
 import { shardOf } from './partition.ts'
 import { type ShardChange, ShardLog } from './shard-log.ts'
 
@@ -12,7 +12,7 @@ export interface Publication {
   head: Head
   body: Body | null
   /** Where the version before was sent, and how many chunks it had. */
-  replaces: { regions: readonly string[]; chunks: number } | null
+  replaces: { regions: Reach; chunks: number } | null
 }
 
 export function shardAddresses(core: Core, tenant: string, generation: Generation): ShardAddress[] {
@@ -91,13 +91,13 @@ export class GenerationLogs {
 
   #changeFor({ head, body, replaces }: Publication, { region, shard }: ShardAddress): ShardChange | null {
     if (shardOf(head.id, this.generation.shards) !== shard) return null
-    const wasHere = replaces?.regions.includes(region) ?? false
+    const wasHere = replaces !== null && reaches(replaces.regions, region)
     const change = {
       id: head.id,
       position: head.position,
       replacesChunks: wasHere ? (replaces?.chunks ?? 0) : 0,
     }
-    if (head.document !== null && body !== null && head.regions.includes(region)) {
+    if (head.document !== null && body !== null && reaches(head.regions, region)) {
       const { title, url, metadata } = head.document
       return { ...change, document: { fields: { version: head.version, title, url, metadata }, body } }
     }

@@ -12,6 +12,7 @@ import { idOf, validateChange } from './validate.ts'
 
 export interface Write {
   action: 'commit' | 'republish'
+  status: 'applied' | 'unchanged'
   publication: Publication
   /** The revision of the head that was read. */
   replacesRevision: number
@@ -56,7 +57,12 @@ export class PendingChange {
       const decision = decide(change, this.position, row?.value ?? null, this.#rules)
       if (decision.action === 'skip') return decision
       const write = await this.#gatherBodies(change, decision.head, row?.value.document?.title)
-      return { ...write, action: decision.action, replacesRevision: row?.revision ?? 0 }
+      return {
+        ...write,
+        action: decision.action,
+        status: decision.status,
+        replacesRevision: row?.revision ?? 0,
+      }
     } catch (error) {
       // The change's own fault rejects it. Anything else, such as an embedding server that is down, is retried.
       if (error instanceof NearsideError && error.status < 429) return { action: 'reject', error }
@@ -68,7 +74,7 @@ export class PendingChange {
     change: Change,
     head: Head,
     earlierTitle: string | undefined,
-  ): Promise<Omit<Write, 'action' | 'replacesRevision'>> {
+  ): Promise<Omit<Write, 'action' | 'status' | 'replacesRevision'>> {
     const { bodies } = this.#context.core
     const { shelf } = this.#builder
     const earlierKey = head.previous && { id: head.id, content: head.previous.content }

@@ -154,7 +154,12 @@ export class TenantWorker {
     const { context, lease, signal } = this.#parts
     const logs = this.#logs ?? (await this.#switchGeneration())
     const builder = await openBodyBuilder(context, this.#state.record.tenant, logs.generation.model, signal)
-    return new CommitPipeline({ context, logs, builder, lease, tenantRegions: this.#tenantRegions() })
+    const placement = {
+      fleetRegions: context.core.regions,
+      tenantRegions: this.#tenantRegions(),
+      tenantIsConfined: this.#state.record.regions !== null,
+    }
+    return new CommitPipeline({ context, logs, builder, lease, placement })
   }
 
   async #beginBuild(): Promise<Build> {
