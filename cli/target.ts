@@ -36,8 +36,13 @@ export interface Target {
 }
 
 export function addTargetOptions(command: Command): Command {
+  return addRemoteOptions(
+    command.option('--tenant <name>', `the tenant (default: the token's, or "${DEMO_TENANT}")`),
+  )
+}
+
+export function addRemoteOptions(command: Command): Command {
   return command
-    .option('--tenant <name>', `the tenant (default: the token's, or "${DEMO_TENANT}")`)
     .addOption(new Option('--url <url>', 'a remote tier, instead of the local stack').env('NEARSIDE_URL'))
     .addOption(new Option('--token <jwt>', 'instead of one signed with local keys').env('NEARSIDE_TOKEN'))
 }

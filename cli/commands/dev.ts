@@ -12,7 +12,14 @@ import { portNumber, positiveInteger } from '../flag-values.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../ingesting/source-flags.ts'
 import { ensureSigningKeys, signToken } from '../keys/signing-keys.ts'
 import { DEFAULT_PORT } from '../stack/ports.ts'
-import { clientOf, EXAMPLE_CORPUS, exampleQuestion, questionFromTitles, seed } from '../stack/seed.ts'
+import {
+  clientOf,
+  EXAMPLES,
+  exampleQuestion,
+  questionFromTitles,
+  removeExamples,
+  seed,
+} from '../stack/seed.ts'
 import type { Stack, StackOptions } from '../stack/stack.ts'
 import { sampleLines, welcomeLines } from '../stack/welcome.ts'
 import { stopSignal } from '../stop-signal.ts'
@@ -83,15 +90,12 @@ async function introduce(
     ttlSeconds: TOKEN_TTL_SECONDS,
   })
   const examples = paths.length === 0 && !flags.empty
+  const client = clientOf(addresses, token)
+  if (paths.length > 0) await removeExamples(client)
   if (!flags.empty)
-    await seed(addresses, token, {
-      ...sourceOptionsOf(flags),
-      paths: examples ? [EXAMPLE_CORPUS] : paths,
-      signal,
-    })
+    await seed(addresses, token, { ...(examples ? EXAMPLES : { ...sourceOptionsOf(flags), paths }), signal })
   if (flags.json) return console.log(JSON.stringify({ ...addresses, token }))
 
-  const client = clientOf(addresses, token)
   const query = examples ? exampleQuestion() : await questionFromTitles(client)
   const sample =
     query && sampleLines(query, await client.answer({ query, budgetMs: SAMPLE_BUDGET_MS }, { signal }))

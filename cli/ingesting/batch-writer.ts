@@ -9,6 +9,8 @@ const BATCH_CHARS_MAX = 96 * 1024
 /** While one batch commits, the next is being embedded. */
 const BATCHES_IN_FLIGHT_MAX = 3
 
+export type ChangeSink = Pick<NearsideClient, 'write' | 'waitForWrites'>
+
 interface Entry {
   change: Change
   onResult: (result: ChangeResult) => void
@@ -16,14 +18,14 @@ interface Entry {
 
 /** Sends changes in batches, and holds the caller back when the server is behind. Each id may come only once. */
 export class BatchWriter {
-  readonly #client: NearsideClient
+  readonly #client: ChangeSink
   readonly #signal: AbortSignal | undefined
   readonly #inFlight: Promise<void>[] = []
   #batch: Entry[] = []
   #batchChars = 0
   #hasWritten = false
 
-  constructor(client: NearsideClient, signal: AbortSignal | undefined) {
+  constructor(client: ChangeSink, signal: AbortSignal | undefined) {
     this.#client = client
     this.#signal = signal
   }

@@ -1,5 +1,8 @@
-import { readFileSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
+import { sourceName } from '../../ingest/sources/source-name.ts'
 import { NearsideClient } from '../../shared/client/client.ts'
+import { hasCode } from '../../shared/errors.ts'
+import type { Change } from '../../shared/wire/changes.ts'
 import type { StackAddresses } from '../data/running-stack.ts'
 import { type IngestOptions, ingestPaths } from '../ingesting/ingest-paths.ts'
 import { noticeLines, summaryLine } from '../ingesting/ingest-report.ts'
@@ -8,7 +11,7 @@ import { packagePath } from '../package-path.ts'
 
 const RETRIES = 60
 
-export const EXAMPLE_CORPUS = packagePath('examples', 'corpus')
+export const EXAMPLES = { paths: [packagePath('examples', 'corpus')], sourceName: 'nearside-examples' }
 
 export function exampleQuestion(): string {
   return readFileSync(packagePath('examples', 'corpus-question.txt'), 'utf8').trim()
@@ -30,6 +33,18 @@ export async function seed(
   if (writeToken)
     await waitUntilSearchable({ edges: addresses.edges, token, writeToken, signal: options.signal })
   console.error(summaryLine(report))
+}
+
+/** The examples of an earlier start would otherwise turn up among the user's own documents. */
+export async function removeExamples(client: NearsideClient): Promise<void> {
+  const deletes: Change[] = []
+  for (const file of readdirSync(EXAMPLES.paths[0])) {
+    const stored = await client
+      .getDocument(file)
+      .catch((error) => (hasCode(error, 'not_found') ? null : Promise.reject(error)))
+    if (stored?.source === sourceName(EXAMPLES.sourceName, file)) deletes.push({ op: 'delete', id: file })
+  }
+  if (deletes.length > 0) await client.write(deletes)
 }
 
 /** A question that the tenant's own documents can answer: one of their titles. */

@@ -1,0 +1,72 @@
+import { type Call, send, sendForJson, type TransportOptions } from '../../shared/client/transport.ts'
+import type { Status, TenantSettings, TenantStatus } from '../../shared/wire/admin.ts'
+import type { Change, ChangesResponse } from '../../shared/wire/changes.ts'
+import { resolveTarget, type Target, type TargetOptions } from '../target.ts'
+
+const RETRIES = 5
+const HTTP_ACCEPTED = 202
+
+/** Ingest's routes for operators. */
+export class AdminClient {
+  readonly target: Target
+  readonly #options: TransportOptions
+
+  private constructor(target: Target) {
+    this.target = target
+    this.#options = { token: target.token, retries: RETRIES }
+  }
+
+  /** `--tenant` is left out: an admin's token reaches every tenant, whichever it names. */
+  static async open({ tenant: _any, ...options }: TargetOptions): Promise<AdminClient> {
+    return new AdminClient(await resolveTarget(options, { tier: 'ingest', scopes: ['admin'] }))
+  }
+
+  status(): Promise<Status> {
+    return this.#json('GET', '/v1/status')
+  }
+
+  tenant(tenant: string): Promise<TenantStatus> {
+    return this.#json('GET', tenantPath('tenants', tenant))
+  }
+
+  setTenant(tenant: string, settings: TenantSettings): Promise<{ tenant: string; writeToken: string }> {
+    return this.#json('PUT', tenantPath('tenants', tenant), settings)
+  }
+
+  deleteTenant(tenant: string): Promise<{ tenant: string; writeToken: string }> {
+    return this.#json('DELETE', tenantPath('tenants', tenant))
+  }
+
+  restore(tenant: string, changes: readonly Change[]): Promise<ChangesResponse> {
+    return this.#json('POST', tenantPath('import', tenant), { changes })
+  }
+
+  /** Resolves when everything that the tenant was sent is applied. */
+  async waitForWrites(tenant: string): Promise<void> {
+    for (let status = HTTP_ACCEPTED; status === HTTP_ACCEPTED; ) {
+      const response = await send(
+        this.#call('POST', tenantPath('import', tenant), { changes: [] }),
+        this.#options,
+      )
+      await response.body?.cancel()
+      status = response.status
+    }
+  }
+
+  export(tenant: string | undefined): Promise<Response> {
+    const query = tenant === undefined ? '' : `?${new URLSearchParams({ tenant })}`
+    return send(this.#call('GET', `/v1/export${query}`), this.#options)
+  }
+
+  #json<Body>(method: Call['method'], path: string, body?: unknown): Promise<Body> {
+    return sendForJson(this.#call(method, path, body), this.#options)
+  }
+
+  #call(method: Call['method'], path: string, body?: unknown): Call {
+    return { method, url: this.target.url + path, body }
+  }
+}
+
+function tenantPath(route: string, tenant: string): string {
+  return `/v1/${route}/${encodeURIComponent(tenant)}`
+}
