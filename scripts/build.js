@@ -1,5 +1,5 @@
-// Builds `dist/`: the WASM kernels, the Node code and the Worker bundles. Each step is skipped
-// when the hash of its inputs is the one that it was last built from.
+// Builds `dist/`: the WASM kernels, the Node code, the playground and the Worker bundles. Each step is
+// skipped when the hash of its inputs is the one that it was last built from.
 import { execFileSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
@@ -55,6 +55,26 @@ function buildNodeCode() {
   if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755)
 }
 
+/** `playground/` becomes one page, `dist/playground/index.html`, which the Workers bundle. */
+async function buildPlayground() {
+  const { build } = await import('esbuild')
+  let page = readFileSync('playground/index.html', 'utf8')
+  for (const [entry, tag, inlined] of [
+    [
+      'main.ts',
+      '<script type="module" src="main.ts"></script>',
+      (js) => `<script type="module">${js}</script>`,
+    ],
+    ['style.css', '<link rel="stylesheet" href="style.css">', (css) => `<style>${css}</style>`],
+  ]) {
+    const options = { bundle: true, minify: true, write: false, format: 'esm', target: 'es2022' }
+    const { outputFiles } = await build({ entryPoints: [`playground/${entry}`], ...options })
+    page = page.replace(tag, () => inlined(outputFiles[0].text))
+  }
+  mkdirSync('dist/playground', { recursive: true })
+  writeFileSync('dist/playground/index.html', page)
+}
+
 /** `worker/entries/NAME.ts` becomes `dist/worker/NAME/index.js`, with its WASM modules beside it. */
 async function buildWorkers() {
   const { build } = await import('esbuild')
@@ -75,6 +95,9 @@ async function buildWorkers() {
   }
 }
 
+// `wrangler.toml` names this folder, and wrangler refuses one that is missing.
+mkdirSync('dist/assets', { recursive: true })
 await buildKernels()
 await step('node', filesUnder(...NODE_FOLDERS), buildNodeCode)
-await step('worker', filesUnder('shared', 'worker'), buildWorkers)
+await step('playground', filesUnder('shared', 'playground'), buildPlayground)
+await step('worker', filesUnder('shared', 'worker', 'playground'), buildWorkers)

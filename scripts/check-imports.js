@@ -6,6 +6,7 @@ import { dirname, join, sep } from 'node:path'
 const RULES = {
   shared: { folders: ['shared'], node: false, workers: false },
   worker: { folders: ['worker', 'shared', 'dist'], node: false, workers: true },
+  playground: { folders: ['playground', 'shared'], node: false, workers: false },
   aggregator: { folders: ['aggregator', 'shared'], node: true, workers: false },
   ingest: { folders: ['ingest', 'shared'], node: true, workers: false },
   cli: { folders: ['cli', 'ingest', 'aggregator', 'worker', 'shared'], node: true, workers: false },
@@ -17,7 +18,8 @@ const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
 function objection(rule, file, specifier) {
   if (specifier.startsWith('.')) {
     const folder = join(dirname(file), specifier).split(sep)[0]
-    if (folder === 'dist' && !specifier.endsWith('.wasm')) return 'only WASM may come from dist/'
+    if (folder === 'dist' && !/\.(wasm|html)$/.test(specifier))
+      return 'only WASM and HTML may come from dist/'
     return rule.folders.includes(folder) ? null : `${folder}/ is out of bounds`
   }
   if (isBuiltin(specifier)) return rule.node ? null : 'Node APIs are out of bounds'

@@ -1,6 +1,6 @@
 import type { Hono } from 'hono'
 import { problemResponse } from '../shared/http/problem-response.ts'
-import type { EdgeSettings } from '../shared/wire/edge-settings.ts'
+import type { EdgeSettings, EdgeSettingsInput } from '../shared/wire/edge-settings.ts'
 import { Edge } from './edge.ts'
 import { configurationOf, type EdgeEnv, readSettings } from './environment.ts'
 import type { Exchange, RouteEnv } from './exchange.ts'
@@ -18,10 +18,12 @@ export type { EdgeEnv }
 /** What differs between kinds of edge. */
 export interface EdgeParts<Env extends EdgeEnv> {
   loadModel: LoadModel
+  /** Settings that were built into the script. `NEARSIDE_EDGE` overrides them. */
+  builtSettings?: EdgeSettingsInput
   /** Called at most once for a request. `settings.region` is that request's region. */
   retriever(env: Env, request: Request, settings: EdgeSettings): Retriever
   /** Serves `GET /` and everything under `/playground/`, without a token. */
-  playground?(request: Request, env: Env): Response | Promise<Response>
+  playground?(request: Request, settings: EdgeSettings): Response | Promise<Response>
   clock?: Clock
 }
 
@@ -35,13 +37,13 @@ interface Built<Env> {
 function build<Env extends EdgeEnv>(parts: EdgeParts<Env>, env: Env, previous?: Built<Env>): Built<Env> {
   const configuration = configurationOf(env)
   if (previous?.configuration === configuration) return { ...previous, env }
-  const settings = readSettings(env)
+  const settings = readSettings(env, parts.builtSettings)
   const clock = previous?.edge.clock ?? parts.clock ?? workersClock()
   const edge = new Edge(settings, env, clock, previous?.edge.models ?? new ModelHolder(clock))
   const { playground } = parts
   const router = createRouter(
     settings,
-    playground && ((exchange) => playground(exchange.request, exchange.env as Env)),
+    playground && ((exchange) => playground(exchange.request, exchange.region.settings)),
   )
   return { env, configuration, edge, router }
 }

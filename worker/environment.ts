@@ -1,6 +1,11 @@
 import { messageOf, NearsideError } from '../shared/errors.ts'
 import { tierSecretSchema } from '../shared/wire/aggregator.ts'
-import { type EdgeSettings, edgeSettingsSchema } from '../shared/wire/edge-settings.ts'
+import {
+  type EdgeSettings,
+  type EdgeSettingsInput,
+  edgeSettingsSchema,
+} from '../shared/wire/edge-settings.ts'
+import { isJsonObject } from '../shared/wire/json-object.ts'
 import { parseWith } from '../shared/wire/parse.ts'
 import type { ModelAssets } from './models/edge-model.ts'
 
@@ -33,10 +38,17 @@ function reading<T>(variable: string, read: () => T): T {
   }
 }
 
-export function readSettings(env: EdgeEnv): EdgeSettings {
+/** `overrides` laid over `settings`. Objects are merged; anything else, a list included, is replaced. */
+function overlay(settings: unknown, overrides: unknown): unknown {
+  if (!isJsonObject(settings) || !isJsonObject(overrides)) return overrides ?? settings
+  const names = new Set([...Object.keys(settings), ...Object.keys(overrides)])
+  return Object.fromEntries([...names].map((name) => [name, overlay(settings[name], overrides[name])]))
+}
+
+export function readSettings(env: EdgeEnv, built?: EdgeSettingsInput): EdgeSettings {
   const given = env.NEARSIDE_EDGE
   const settings = reading('NEARSIDE_EDGE', () =>
-    parseWith(edgeSettingsSchema, typeof given === 'string' ? JSON.parse(given) : given),
+    parseWith(edgeSettingsSchema, overlay(built, typeof given === 'string' ? JSON.parse(given) : given)),
   )
   if ([settings, ...Object.values(settings.regions)].some(({ aggregators }) => aggregators.length > 0)) {
     reading('NEARSIDE_TIER_SECRET', () => parseWith(tierSecretSchema, env.NEARSIDE_TIER_SECRET))

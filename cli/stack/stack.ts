@@ -19,7 +19,7 @@ import { natsServerConfig } from '../nats/server-config.ts'
 import { type NatsProcess, startNatsServer } from '../nats/server-process.ts'
 import { startAggregator } from '../tiers/aggregator-tier.ts'
 import { edgeVariables, liveBundle, type ReplicaSettingsInput, untilReady } from '../tiers/edge-worker.ts'
-import type { Address } from '../tiers/http-server.ts'
+import { type Address, type HeldPort, holdPort, httpUrl } from '../tiers/http-server.ts'
 import { openIngestModels } from '../tiers/ingest-models.ts'
 import { type RunningTier, startIngest } from '../tiers/ingest-tier.ts'
 import { type LogLevel, tierLogger } from '../tiers/logger.ts'
@@ -69,6 +69,8 @@ interface Site {
   options: StackOptions
   resources: Resources
   ports: StackPorts
+  /** Taken early, because ingest and every edge are told where the playgrounds are. */
+  edgePorts: Record<string, HeldPort>
   secretFor: SecretFor
   auth: { jwks: ReturnType<typeof publicKeySet> }
   embedder: PreparedModel
@@ -113,8 +115,11 @@ async function runIngest(site: Site, nats: NatsAccess): Promise<Restartable<Runn
   const modelOptions = { standard: embedder, runtime: embedder.runtime, threads, vectorCache, onLoad }
   const models = await openIngestModels(modelOptions, site.resources)
   const log = tierLogger(logLevel, { tier: 'ingest' })
+  const corsOrigins = Object.values(site.edgePorts).flatMap(({ port }) =>
+    [LOOPBACK, 'localhost'].map((host) => new URL(httpUrl({ host, port })).origin),
+  )
   return run(site, (before) => {
-    const settings = parseWith(ingestSettingsSchema, { regions, auth, ...options.ingest })
+    const settings = parseWith(ingestSettingsSchema, { regions, auth, corsOrigins, ...options.ingest })
     return startIngest({ settings, nats, models, log, address: addressOf(site.ports.ingest, before) })
   })
 }
@@ -144,27 +149,34 @@ async function runAggregators(site: Site, prepared: PreparedModel[]): Promise<St
   return aggregators
 }
 
-function runEdge(
+async function runEdge(
   site: Site,
   region: string,
   nats: NatsProcess,
   aggregator: RunningTier,
+  ingest: RunningTier,
 ): Promise<Restartable<MiniflareEdge>> {
   const { options, auth, embedder, logLevel } = site
   const own = { region, auth, logLevel, model: embedder.identity.fingerprint, openMetrics: true }
   const servers = [`ws://${LOOPBACK}:${nats.websocketPort}`]
+  const edges = Object.entries(site.edgePorts).map(([name, { port }]) => [
+    name,
+    httpUrl({ host: LOOPBACK, port }),
+  ])
+  const playground = { edges: Object.fromEntries(edges), ingest: ingest.url }
+  await site.edgePorts[region].release()
   return run(site, (before) =>
     startMiniflareEdge({
       bundle: liveBundle(embedder.runtime),
       variables: edgeVariables({
-        edge: { ...own, aggregators: [aggregator.url], llms: options.llms, ...options.edge },
+        edge: { ...own, playground, aggregators: [aggregator.url], llms: options.llms, ...options.edge },
         replica: { regions: { [region]: { servers } }, ...options.replica },
         natsPassword: natsPasswords(site)(edgeUser(region)),
         tierSecret: site.secretFor(`tier ${region}`),
       }),
       assetsDir: options.data.path('assets'),
       storageDir: options.data.path('edges', region),
-      address: addressOf(site.ports.edges[region], before),
+      address: addressOf(site.edgePorts[region].port, before),
       inspectorPort: options.inspect ? 0 : undefined,
     }),
   )
@@ -180,11 +192,25 @@ export function startStack(options: StackOptions): Promise<Stack> {
     const { data, regions, runtime, logLevel = 'warn' } = options
     const claim = resources.keep(claimStack(data.create()), (held) => held.release())
     const ports = await planPorts(options.port, regions)
+    const edgePorts: Site['edgePorts'] = {}
+    for (const [region, port] of Object.entries(ports.edges)) {
+      const held = await holdPort(`the ${region} edge`, { host: LOOPBACK, port })
+      edgePorts[region] = resources.keep(held, () => held.release())
+    }
     const embedder = await prepareModel(options.model ?? DEFAULT_EMBEDDER, { runtime })
     const rerankers = [await prepareModel(options.reranker ?? DEFAULT_RERANKER, { runtime })]
     if (options.smallReranker) rerankers.push(await prepareModel(options.smallReranker, { runtime }))
     const auth = { jwks: publicKeySet(await ensureSigningKeys(data)) }
-    const site: Site = { options, resources, ports, secretFor: ensureSecrets(data), auth, embedder, logLevel }
+    const site: Site = {
+      options,
+      resources,
+      ports,
+      edgePorts,
+      secretFor: ensureSecrets(data),
+      auth,
+      embedder,
+      logLevel,
+    }
 
     const nats = await runNats(site)
     const natsAccess = {
@@ -195,7 +221,7 @@ export function startStack(options: StackOptions): Promise<Stack> {
     const aggregators = await runAggregators(site, rerankers)
     const edges: Stack['edges'] = {}
     for (const region of regions)
-      edges[region] = await runEdge(site, region, nats.current, aggregators[region].current)
+      edges[region] = await runEdge(site, region, nats.current, aggregators[region].current, ingest.current)
     await Promise.all(Object.values(urlsOf(edges)).map((url) => untilReady(url, READY_WAIT_MS)))
 
     const addresses = {

@@ -1,5 +1,6 @@
 import { relative } from 'node:path'
 import type { AnswerResponse } from '../../shared/wire/answer.ts'
+import { playgroundLink } from '../../shared/wire/playground.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import type { StackAddresses } from '../data/running-stack.ts'
 import { printable } from '../printable.ts'
@@ -39,7 +40,10 @@ export function welcomeLines(
     'Nearside is running. Ctrl-C stops it.',
     ...rows.map(([name, address]) => `  ${name.padEnd(width)}  ${address}`),
     '',
-    'Ask it something:',
+    'Open the playground:',
+    playgroundLink(edge, token),
+    '',
+    'Or ask from a terminal:',
     `curl ${edge}/v1/answer ${headers.join(' ')} -d ${shellQuoted(JSON.stringify({ query: question }))}`,
   ]
 }

@@ -36,11 +36,27 @@ async function listen(server: Server, purpose: string, { host, port }: Address):
   }
 }
 
+export interface HeldPort {
+  port: number
+  release(): Promise<void>
+}
+
+/** Keeps a port from others until the process that is to listen there starts. */
+export async function holdPort(purpose: string, address: Address): Promise<HeldPort> {
+  const server = createTcpServer((socket) => socket.destroy())
+  const port = await listen(server, purpose, address)
+  return {
+    port,
+    async release() {
+      if (server.listening) await once(server.close(), 'close')
+    },
+  }
+}
+
 /** Checks that another process could listen there, and says on which port. */
 export async function requireFreePort(purpose: string, address: Address): Promise<number> {
-  const server = createTcpServer()
-  const port = await listen(server, purpose, address)
-  await once(server.close(), 'close')
+  const { port, release } = await holdPort(purpose, address)
+  await release()
   return port
 }
 

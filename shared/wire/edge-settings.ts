@@ -15,7 +15,8 @@ const positive = (fallback: number) => z.number().positive().default(fallback)
 const share = (fallback: number) => z.number().min(0).max(1).default(fallback)
 const budget = (fallback: number) => z.number().positive().max(BUDGET_MS_MAX).default(fallback)
 const bytes = (fallback: number) => z.int().nonnegative().default(fallback)
-const urls = z.array(z.url({ protocol: /^https?$/ })).default([])
+const httpUrl = z.url({ protocol: /^https?$/ })
+const urls = z.array(httpUrl).default([])
 
 /** Where a region's passages and queries may be sent. Each list is in order of preference. */
 const upstreamsSchema = z.strictObject({
@@ -83,6 +84,12 @@ const corsSchema = z.strictObject({
   maxAgeSeconds: count(7200),
 })
 
+/** These addresses are shown to anyone, and are the only ones that the page may call. */
+const playgroundSchema = z.strictObject({
+  edges: z.record(regionSchema, httpUrl).default({}).describe('The regions that the page lets one pick.'),
+  ingest: httpUrl.optional().describe("Lets the page edit documents. Ingest must allow the page's origin."),
+})
+
 export const edgeSettingsSchema = upstreamsSchema
   .extend({
     region: regionSchema.describe('The region of every request that `regions` does not claim.'),
@@ -112,6 +119,7 @@ export const edgeSettingsSchema = upstreamsSchema
     breaker: breakerSettingsSchema.prefault({}),
     retries: retrySettingsSchema.prefault({}),
     cors: corsSchema.prefault({}),
+    playground: z.union([playgroundSchema, z.literal(false)]).prefault({}),
     openMetrics: z
       .boolean()
       .default(false)

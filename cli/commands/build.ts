@@ -1,0 +1,100 @@
+import { Command, Option } from 'commander'
+import { NearsideError } from '../../shared/errors.ts'
+import { llmSettingsSchema } from '../../shared/llm/settings.ts'
+import type { RuntimeName } from '../../shared/model/model.ts'
+import type { EdgeSettingsInput } from '../../shared/wire/edge-settings.ts'
+import { tenantSchema } from '../../shared/wire/names.ts'
+import { DataFolder } from '../data/data-folder.ts'
+import { positiveInteger } from '../flag-values.ts'
+import { counted, IngestReport, noticeLines } from '../ingesting/ingest-report.ts'
+import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../ingesting/source-flags.ts'
+import { DEFAULT_EMBEDDER } from '../models/presets.ts'
+import { buildSite, type SiteSummary } from '../site/build-site.ts'
+import { DEMO_TENANT } from '../target.ts'
+
+/** What fits beside the default model in a Worker's 128 MB. */
+const CHUNKS_MAX = 60_000
+const LOCAL_HOST = /^(?:localhost|127\.[\d.]+|\[::1\]|0\.0\.0\.0)$/
+
+interface BuildFlags extends SourceFlags {
+  out: string
+  public?: boolean
+  tenant: string
+  llmUrl?: string
+  llmModel?: string
+  model: string
+  runtime?: RuntimeName
+  threads?: number
+  chunksMax: number
+}
+
+function requireValid(flag: string, result: { error?: { issues: { message: string }[] } }): void {
+  if (result.error) throw new NearsideError('invalid_request', `${flag} ${result.error.issues[0].message}.`)
+}
+
+function llmsOf({ llmUrl: url, llmModel: model }: BuildFlags): EdgeSettingsInput['llms'] {
+  if (url === undefined) {
+    if (model === undefined) return []
+    throw new NearsideError('invalid_request', '--llm-model needs --llm-url.')
+  }
+  requireValid('--llm-url', llmSettingsSchema.shape.url.safeParse(url))
+  return [{ url, model: model || undefined }]
+}
+
+function nextSteps(site: SiteSummary, report: IngestReport, flags: BuildFlags): string[] {
+  const { out, llmUrl, data } = flags
+  const sizes = `${counted(report.documents, 'document')}, ${counted(site.chunks, 'chunk')}`
+  const quoted = (text: string): string =>
+    /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`
+  const dataFlag = data === '.nearside' ? '' : ` --data ${quoted(data)}`
+  const lines = [
+    `Built ${out}: ${sizes}, ${site.embedded.toLocaleString('en')} embedded.`,
+    site.public
+      ? 'Anyone who can reach it can search these documents, their metadata included.'
+      : `Requests need a token: nearside token --tenant ${quoted(site.tenant)}${dataFlag}`,
+    `Try it:    nearside preview ${quoted(out)}${site.public ? '' : dataFlag}`,
+    `Deploy it: cd ${quoted(out)} && npx wrangler deploy`,
+  ]
+  if (llmUrl === undefined) return lines
+  const llmNote = LOCAL_HOST.test(new URL(llmUrl).hostname)
+    ? `Cloudflare cannot reach ${llmUrl}, so a deployed site would give extractive answers.`
+    : 'If the LLM needs a key: npx wrangler secret put NEARSIDE_LLM_API_KEY'
+  return [...lines, llmNote]
+}
+
+async function run(paths: string[], flags: BuildFlags): Promise<void> {
+  const { out, tenant, model, runtime, threads, chunksMax } = flags
+  requireValid('--tenant', tenantSchema.safeParse(tenant))
+  if (out === '') throw new NearsideError('invalid_request', '--out must name a folder.')
+  const options = {
+    ...{ paths, out, tenant, model, runtime, threads, chunksMax },
+    sources: sourceOptionsOf(flags),
+    isPublic: flags.public === true,
+    data: new DataFolder(flags.data),
+    llms: llmsOf(flags),
+  }
+  const report = new IngestReport()
+  const site = await buildSite(options, report).finally(() => {
+    for (const line of noticeLines(report)) console.error(line)
+  })
+  const { files, documents, refused, refusedCount, skipped, skippedCount } = report
+  const summary = { ...site, files, documents, refused, refusedCount, skipped, skippedCount }
+  console.log(flags.json ? JSON.stringify(summary) : nextSteps(site, report, flags).join('\n'))
+  if (refusedCount > 0) process.exitCode = 1
+}
+
+export function command(): Command {
+  const build = new Command('build')
+    .description('write a Worker that searches and answers from files, with no broker or server')
+    .argument('<path...>', "files and folders; a file's id is its path inside the folder")
+    .requiredOption('--out <dir>', 'a folder that is new, empty or from an earlier build')
+    .option('--public', 'open search and answer to anyone, limited per address')
+    .option('--tenant <name>', 'whose tokens may search the documents', DEMO_TENANT)
+    .option('--llm-url <url>', 'an OpenAI-style base URL (default: extractive answers)')
+    .option('--llm-model <name>', 'the model to ask for (default: the first that the server lists)')
+    .option('--model <name>', 'the embedder, by hub name or folder', DEFAULT_EMBEDDER)
+    .addOption(new Option('--runtime <name>', "the model's runtime").choices(['tuned', 'onnx']))
+    .option('--threads <count>', 'model threads (default: one for each core)', positiveInteger)
+    .option('--chunks-max <count>', 'refuse a larger site', positiveInteger, CHUNKS_MAX)
+  return addSourceFlags(build).action(run)
+}

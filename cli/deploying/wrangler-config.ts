@@ -1,0 +1,55 @@
+import { basename, dirname } from 'node:path'
+import { parse, stringify } from 'smol-toml'
+import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { COMPATIBILITY_DATE, COMPATIBILITY_FLAGS } from '../tiers/edge-worker.ts'
+import { ASSETS, type OutputFolder, WORKER, WRANGLER_CONFIG } from './output-folder.ts'
+
+const BEGIN = '# --- Each build rewrites this block. Your changes outside it are kept. ---'
+const END = '# --- End of the block. ---'
+/** The longest name that leaves room for a preview URL's prefix. */
+const NAME_CHARS_MAX = 54
+
+/** After the project as well as the folder, since a deploy replaces any Worker of the same name. */
+function workerName(root: string): string {
+  const words = `nearside ${basename(dirname(root))} ${basename(root)}`.normalize('NFKD').toLowerCase()
+  const name = [...new Set(words.replace(/\p{M}/gu, '').match(/[a-z0-9]+/g))].join('-')
+  return name.slice(0, NAME_CHARS_MAX).replace(/-$/, '')
+}
+
+function firstConfig(root: string, footer: string): string {
+  return `name = "${workerName(root)}"
+main = "${WORKER}/index.js"
+no_bundle = true
+compatibility_date = "${COMPATIBILITY_DATE}"
+compatibility_flags = ${JSON.stringify(COMPATIBILITY_FLAGS)}
+send_metrics = false
+
+${BEGIN}
+${END}
+${footer}`
+}
+
+export function parseWranglerConfig(text: string, path: string): Record<string, unknown> {
+  try {
+    return parse(text)
+  } catch (cause) {
+    throw new NearsideError('invalid_config', `${path} is not valid: ${messageOf(cause)}`, { cause })
+  }
+}
+
+/** The folder's `wrangler.toml` with `tables` in its generated block. `footer` ends a file that is new. */
+export function wranglerConfig(output: OutputFolder, tables: Record<string, unknown>, footer = ''): string {
+  const path = output.path(WRANGLER_CONFIG)
+  const earlier = output.read(WRANGLER_CONFIG)?.replace(/^\ufeff/, '') ?? firstConfig(output.root, footer)
+  const [beginAt, endAt] = [earlier.indexOf(BEGIN), earlier.indexOf(END)]
+  if (beginAt < 0 || endAt < beginAt) {
+    const remedy = 'Put its two "# ---" lines back, or delete the file.'
+    throw new NearsideError('invalid_config', `${path} has lost the block that a build writes. ${remedy}`)
+  }
+  // Without `run_worker_first`, Cloudflare would serve the assets to anyone who asks.
+  const assets = { directory: ASSETS, binding: 'ASSETS', run_worker_first: true }
+  const block = stringify({ assets, ...tables }).trim()
+  const text = `${earlier.slice(0, beginAt)}${BEGIN}\n${block}\n${earlier.slice(endAt)}`
+  parseWranglerConfig(text, path)
+  return text
+}

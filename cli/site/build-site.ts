@@ -1,0 +1,119 @@
+import { randomInt } from 'node:crypto'
+import { join } from 'node:path'
+import type { SourceOptions } from '../../ingest/sources/read-sources.ts'
+import { NearsideError } from '../../shared/errors.ts'
+import type { RuntimeName } from '../../shared/model/model.ts'
+import { SITES_FOLDER } from '../../shared/site/site-format.ts'
+import type { EdgeSettingsInput } from '../../shared/wire/edge-settings.ts'
+import type { DataFolder } from '../data/data-folder.ts'
+import { installModels } from '../deploying/model-assets.ts'
+import { ASSETS, OutputFolder, WRANGLER_CONFIG } from '../deploying/output-folder.ts'
+import { wranglerConfig } from '../deploying/wrangler-config.ts'
+import type { IngestReport } from '../ingesting/ingest-report.ts'
+import { ensureSigningKeys, publicKeySet } from '../keys/signing-keys.ts'
+import { loadTokenizer, type PreparedModel, prepareModel } from '../models/prepare.ts'
+import { expectTask } from '../models/prepared-model.ts'
+import { type SiteContents, writeSiteAssets } from './site-assets.ts'
+import { readDocuments } from './site-documents.ts'
+import { indexDocuments } from './site-index.ts'
+import { sitePreamble } from './site-script.ts'
+
+export interface SiteOptions {
+  paths: readonly string[]
+  out: string
+  sources: SourceOptions
+  tenant: string
+  /** Without it, tokens signed by the keys in `data` are accepted. */
+  isPublic: boolean
+  data: DataFolder
+  llms: EdgeSettingsInput['llms']
+  model: string
+  runtime?: RuntimeName
+  threads?: number
+  chunksMax: number
+}
+
+export interface SiteSummary {
+  out: string
+  tenant: string
+  public: boolean
+  model: string
+  revision: string
+  chunks: number
+  /** Chunks whose vector no earlier build had computed. */
+  embedded: number
+  /** What the shard takes in the Worker's memory. */
+  shardBytes: number
+}
+
+function configFooter(): string {
+  return `
+# Counts a public site's requests from one address across a Cloudflare location's isolates.
+[[ratelimits]]
+name = "NEARSIDE_RATE_LIMITER"
+namespace_id = "${randomInt(1, 2 ** 31)}"
+simple = { limit = 300, period = 60 }
+
+# Any of the edge's settings can be laid over the built ones. For example:
+# [vars.NEARSIDE_EDGE]
+# cors = { origins = ["https://docs.example.com"] }
+`
+}
+
+/** The script is replaced after all that it names is in place, and before anything old is removed. */
+async function writeSite(
+  output: OutputFolder,
+  contents: SiteContents,
+  model: PreparedModel,
+  settings: EdgeSettingsInput,
+): Promise<string> {
+  const manifest = await writeSiteAssets(output.path(ASSETS), contents)
+  const removeOtherModels = await installModels(output, [model])
+  await output.installWorker(`site-${model.runtime}`, sitePreamble({ manifest, settings }))
+  await output.keepOnly(join(ASSETS, SITES_FOLDER), [manifest.revision])
+  await removeOtherModels()
+  // Last, because a running preview reloads when this file changes.
+  await output.replace(WRANGLER_CONFIG, wranglerConfig(output, {}, configFooter()))
+  return manifest.revision
+}
+
+/** Files that cannot be read go in `report`, and the rest are built. */
+export async function buildSite(options: SiteOptions, report: IngestReport): Promise<SiteSummary> {
+  const { paths, sources, tenant, isPublic, llms, chunksMax } = options
+  const output = new OutputFolder(options.out, 'site')
+  const inside = paths.find((path) => output.contains(path))
+  if (inside !== undefined) {
+    throw new NearsideError('invalid_request', `${inside} is inside --out; keep the documents elsewhere.`)
+  }
+  // A fault in the file should not wait until everything has been embedded.
+  wranglerConfig(output, {})
+
+  let preparing: Promise<PreparedModel> | undefined
+  const getModel = async (): Promise<PreparedModel> => {
+    preparing ??= prepareModel(options.model, { runtime: options.runtime })
+    expectTask(await preparing, 'embedder')
+    return preparing
+  }
+  const skipFolders = [...(sources.skipFolders ?? []), output.root]
+  const reading = { ...sources, skipFolders, chunksMax, loadTokenizer: () => getModel().then(loadTokenizer) }
+  const documents = await readDocuments(paths, reading, report)
+  if (documents.length === 0) {
+    const formats = 'Markdown, MDX, HTML, PDF, DOCX, text, CSV, TSV, JSON and JSONL'
+    throw new NearsideError(
+      'not_found',
+      `There is nothing to build. Nearside reads ${formats}, unless hidden or ignored.`,
+    )
+  }
+
+  const model = await getModel()
+  const { shard, embedded } = await indexDocuments(documents, model, options.threads)
+  // Before the keys, which may be made inside it.
+  await output.create()
+  const access = isPublic
+    ? { public: { tenant } }
+    : { auth: { jwks: publicKeySet(await ensureSigningKeys(options.data)) } }
+  const settings = { region: 'global', model: model.identity.fingerprint, llms, ...access }
+  const revision = await writeSite(output, { tenant, shard, documents }, model, settings)
+  const sizes = { chunks: shard.chunkCount, embedded, shardBytes: shard.bytes }
+  return { out: output.root, tenant, public: isPublic, model: model.identity.name, revision, ...sizes }
+}

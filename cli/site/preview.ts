@@ -1,0 +1,110 @@
+import type { ChildProcess } from 'node:child_process'
+import { subscribe } from 'node:diagnostics_channel'
+import { readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { Miniflare, type MiniflareOptions } from 'miniflare'
+import { z } from 'zod'
+import { NearsideError } from '../../shared/errors.ts'
+import type { BuiltSite } from '../../shared/site/built-site.ts'
+import { jsonObjectSchema } from '../../shared/wire/json-object.ts'
+import { parseWith } from '../../shared/wire/parse.ts'
+import { OutputFolder, WORKER, WRANGLER_CONFIG } from '../deploying/output-folder.ts'
+import { parseWranglerConfig } from '../deploying/wrangler-config.ts'
+import { LOOPBACK } from '../stack/ports.ts'
+import { requireFreePort } from '../tiers/http-server.ts'
+import { tether } from '../tiers/tether.ts'
+import { readSitePreamble } from './site-script.ts'
+
+/** Passed on from the environment, in place of `wrangler secret put`. */
+const SECRETS = ['NEARSIDE_LLM_API_KEY', 'NEARSIDE_METRICS_TOKEN']
+
+/** The part of `wrangler.toml` that decides how a site behaves. */
+const configSchema = z.object({
+  main: z.string(),
+  compatibility_date: z.string(),
+  compatibility_flags: z.array(z.string()).default([]),
+  assets: z.object({
+    directory: z.string(),
+    binding: z.string(),
+    run_worker_first: z.boolean().default(false),
+  }),
+  vars: jsonObjectSchema.default({}),
+  ratelimits: z
+    .array(z.object({ name: z.string(), simple: z.object({ limit: z.int(), period: z.literal([10, 60]) }) }))
+    .default([]),
+})
+
+export interface Preview {
+  url: string
+  site: BuiltSite
+  /** Serves what the folder holds by now, at the same address. */
+  reload(): Promise<void>
+  close(): Promise<void>
+}
+
+function readFolder(output: OutputFolder, port: number): { site: BuiltSite; options: MiniflareOptions } {
+  const path = output.path(WRANGLER_CONFIG)
+  const config = parseWith(configSchema, parseWranglerConfig(readFileSync(path, 'utf8'), path))
+  const script = output.read(config.main) ?? ''
+  const site = readSitePreamble(script, output.path(config.main))
+  const kernels = readdirSync(output.path(WORKER)).filter((name) => name.endsWith('.wasm'))
+  const secrets = SECRETS.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []))
+  const options: MiniflareOptions = {
+    host: LOOPBACK,
+    port,
+    cf: false,
+    compatibilityDate: config.compatibility_date,
+    compatibilityFlags: config.compatibility_flags,
+    modulesRoot: output.root,
+    modules: [
+      { type: 'ESModule', path: output.path(config.main), contents: script },
+      ...kernels.map((name) => ({ type: 'CompiledWasm' as const, path: output.path(WORKER, name) })),
+    ],
+    bindings: { ...config.vars, ...Object.fromEntries(secrets) },
+    ratelimits: Object.fromEntries(config.ratelimits.map(({ name, simple }) => [name, { simple }])),
+    assets: {
+      directory: join(output.root, config.assets.directory),
+      binding: config.assets.binding,
+      routerConfig: {
+        has_user_worker: true,
+        invoke_user_worker_ahead_of_assets: config.assets.run_worker_first,
+      },
+    },
+    // Standard output is the command's own.
+    handleRuntimeStdio(stdout: NodeJS.ReadableStream, stderr: NodeJS.ReadableStream) {
+      for (const stream of [stdout, stderr]) stream.pipe(process.stderr, { end: false })
+    },
+  }
+  return { site, options }
+}
+
+/** Miniflare does not show its workerd, and starts another at each reload. */
+function tetherIfWorkerd(message: unknown): void {
+  const child = (message as { process: ChildProcess }).process
+  child.once('spawn', () => child.spawnargs.includes('--control-fd=3') && tether(child))
+}
+
+/** Runs a built site on workerd, behind the same asset router as on Cloudflare. */
+export async function startPreview(folder: string, port: number): Promise<Preview> {
+  if (OutputFolder.kindOf(folder) !== 'site') {
+    throw new NearsideError(
+      'not_found',
+      `${folder} holds no site; \`nearside build PATH --out DIR\` makes one.`,
+    )
+  }
+  const output = new OutputFolder(folder, 'site')
+  const { site, options } = readFolder(output, port)
+  if (port !== 0) await requireFreePort('the preview', { host: LOOPBACK, port })
+  subscribe('child_process', tetherIfWorkerd)
+  const miniflare = new Miniflare(options)
+  const url = await miniflare.ready.catch(async (cause: unknown) => {
+    await miniflare.dispose().catch(() => {})
+    throw cause
+  })
+  return {
+    url: url.origin,
+    site,
+    reload: async () => miniflare.setOptions(readFolder(output, Number(url.port)).options),
+    close: () => miniflare.dispose(),
+  }
+}

@@ -1,0 +1,16 @@
+import { NearsideError } from '../../shared/errors.ts'
+import type { BuiltSite } from '../../shared/site/built-site.ts'
+import { parseSiteManifest } from '../../shared/site/site-format.ts'
+
+/** The first line of a site's script, which the bundle below it reads. */
+export function sitePreamble(site: BuiltSite): string {
+  return `const NEARSIDE_SITE = ${JSON.stringify(site)};\n`
+}
+
+export function readSitePreamble(script: string, path: string): BuiltSite {
+  const json = /^const NEARSIDE_SITE = (\{[^\n]*\});\r?\n/.exec(script)?.[1]
+  if (json === undefined)
+    throw new NearsideError('corrupt_data', `${path} is missing or altered; build it again.`)
+  const { manifest, settings }: BuiltSite = JSON.parse(json)
+  return { manifest: parseSiteManifest(manifest), settings }
+}

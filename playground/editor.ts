@@ -1,0 +1,143 @@
+import { hasCode } from '../shared/errors.ts'
+import type { StoredDocument, Upsert } from '../shared/wire/changes.ts'
+import { arrivalRow, watchArrivals } from './arrivals.ts'
+import type { Connection } from './connection.ts'
+import { byId, showProblem } from './dom.ts'
+import { duration } from './text.ts'
+
+/** What a save sends back unchanged. Left out, `regions` and `version` stay as they are stored. */
+type KeptFields = Omit<StoredDocument, 'regions' | 'version'>
+
+/** Edits a stored document through ingest, and shows the change reaching each region. */
+export class Editor {
+  readonly #connection: Connection
+  readonly #onSaved: (writeToken: string) => void
+  readonly #form = byId('editor', HTMLFormElement)
+  readonly #note = byId('editor-note', HTMLElement)
+  readonly #id = byId('document-id', HTMLInputElement)
+  readonly #title = byId('document-title', HTMLInputElement)
+  readonly #text = byId('document-text', HTMLTextAreaElement)
+  readonly #problem = byId('editor-problem', HTMLElement)
+  readonly #arrivals = byId('arrivals', HTMLElement)
+  /** Absent for a new document. */
+  #stored: KeptFields | undefined
+  #isChanged = false
+  #isBusy = false
+
+  constructor(connection: Connection, onSaved: (writeToken: string) => void) {
+    this.#connection = connection
+    this.#onSaved = onSaved
+    byId('editor-card', HTMLElement).hidden = false
+    const create = byId('new-document', HTMLButtonElement)
+    create.addEventListener('click', () => this.#mayLeave() && this.#fill(undefined))
+    byId('close-editor', HTMLButtonElement).addEventListener('click', () => {
+      if (!this.#mayLeave()) return
+      this.#show(false)
+      create.focus()
+    })
+    this.#form.addEventListener('input', () => {
+      this.#isChanged = true
+    })
+    this.#form.addEventListener('submit', (event) => {
+      event.preventDefault()
+      void this.#attempt(() => this.#save())
+    })
+  }
+
+  /** Puts the cursor at `passage`, where the document has it word for word. */
+  async open(id: string, passage: string): Promise<void> {
+    if (!this.#mayLeave()) return
+    await this.#attempt(async () => {
+      const {
+        regions: _regions,
+        version: _version,
+        ...stored
+      } = await this.#connection.client().getDocument(id)
+      this.#fill(stored, passage)
+    })
+  }
+
+  /** Another tenant's document of the same id must not be replaced unawares, so the draft becomes a new one. */
+  forgetStored(): void {
+    this.#stored = undefined
+    this.#id.readOnly = false
+    if (!this.#isChanged) this.#show(false)
+  }
+
+  #mayLeave(): boolean {
+    return !this.#isBusy && (!this.#isChanged || confirm('Discard the changes that you have not saved?'))
+  }
+
+  #show(isShown: boolean): void {
+    this.#form.hidden = !isShown
+    this.#note.hidden = isShown
+    this.#problem.hidden = true
+    this.#isChanged = false
+    this.#arrivals.replaceChildren()
+  }
+
+  #fill(stored: KeptFields | undefined, passage = ''): void {
+    this.#stored = stored
+    this.#id.value = stored?.id ?? ''
+    this.#id.readOnly = stored !== undefined
+    this.#title.value = stored?.title ?? ''
+    this.#text.value = stored?.text ?? ''
+    this.#show(true)
+    const at = Math.max(0, this.#text.value.indexOf(passage.split('\n')[0].slice(0, 40)))
+    this.#text.setSelectionRange(at, at)
+    const first = stored ? this.#text : this.#id
+    first.focus()
+  }
+
+  async #attempt(work: () => Promise<void>): Promise<void> {
+    if (this.#isBusy) return
+    this.#isBusy = true
+    this.#form.ariaBusy = 'true'
+    this.#problem.hidden = true
+    try {
+      await work()
+    } catch (error) {
+      showProblem(this.#problem, error)
+      this.#problem.scrollIntoView({ block: 'nearest' })
+    } finally {
+      this.#isBusy = false
+      this.#form.ariaBusy = 'false'
+    }
+  }
+
+  async #requireUnused(id: string): Promise<void> {
+    try {
+      await this.#connection.client().getDocument(id)
+    } catch (error) {
+      if (hasCode(error, 'not_found')) return
+      throw error
+    }
+    throw new Error(`There is already a document "${id}". Choose another id, or edit that one.`)
+  }
+
+  async #save(): Promise<void> {
+    const client = this.#connection.client()
+    const base = this.#stored ?? { id: this.#id.value.trim(), format: 'markdown' as const }
+    const edited = { ...base, title: this.#title.value || undefined, text: this.#text.value }
+    if (this.#stored === undefined) await this.#requireUnused(edited.id)
+    this.#arrivals.replaceChildren()
+    const startedAtMs = performance.now()
+    const { results, writeToken } = await client.write([{ op: 'upsert', ...edited } satisfies Upsert])
+    const [{ status, error }] = results
+    if (error) throw new Error(error.detail)
+    this.#stored = edited
+    this.#id.readOnly = true
+    this.#isChanged = this.#text.value !== edited.text
+    this.#arrivals.append(
+      arrivalRow('ingest', ['done', `${status} after ${duration(performance.now() - startedAtMs)}`]),
+    )
+    // Which regions hold it is only a label, and not worth failing for.
+    const everywhere = this.#connection.regions
+    const regions = client.getDocument(edited.id).then(
+      (saved) => saved.regions,
+      () => everywhere,
+    )
+    watchArrivals(this.#arrivals, this.#connection, { writeToken, startedAtMs, regions })
+    this.#onSaved(writeToken)
+  }
+}

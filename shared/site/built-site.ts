@@ -1,0 +1,8 @@
+import type { EdgeSettingsInput } from '../wire/edge-settings.ts'
+import type { SiteManifest } from './site-format.ts'
+
+/** What `nearside build` puts at the top of the Worker's script, as the constant `NEARSIDE_SITE`. */
+export interface BuiltSite {
+  manifest: SiteManifest
+  settings: EdgeSettingsInput
+}

@@ -1,0 +1,52 @@
+import { NearsideError } from '../../shared/errors.ts'
+import { fuse, toShardQuery } from '../../shared/shard/fusion.ts'
+import type { ModelAssets } from '../models/edge-model.ts'
+import { toLegRanks } from '../retrieval/candidates.ts'
+import type { Freshness, Retriever, TenantIndex } from '../retrieval/retriever.ts'
+import type { Clock } from '../time/clock.ts'
+import type { SiteStore } from './site-store.ts'
+
+/** A site follows no log, so it is never behind one. */
+const CURRENT = { stalenessMs: null, stale: false }
+
+const NO_DOCUMENTS: TenantIndex = {
+  model: null,
+  search: async () => ({ ...CURRENT, candidates: [], ranks: [], revision: 'empty', cold: false }),
+}
+
+/** Finds documents in the shard that was built into the Worker's assets. It belongs to one request. */
+export class StaticRetriever implements Retriever {
+  readonly #store: SiteStore
+  readonly #assets: ModelAssets
+  readonly #clock: Clock
+
+  constructor(store: SiteStore, assets: ModelAssets, clock: Clock) {
+    this.#store = store
+    this.#assets = assets
+    this.#clock = clock
+  }
+
+  async open(tenant: string, { writeToken }: Freshness): Promise<TenantIndex> {
+    const { manifest, isLoaded } = this.#store
+    if (writeToken !== undefined) {
+      throw new NearsideError('invalid_write_token', 'A built site takes no writes; leave out "writeToken".')
+    }
+    if (tenant !== manifest.tenant) return NO_DOCUMENTS
+    const shard = await this.#store.shard(this.#assets, this.#clock)
+    const { model, revision } = manifest
+    const summary = { ...CURRENT, revision, cold: !isLoaded }
+    return {
+      model,
+      search: async ({ explain, knownRevision, ...query }) => {
+        if (knownRevision === revision) return { ...summary, candidates: null }
+        const hits = fuse([shard.search(toShardQuery(query))], query)
+        const candidates = await this.#store.candidates(this.#assets, hits)
+        return { ...summary, candidates, ranks: explain ? hits.map(toLegRanks) : undefined }
+      },
+    }
+  }
+
+  async warm(): Promise<void> {
+    await this.#store.shard(this.#assets, this.#clock)
+  }
+}
