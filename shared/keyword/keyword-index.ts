@@ -102,7 +102,7 @@ export class KeywordIndex {
   }
 
   /** Adds the clause to `scores`, and returns its part of par. */
-  #score({ terms, prefix, weight, ignoresLength }: Clause): number {
+  #score({ terms, prefix, weight, ignoresLength, isBonus }: Clause): number {
     const { slotLimit, lengths, visibleCount, visibleLength } = this.#postings
     const ranges = terms.map(singleTerm)
     if (prefix) ranges.push(prefixRange(prefix))
@@ -120,6 +120,6 @@ export class KeywordIndex {
       const frequency = sums[slot]
       scores.add(slot, (ceiling * frequency) / (frequency + fixedDamping + dampingPerWord * lengths[slot]))
     }
-    return weight * idf
+    return isBonus ? 0 : weight * idf
   }
 }

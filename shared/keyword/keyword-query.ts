@@ -10,6 +10,8 @@ export interface Clause {
   weight: number
   /** Whether a match counts as much in a long chunk as in a short one. */
   ignoresLength?: boolean
+  /** Whether a chunk can match the query in full without it. */
+  isBonus?: boolean
 }
 
 /** In prose, "well-known" and "well known" mean the same, so a compound adds little to its words. */
@@ -40,6 +42,7 @@ export function parseKeywordQuery(text: string, { prefix = false }: { prefix?: b
       const weight = clause.weight * COMPLETION_SHARE
       completions.push({ ...clause, terms: shorterStems(typed), prefix: typed, weight })
       clause.weight -= weight
+      clause.isBonus = true
     }
     if (token.kind === 'stop' && !onlyStopWords) continue
     const key = clause.terms.join(' ')
@@ -60,7 +63,7 @@ function weighTokens(tokens: readonly Token[], isOneWord: boolean): [Token, Clau
 
     const pieces = weighed.slice(weighed.findLastIndex(([earlier]) => earlier.start < start) + 1)
     for (const [, piece] of pieces) piece.weight = 1 / pieces.length
-    weighed.push([token, { terms: [term], weight: IDENTIFIER_WEIGHT, ignoresLength: true }])
+    weighed.push([token, { terms: [term], weight: IDENTIFIER_WEIGHT, ignoresLength: true, isBonus: true }])
   }
   return weighed
 }

@@ -128,6 +128,13 @@ describe('KeywordIndex', () => {
     )
   })
 
+  it('scores an identifier inside a longer one as a full match, and alone as more', () => {
+    const index = indexOf(['see AS-207/208', 'see AS-207 today', 'see AS-208 today'])
+    const [alone, inside] = index.search('AS-207', { depth: 2 })
+    expect([alone.slot, inside.slot]).toEqual([1, 0])
+    expect(inside.score).toBeGreaterThan(0.9)
+  })
+
   it('uses stop words only when a query has nothing else', () => {
     const texts = ['To be, or not to be', 'The kettle', 'Ferns']
     expect(find(texts, 'to be or not to be')).toEqual([texts[0]])
@@ -151,6 +158,12 @@ describe('KeywordIndex', () => {
     expect(find(texts, 'car ', { prefix: true })).toEqual(['car'])
     expect(find(texts, 'carpe', { prefix: true })).toEqual(['carpet'])
     expect(find(texts, 'car the', { prefix: true }).sort()).toEqual(['car', 'theory'])
+  })
+
+  it('scores a completion as a full match, and a missing word as a partial one', () => {
+    const index = indexOf(['green carpet', 'blue kettle'])
+    expect(index.search('green carp', { depth: 1, prefix: true })[0].score).toBeCloseTo(1)
+    expect(index.search('green carp', { depth: 1 })[0].score).toBeLessThan(0.5)
   })
 
   it('opens format 1', () => {
