@@ -16,6 +16,8 @@ export function connectAs({ servers, passwordOf }: NatsAccess, user: string): Pr
     user,
     pass: passwordOf(user),
     inboxPrefix: inboxPrefix(user),
+    // The addresses that nodes give for each other may not be the ones that lead there from here.
+    ignoreClusterUpdates: true,
     maxReconnectAttempts: -1,
     reconnectTimeWait: 250,
     pingInterval: 5000,

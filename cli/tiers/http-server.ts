@@ -8,6 +8,7 @@ import { isSystemError } from '../data/json-file.ts'
 // Longer than any proxy's or client's own, so that it is never we who close a connection as it is reused.
 const KEEP_ALIVE_MS = 120_000
 const CLOSE_GRACE_MS = 1000
+const IDLE_SWEEP_MS = 20
 
 export interface Address {
   host: string
@@ -73,7 +74,10 @@ export async function serveHttp(
     async close(graceMs = CLOSE_GRACE_MS) {
       if (!server.listening) return
       const cut = setTimeout(() => server.closeAllConnections(), graceMs)
+      // A kept-alive connection would otherwise stay open after its last response.
+      const sweep = setInterval(() => server.closeIdleConnections(), IDLE_SWEEP_MS)
       await once(server.close(), 'close')
+      clearInterval(sweep)
       clearTimeout(cut)
     },
   }

@@ -22,6 +22,11 @@ export interface RunningTier {
   stop(): Promise<void>
 }
 
+export interface RunningIngest extends RunningTier {
+  /** Resolves, with the reason, if NATS refuses this process for good, as after a change of password. */
+  cutOff: Promise<string>
+}
+
 export function startIngest({
   settings,
   nats,
@@ -29,7 +34,7 @@ export function startIngest({
   address,
   log,
   drainMs,
-}: IngestTierOptions): Promise<RunningTier> {
+}: IngestTierOptions): Promise<RunningIngest> {
   return Resources.acquire(async (resources) => {
     const connections = resources.keep(await connectIngest(nats, settings.regions), closeAll)
     const service = await startIngestService({
@@ -42,6 +47,8 @@ export function startIngest({
     resources.defer(() => service.stop())
     const server = await serveHttp('ingest', address, service.fetch)
     resources.defer(() => server.close(drainMs))
-    return { url: server.url, stop: () => resources.release() }
+    const closed = [connections.core, ...Object.values(connections.regions)].map((each) => each.closed())
+    const cutOff = Promise.race(closed).then((error) => `NATS closed the connection: ${error?.message}.`)
+    return { url: server.url, cutOff, stop: () => resources.release() }
   })
 }

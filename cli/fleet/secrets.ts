@@ -1,0 +1,42 @@
+/** What one machine knows: `NEARSIDE_*` variables, over the file that `nearside init` wrote for its tier. */
+import { existsSync, readFileSync } from 'node:fs'
+import { parseEnv } from 'node:util'
+import { NearsideError } from '../../shared/errors.ts'
+import type { DataFolder } from '../data/data-folder.ts'
+
+export const PUBLIC_KEYS = 'NEARSIDE_PUBLIC_KEYS'
+export const TIER_SECRET = 'NEARSIDE_TIER_SECRET'
+export const OTHER_TIER_SECRET = 'NEARSIDE_OTHER_TIER_SECRET'
+export const CACHE_SALT_SECRET = 'NEARSIDE_CACHE_SALT_SECRET'
+export const METRICS_TOKEN = 'NEARSIDE_METRICS_TOKEN'
+
+/** An edge's password has a variable of its own kind, `natsPasswordVariable`. */
+export function userPasswordVariable(user: string): string {
+  return `NEARSIDE_NATS_${user.toUpperCase().replaceAll('-', '_')}_PASSWORD`
+}
+
+/** `role` is `ingest`, `publisher`, `edge-REGION` or `aggregator-REGION`. */
+export function secretsPath(data: DataFolder, role: string): string {
+  return data.path('fleet', `${role}.env`)
+}
+
+export class Secrets {
+  readonly #path: string
+  readonly #stored: NodeJS.Dict<string>
+
+  constructor(data: DataFolder, role: string) {
+    this.#path = secretsPath(data, role)
+    this.#stored = existsSync(this.#path) ? parseEnv(readFileSync(this.#path, 'utf8')) : {}
+  }
+
+  get(variable: string): string | undefined {
+    return process.env[variable] || this.#stored[variable] || undefined
+  }
+
+  require(variable: string): string {
+    const value = this.get(variable)
+    if (value !== undefined) return value
+    const remedy = `Set it, or put it in ${this.#path}, which \`nearside init\` writes on the machine that has the keys.`
+    throw new NearsideError('invalid_config', `${variable} is not set. ${remedy}`)
+  }
+}

@@ -1,0 +1,56 @@
+import { availableParallelism } from 'node:os'
+import { NearsideError } from '../../shared/errors.ts'
+import { DataFolder } from '../data/data-folder.ts'
+import { claimStack } from '../data/running-stack.ts'
+import { installEdgeModel } from '../models/edge-assets.ts'
+import { prepareModel } from '../models/prepare.ts'
+import { edgeVariables, liveBundle } from '../tiers/edge-worker.ts'
+import { serveHttp } from '../tiers/http-server.ts'
+import { adminApp } from '../workerd/admin-app.ts'
+import { EdgeSupervisor } from '../workerd/edge-supervisor.ts'
+import { openSharedSocket } from '../workerd/shared-socket.ts'
+import { writeWorkerdConfig } from '../workerd/workerd-config.ts'
+import { modelIn } from './config.ts'
+import { prepareConfigured, type ServedTier, type Serving } from './serving.ts'
+import { edgeConfigurationOf } from './tier-settings.ts'
+
+export async function serve(
+  { config, data, secrets, address, log, resources }: Serving,
+  region: string,
+): Promise<ServedTier> {
+  if (process.platform === 'win32') {
+    throw new NearsideError(
+      'invalid_config',
+      'On Windows, run the edge in WSL or a container, or use `nearside dev`.',
+    )
+  }
+  const { processes = availableParallelism(), adminHost, adminPort, drainMs } = config.regions[region].edge
+  const configuration = edgeConfigurationOf(config, region, secrets)
+  const folder = new DataFolder(data.create().path('replicas', region)).create()
+  resources.keep(claimStack(folder), (claim) => claim.release())
+
+  const embedder = await prepareConfigured(config, config.models.embedder)
+  const assetsDir = folder.path('assets')
+  await installEdgeModel(embedder, assetsDir)
+  for (const name of config.models.otherEmbedders) {
+    await installEdgeModel(
+      await prepareModel(modelIn(config, name), { runtime: embedder.runtime }),
+      assetsDir,
+    )
+  }
+  configuration.edge.model = embedder.identity.fingerprint
+  const variables = edgeVariables(configuration)
+  const program = writeWorkerdConfig(folder.path('workerd.capnp'), liveBundle(embedder.runtime), variables)
+
+  const socket = resources.keep(await openSharedSocket(`the ${region} edge`, address), (open) => open.close())
+  const supervisor = new EdgeSupervisor({ program, variables, assetsDir, folder, socket, processes, log })
+  const admin = await serveHttp(
+    `the ${region} edge's "adminPort"`,
+    { host: adminHost, port: address.port && adminPort },
+    adminApp(supervisor, log).fetch,
+  )
+  resources.defer(() => admin.close())
+  resources.defer(() => supervisor.stop(drainMs))
+  await supervisor.start()
+  return { url: socket.url, adminUrl: admin.url }
+}

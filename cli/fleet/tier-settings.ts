@@ -1,0 +1,142 @@
+/** From the fleet's configuration and one machine's secrets to the settings that its tier takes. */
+import { z } from 'zod'
+import { type AggregatorSettings, aggregatorSettingsSchema } from '../../aggregator/settings.ts'
+import { type IngestSettings, ingestSettingsSchema } from '../../ingest/settings.ts'
+import type { AuthSettings } from '../../shared/auth/authenticator.ts'
+import { NearsideError } from '../../shared/errors.ts'
+import type { LlmSettings } from '../../shared/llm/settings.ts'
+import { natsPasswordVariable } from '../../shared/replication/replica-settings.ts'
+import { tierSecretSchema } from '../../shared/wire/aggregator.ts'
+import { edgeSettingsSchema } from '../../shared/wire/edge-settings.ts'
+import { readJsonFile } from '../data/json-file.ts'
+import { INGEST_USER, regionalIngestUser } from '../nats/accounts.ts'
+import type { NatsAccess } from '../nats/connections.ts'
+import type { EdgeConfiguration } from '../tiers/edge-worker.ts'
+import { type FleetConfig, parseFrom, pathIn } from './config.ts'
+import { natsServers, natsWebsockets } from './nats-nodes.ts'
+import {
+  CACHE_SALT_SECRET,
+  METRICS_TOKEN,
+  OTHER_TIER_SECRET,
+  PUBLIC_KEYS,
+  type Secrets,
+  TIER_SECRET,
+  userPasswordVariable,
+} from './secrets.ts'
+
+const LLM_API_KEY = 'NEARSIDE_LLM_API_KEY'
+
+const publicKeySchema = z
+  .looseObject({ kid: z.string() })
+  .refine((key) => !('d' in key || 'k' in key), 'is a private key; give only public ones')
+const keySetSchema = z.object({ keys: z.array(publicKeySchema).min(1) })
+
+type PublicKey = z.output<typeof publicKeySchema>
+
+function ownKeys(secrets: Secrets): PublicKey[] {
+  const json = Buffer.from(secrets.require(PUBLIC_KEYS), 'base64url').toString()
+  try {
+    return keySetSchema.parse(JSON.parse(json)).keys
+  } catch (cause) {
+    throw new NearsideError(
+      'invalid_config',
+      `${PUBLIC_KEYS} is not what \`nearside init\` wrote; copy it again.`,
+      { cause },
+    )
+  }
+}
+
+function keysInFile(path: string): PublicKey[] {
+  const keys = readJsonFile(path, keySetSchema)?.keys
+  if (keys === undefined) throw new NearsideError('invalid_config', `"auth.jwksFile": there is no ${path}.`)
+  return keys
+}
+
+function authOf(config: FleetConfig, secrets: Secrets): AuthSettings {
+  const { ownKeys: acceptsOwn, jwksFile, ...auth } = config.auth
+  const keys = [
+    ...(acceptsOwn ? ownKeys(secrets) : []),
+    ...(jwksFile ? keysInFile(pathIn(config, jwksFile)) : []),
+  ]
+  return { ...auth, jwks: { keys } }
+}
+
+function llmsOf(config: FleetConfig, region: string, secrets: Secrets): LlmSettings[] {
+  return config.regions[region].llms.map(({ keyVariable, cacheSalt, ...llm }) => ({
+    ...llm,
+    key: keyVariable && secrets.require(keyVariable),
+    cacheSaltSecret: cacheSalt ? secrets.require(CACHE_SALT_SECRET) : undefined,
+  }))
+}
+
+function tierSecretIn(secrets: Secrets, variable: string): string {
+  return parseFrom(variable, tierSecretSchema, secrets.require(variable))
+}
+
+/** The keys of a table that `schema` knows. The rest say how to run the process. */
+function settingsIn(table: object, schema: z.ZodObject): object {
+  return Object.fromEntries(Object.entries(table).filter(([key]) => key in schema.shape))
+}
+
+export function ingestSettingsOf(config: FleetConfig, secrets: Secrets): IngestSettings {
+  return parseFrom(config.path, ingestSettingsSchema, {
+    ...settingsIn(config.ingest, ingestSettingsSchema),
+    regions: Object.keys(config.regions),
+    auth: authOf(config, secrets),
+    limits: config.limits,
+    streamReplicas: config.nats.nodes.length,
+  })
+}
+
+export function ingestAccessOf(config: FleetConfig, secrets: Secrets): NatsAccess {
+  const users = [INGEST_USER, ...Object.keys(config.regions).map(regionalIngestUser)]
+  const passwords = Object.fromEntries(
+    users.map((user) => [user, secrets.require(userPasswordVariable(user))]),
+  )
+  return { servers: natsServers(config), passwordOf: (user) => passwords[user] }
+}
+
+export function aggregatorSettingsOf(
+  config: FleetConfig,
+  region: string,
+  secrets: Secrets,
+): AggregatorSettings {
+  const accepted = secrets.get(OTHER_TIER_SECRET) ? [TIER_SECRET, OTHER_TIER_SECRET] : [TIER_SECRET]
+  return parseFrom(config.path, aggregatorSettingsSchema, {
+    ...settingsIn(config.regions[region].aggregator, aggregatorSettingsSchema),
+    region,
+    secrets: accepted.map((variable) => tierSecretIn(secrets, variable)),
+    auth: authOf(config, secrets),
+    llms: llmsOf(config, region, secrets).map((llm) => ({
+      ...llm,
+      key: llm.key ?? secrets.get(LLM_API_KEY),
+    })),
+    answer: config.answer,
+  })
+}
+
+/** One region's edge, on workerd or on Cloudflare. `model` is the fingerprint of the fleet's embedder. */
+export function edgeConfigurationOf(
+  config: FleetConfig,
+  region: string,
+  secrets: Secrets,
+  model?: string,
+): EdgeConfiguration {
+  const { edge, aggregators, overflow, locationHint, jurisdiction } = config.regions[region]
+  const { memoryBytesMax, replicas, pinned, idleAfterMs, sweepEveryMs } = edge
+  const { limits, answer, logLevel } = config
+  const link = { servers: natsWebsockets(config, region), locationHint, jurisdiction }
+  return {
+    edge: parseFrom(config.path, edgeSettingsSchema, {
+      ...settingsIn(edge, edgeSettingsSchema),
+      ...{ region, model, aggregators, overflow, limits, answer, logLevel },
+      auth: authOf(config, secrets),
+      llms: llmsOf(config, region, secrets),
+    }),
+    replica: { regions: { [region]: link }, memoryBytesMax, replicas, pinned, idleAfterMs, sweepEveryMs },
+    natsPassword: secrets.require(natsPasswordVariable(region)),
+    tierSecret: aggregators.length > 0 ? tierSecretIn(secrets, TIER_SECRET) : undefined,
+    llmApiKey: secrets.get(LLM_API_KEY),
+    metricsToken: edge.openMetrics ? undefined : secrets.get(METRICS_TOKEN),
+  }
+}

@@ -1,0 +1,24 @@
+import { once } from 'node:events'
+import { Worker } from 'node:worker_threads'
+import { packagePath } from '../package-path.ts'
+import { type Address, httpUrl, requireFreePort } from '../tiers/http-server.ts'
+
+/**
+ * One listening socket, from which every workerd accepts for itself: there is no proxy, and a busy
+ * process leaves new connections to an idle one. While a process restarts, none is refused.
+ */
+export interface SharedSocket {
+  url: string
+  fd: number
+  close(): Promise<unknown>
+}
+
+export async function openSharedSocket(purpose: string, address: Address): Promise<SharedSocket> {
+  await requireFreePort(purpose, address)
+  const thread = new Worker(packagePath('dist/cli/workerd/socket-thread.js'), {
+    workerData: address,
+    execArgv: [],
+  })
+  const [{ fd, port }] = await once(thread, 'message')
+  return { url: httpUrl({ host: address.host, port }), fd, close: () => thread.terminate() }
+}
