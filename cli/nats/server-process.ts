@@ -10,6 +10,7 @@ import { ensureNatsServer } from './server-binary.ts'
 const LINES_KEPT = 5
 
 export interface NatsProcess {
+  pid: number | undefined
   port: number
   websocketPort: number
   /** Resolves when the process has ended, for any reason, with the last that it said. */
@@ -43,6 +44,7 @@ export async function startNatsServer(configPath: string, config: string): Promi
   })
   return {
     ...ports,
+    pid: child.pid,
     ended,
     async stop(signal = 'SIGTERM') {
       child.kill(signal)

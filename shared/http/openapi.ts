@@ -10,6 +10,12 @@ export interface Operation {
   query?: z.ZodObject
   request?: z.ZodType
   response?: z.ZodType
+  /** Set where no token is needed. */
+  open?: true
+  /** Set where the reply may be server-sent events instead. */
+  streams?: true
+  /** The body of a failure, where that is not a problem. */
+  failure?: z.ZodType
 }
 
 function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): Record<string, unknown> {
@@ -17,7 +23,11 @@ function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): Record<string, u
   return rest
 }
 
-function describe({ path, summary, query, request, response }: Operation): Record<string, unknown> {
+const EVENT_STREAM = { 'text/event-stream': { schema: { type: 'string' } } }
+const PROBLEM = { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } }
+
+function describe(operation: Operation): Record<string, unknown> {
+  const { path, summary, query, request, response, open, streams, failure } = operation
   const inPath = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
     name,
     in: 'path',
@@ -30,18 +40,19 @@ function describe({ path, summary, query, request, response }: Operation): Recor
     schema: jsonSchema(schema, 'input'),
   }))
   const json = (schema: z.ZodType, io: 'input' | 'output') => ({
-    content: { 'application/json': { schema: jsonSchema(schema, io) } },
+    'application/json': { schema: jsonSchema(schema, io) },
   })
   return {
     summary,
+    security: open && [],
     parameters: [...inPath, ...inQuery],
-    requestBody: request && { required: true, ...json(request, 'input') },
+    requestBody: request && { required: true, content: json(request, 'input') },
     responses: {
-      200: { description: 'Success', ...(response && json(response, 'output')) },
-      default: {
-        description: 'A problem',
-        content: { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } },
+      200: {
+        description: 'Success',
+        content: response && { ...json(response, 'output'), ...(streams && EVENT_STREAM) },
       },
+      default: { description: 'A problem', content: failure ? json(failure, 'output') : PROBLEM },
     },
   }
 }

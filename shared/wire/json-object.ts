@@ -10,5 +10,6 @@ export function isJsonObject(value: unknown): value is Record<string, JsonValue>
  * `__proto__`, and a filter that loses a key matches more than it should.
  */
 export const jsonObjectSchema = z
-  .custom<Record<string, JsonValue>>(isJsonObject, 'must be a JSON object')
+  .unknown()
+  .refine(isJsonObject, 'must be a JSON object')
   .meta({ type: 'object', additionalProperties: true })

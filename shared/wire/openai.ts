@@ -7,6 +7,12 @@ export const CHAT_MODEL = 'nearside'
 
 const EMBEDDING_INPUTS_MAX = 2048
 
+export const openAiErrorSchema = z.object({
+  error: z.object({ message: z.string(), type: z.string(), param: z.null(), code: z.string() }),
+})
+
+export type OpenAiError = z.output<typeof openAiErrorSchema>
+
 const contentSchema = z.union(
   [z.string(), z.array(z.object({ type: z.string(), text: z.string().optional() }))],
   'must be text, or a list of parts',

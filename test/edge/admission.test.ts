@@ -165,6 +165,13 @@ describe('identical requests in flight', () => {
     expect(new Set(replies.map(({ json }) => json.metrics.requestId)).size).toBe(4)
   })
 
+  it('do not share when they bound their staleness', async () => {
+    const { clock, send } = await warmEdge()
+    const body = { ...question(1), maxStalenessMs: 0 }
+    const replies = await clock.run(Promise.all([send('/v1/search', body), send('/v1/search', body)]))
+    expect(replies.map(({ json }) => json.metrics.reused)).not.toContain('in-flight')
+  })
+
   it('outlive the client that started them', async () => {
     const { clock, send, world } = await warmEdge()
     world.searchDelayMs = 50

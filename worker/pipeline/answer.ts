@@ -2,6 +2,7 @@ import { toSources } from '../../shared/answer/passages.ts'
 import { assert } from '../../shared/errors.ts'
 import type { AnswerStart } from '../../shared/wire/aggregator.ts'
 import type { AnswerEvent, AnswerRequest, AnswerResponse, Source } from '../../shared/wire/answer.ts'
+import type { Metrics } from '../../shared/wire/search.ts'
 import type { Visitor } from '../access/doorkeeper.ts'
 import type { AnswerLookup } from '../caching/answer-cache.ts'
 import type { Exchange } from '../exchange.ts'
@@ -15,8 +16,16 @@ import { aboveMinScore, explanation, withHighlights } from './search.ts'
 /** Failures are thrown: the route knows whether that means a status or an `error` event. */
 export type GoodEvent = Exclude<AnswerEvent, { event: 'error' }>
 
+/** From here on an answer is certain, from one rung or another. */
+export interface Retrieved {
+  event: 'retrieved'
+  /** Puts what is known by then into the response's headers. */
+  report(): void
+}
+
 /** An event as it is shared between requests, before each adds its own `metrics`. */
 export type SharedEvent = { progress: Progress } & (
+  | { event: 'retrieved' }
   | Exclude<GoodEvent, { event: 'done' }>
   | { event: 'done'; data: Omit<AnswerResponse, 'metrics'> }
 )
@@ -51,7 +60,6 @@ async function* written(
       yield { event: 'delta', data: { text: step.text }, progress }
       continue
     }
-    run.degrade(...step.degraded)
     if (step.step === 'start') {
       start = step
       sources = toSources(candidates, step.selections)
@@ -79,6 +87,7 @@ async function* written(
 async function* execute(run: Run): AsyncGenerator<SharedEvent> {
   const { plan, progress } = run
   const found = await firstStage(run)
+  yield { event: 'retrieved', progress }
   const lookup = lookupFor(run, found)
   const hit = lookup && run.exchange.edge.caches.answers.get(lookup)
   if (hit === undefined) return yield* written(run, found, lookup)
@@ -89,12 +98,12 @@ async function* execute(run: Run): AsyncGenerator<SharedEvent> {
   yield { event: 'done', data: { ...hit.stored, sources }, progress }
 }
 
-/** `sources`, which comes only once the first token is in hand, then each `delta`, then `done`. */
+/** `retrieved`, then `sources`, which comes only once the first token is in hand, then each `delta`, then `done`. */
 export async function* answerEvents(
   exchange: Exchange,
   visitor: Visitor,
   request: AnswerRequest,
-): AsyncGenerator<GoodEvent, void> {
+): AsyncGenerator<Retrieved | GoodEvent, void> {
   const { edge } = exchange
   const plan = planFor('answer', request, visitor, edge.settings)
   const leave = edge.gate.enter(plan.tenant)
@@ -102,9 +111,11 @@ export async function* answerEvents(
     const source = (signal: AbortSignal): AsyncGenerator<SharedEvent> =>
       execute(new Run(exchange, plan, signal))
     for await (const { item, shared } of edge.answers.join(flightKey(exchange, plan), exchange, source)) {
-      if (item.event === 'sources') report(exchange, item.progress, shared)
-      if (item.event !== 'done') yield item
-      else yield { event: 'done', data: { ...item.data, metrics: report(exchange, item.progress, shared) } }
+      const metrics = (): Metrics => report(exchange, item.progress, shared)
+      if (item.event === 'sources') metrics()
+      if (item.event === 'retrieved') yield { event: 'retrieved', report: metrics }
+      else if (item.event === 'done') yield { event: 'done', data: { ...item.data, metrics: metrics() } }
+      else yield item
     }
   } finally {
     leave()
@@ -117,8 +128,8 @@ export async function answer(
   request: AnswerRequest,
 ): Promise<AnswerResponse> {
   let response: AnswerResponse | undefined
-  for await (const { event, data } of answerEvents(exchange, visitor, { ...request, stream: false })) {
-    if (event === 'done') response = data
+  for await (const item of answerEvents(exchange, visitor, { ...request, stream: false })) {
+    if (item.event === 'done') response = item.data
   }
   assert(response !== undefined, 'an answer ends in "done" or an error')
   return response

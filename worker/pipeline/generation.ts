@@ -35,10 +35,12 @@ async function startAnywhere(run: Run, task: Task): Promise<StartedAnswer> {
   return startHere(run, task, patienceMs(run))
 }
 
-async function* stepsOf({ start, rest }: StartedAnswer): AsyncGenerator<Step, void> {
+async function* stepsOf(run: Run, { start, rest }: StartedAnswer): AsyncGenerator<Step, void> {
+  run.degrade(...start.degraded)
   yield start
   for await (const step of rest) {
     if (step.step === 'error') throw fromProblem(step.problem)
+    if (step.step === 'end') run.degrade(...step.degraded)
     yield step
   }
 }
@@ -56,7 +58,7 @@ export async function* generate(
     history: request.history,
     explain: request.explain,
   }
-  const steps = stepsOf(await startAnywhere(run, task))
+  const steps = stepsOf(run, await startAnywhere(run, task))
   if (request.stream) return yield* steps
   // A client that does not stream has seen nothing yet, so a failure half-way can still be made good.
   const whole: Step[] = []
@@ -68,7 +70,7 @@ export async function* generate(
     run.degrade({ stage: 'llm', reason: 'failed', detail: error.message })
     const { start, rest } = await startHere(run, task, 0)
     const degraded = start.degraded.filter(({ stage }) => stage !== 'llm')
-    return yield* stepsOf({ start: { ...start, degraded }, rest })
+    return yield* stepsOf(run, { start: { ...start, degraded }, rest })
   }
   yield* whole
 }

@@ -75,8 +75,9 @@ export class Run implements Lifetime {
 
 /** Requests share an execution only if nothing that could change the reply differs. */
 export function flightKey({ region, request: http }: Exchange, plan: Plan): string | undefined {
-  if (!plan.reusable) return undefined
   const { tenant, filter, priority, maxTokens, request } = plan
+  // What an earlier request retrieved may have grown too stale by the time that this one joins it.
+  if (!plan.reusable || request.maxStalenessMs !== undefined) return undefined
   return JSON.stringify([
     tenant,
     region.name,

@@ -1,13 +1,15 @@
 import { answerRequestSchema, answerResponseSchema } from '../../shared/wire/answer.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { searchRequestSchema, searchResponseSchema } from '../../shared/wire/search.ts'
-import { answer, answerEvents } from '../pipeline/answer.ts'
+import { answerEvents } from '../pipeline/answer.ts'
 import { search } from '../pipeline/search.ts'
-import { eventStream, frame, type StreamFormat } from './event-stream.ts'
+import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
 import { identify, readJson } from './intake.ts'
 import type { Route } from './route.ts'
 
-const NAMED_EVENTS: StreamFormat = {
+const WHOLE = asJson((answer) => answer)
+const NAMED_EVENTS: AnswerFormat = {
+  ...EVENT_STREAM,
   event: ({ event, data }) => frame(data, event),
   failure: (problem) => frame(problem, 'error'),
 }
@@ -32,11 +34,15 @@ export const NATIVE_ROUTES: Route[] = [
       'Answers with citations. With `stream`, as the events `sources`, `delta`, and `done` or `error`.',
     request: answerRequestSchema,
     response: answerResponseSchema,
+    streams: true,
     async handle(exchange) {
       const visitor = await identify(exchange, 'answer')
       const request = parseWith(answerRequestSchema, await readJson(exchange))
-      if (request.stream) return eventStream(exchange, answerEvents(exchange, visitor, request), NAMED_EVENTS)
-      return Response.json(await answer(exchange, visitor, request))
+      return replyWith(
+        exchange,
+        answerEvents(exchange, visitor, request),
+        request.stream ? NAMED_EVENTS : WHOLE,
+      )
     },
   },
 ]

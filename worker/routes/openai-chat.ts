@@ -9,10 +9,10 @@ import {
 } from '../../shared/wire/openai.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import type { Exchange } from '../exchange.ts'
-import { answer, answerEvents } from '../pipeline/answer.ts'
-import { eventStream, frame, type StreamFormat } from './event-stream.ts'
+import { answerEvents } from '../pipeline/answer.ts'
+import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
 import { identify, readJson } from './intake.ts'
-import { asOpenAiError, openAiError } from './openai-error.ts'
+import { OPENAI_FAILURES, openAiError } from './openai-error.ts'
 import type { Route } from './route.ts'
 
 /** As `answerRequestSchema` has them. Chat clients send what they have, so more is cut, not refused. */
@@ -72,11 +72,25 @@ function usageOf({ usage }: AnswerResponse): ChatResponse['usage'] {
   }
 }
 
-function chunks(exchange: Exchange, chat: ChatRequest): StreamFormat {
+function completion(exchange: Exchange, chat: ChatRequest, reply: AnswerResponse): ChatResponse {
+  const message = { role: 'assistant', content: reply.answer, refusal: null } as const
+  return {
+    ...headOf(exchange, chat),
+    object: 'chat.completion',
+    choices: [{ index: 0, message, logprobs: null, finish_reason: finishOf(reply) }],
+    usage: usageOf(reply),
+    sources: reply.sources,
+    generator: reply.generator,
+    metrics: reply.metrics,
+  }
+}
+
+function chunks(exchange: Exchange, chat: ChatRequest): AnswerFormat {
   const head = { ...headOf(exchange, chat), object: 'chat.completion.chunk' }
   const chunk = (delta: object, finish_reason: string | null, extra?: object): string =>
     frame({ ...head, choices: [{ index: 0, delta, logprobs: null, finish_reason }], ...extra })
   return {
+    ...EVENT_STREAM,
     event({ event, data }) {
       if (event === 'sources') return chunk({ role: 'assistant', content: '' }, null, data)
       if (event === 'delta') return chunk({ content: data.text }, null)
@@ -96,23 +110,15 @@ export const CHAT_ROUTE: Route = {
   summary: "Answers the last user message from the tenant's documents, as OpenAI's chat completions do.",
   request: chatRequestSchema,
   response: chatResponseSchema,
-  reshapeError: asOpenAiError,
+  streams: true,
+  ...OPENAI_FAILURES,
   async handle(exchange) {
     const visitor = await identify(exchange)
     const chat = parseWith(chatRequestSchema, await readJson(exchange))
     const request = toAnswerRequest(chat)
-    if (request.stream)
-      return eventStream(exchange, answerEvents(exchange, visitor, request), chunks(exchange, chat))
-    const reply = await answer(exchange, visitor, request)
-    const message = { role: 'assistant', content: reply.answer, refusal: null } as const
-    return Response.json({
-      ...headOf(exchange, chat),
-      object: 'chat.completion',
-      choices: [{ index: 0, message, logprobs: null, finish_reason: finishOf(reply) }],
-      usage: usageOf(reply),
-      sources: reply.sources,
-      generator: reply.generator,
-      metrics: reply.metrics,
-    } satisfies ChatResponse)
+    const format = request.stream
+      ? chunks(exchange, chat)
+      : asJson((reply) => completion(exchange, chat, reply))
+    return replyWith(exchange, answerEvents(exchange, visitor, request), format)
   },
 }

@@ -10,7 +10,7 @@ import {
 import { parseWith } from '../../shared/wire/parse.ts'
 import { embedTexts, servingModel } from '../pipeline/embeddings.ts'
 import { identify, readJson } from './intake.ts'
-import { asOpenAiError } from './openai-error.ts'
+import { OPENAI_FAILURES } from './openai-error.ts'
 import type { Route } from './route.ts'
 
 /** Little-endian float32, which is what OpenAI's clients ask for by default. */
@@ -24,7 +24,7 @@ export const EMBEDDINGS_ROUTE: Route = {
   summary: "Embeds texts with the edge's model, as OpenAI's embeddings do.",
   request: embeddingsRequestSchema,
   response: embeddingsResponseSchema,
-  reshapeError: asOpenAiError,
+  ...OPENAI_FAILURES,
   async handle(exchange) {
     const { tenant } = await identify(exchange)
     const request = parseWith(embeddingsRequestSchema, await readJson(exchange))
@@ -61,7 +61,7 @@ export const MODELS_ROUTE: Route = {
   path: '/v1/models',
   summary: "Lists the chat model's name and the embedding model's.",
   response: modelListSchema,
-  reshapeError: asOpenAiError,
+  ...OPENAI_FAILURES,
   async handle(exchange) {
     const { tenant } = await identify(exchange)
     const embedder = await servingModel(exchange, tenant).catch((error) => {

@@ -29,14 +29,16 @@ export const OPERATION_ROUTES: Route[] = [
   {
     method: 'get',
     path: '/healthz',
-    summary: 'Whether the Worker runs. Needs no token.',
+    summary: 'Whether the Worker runs.',
+    open: true,
     response: statusSchema,
     handle: (exchange) => status(exchange, 'ok'),
   },
   {
     method: 'get',
     path: '/readyz',
-    summary: 'Warms the model and the pinned shards, and says whether they are loaded. Needs no token.',
+    summary: 'Warms the model and the pinned shards, and says whether they are loaded.',
+    open: true,
     response: statusSchema,
     async handle(exchange) {
       await warm(exchange)

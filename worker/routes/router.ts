@@ -29,7 +29,8 @@ const ROUTES: Route[] = [
   {
     method: 'get',
     path: '/openapi.json',
-    summary: 'This description. Needs no token.',
+    summary: 'This description.',
+    open: true,
     handle() {
       description ??= JSON.stringify(openApiDocument('Nearside edge', ROUTES))
       return new Response(description, { headers: { 'content-type': 'application/json' } })

@@ -1,0 +1,129 @@
+/**
+ * Writes an answer to its client. Plain workerd learns that a client has closed its connection only by
+ * writing to it, so a reply that stays silent is filled with what its format ignores.
+ */
+import type { AnswerResponse } from '../../shared/wire/answer.ts'
+import { type Problem, toProblem } from '../../shared/wire/problem.ts'
+import type { Exchange } from '../exchange.ts'
+import type { GoodEvent, Retrieved } from '../pipeline/answer.ts'
+
+/** Longer than the default budget, so that the headers usually wait for the first token and describe it. */
+const HOLD_HEADERS_MS = 1500
+const FILL_EVERY_MS = 500
+
+/** Proxies hold back what they compress or buffer. */
+const UNBUFFERED = { 'cache-control': 'no-store, no-transform', 'x-accel-buffering': 'no' }
+
+export interface AnswerFormat {
+  contentType: string
+  filler: string
+  /** What to send at once, if anything. */
+  event(event: GoodEvent): string | undefined
+  /** For a failure after the status has been sent. */
+  failure(problem: Problem): string
+}
+
+export function frame(data: unknown, event?: string): string {
+  return `${event === undefined ? '' : `event: ${event}\n`}data: ${JSON.stringify(data)}\n\n`
+}
+
+export const EVENT_STREAM = { contentType: 'text/event-stream; charset=utf-8', filler: ':\n\n' }
+
+export function asJson(bodyOf: (answer: AnswerResponse) => unknown): AnswerFormat {
+  return {
+    contentType: 'application/json',
+    filler: ' ',
+    event: ({ event, data }) => (event === 'done' ? JSON.stringify(bodyOf(data)) : undefined),
+    // Every expected failure has a fallback by then. A body with no JSON cannot be taken for an answer.
+    failure: () => '',
+  }
+}
+
+/** What a slow client has not read is buffered, and is bounded by the answer's `maxTokens`. */
+class Reply {
+  readonly response = Promise.withResolvers<Response>()
+  readonly #exchange: Exchange
+  readonly #format: AnswerFormat
+  readonly #encoder = new TextEncoder()
+  #body: ReadableStreamDefaultController<Uint8Array> | undefined
+  #cancelFiller = (): void => {}
+
+  constructor(exchange: Exchange, format: AnswerFormat) {
+    this.#exchange = exchange
+    this.#format = format
+  }
+
+  async relay(events: AsyncIterable<Retrieved | GoodEvent>): Promise<void> {
+    let last = ''
+    try {
+      for await (const event of events) {
+        if (event.event === 'retrieved') this.#fillAfter(HOLD_HEADERS_MS, event.report)
+        else if (event.event === 'done') last = this.#format.event(event) ?? ''
+        else this.#write(this.#format.event(event))
+      }
+    } catch (error) {
+      if (this.#body === undefined) return this.response.reject(error)
+      if (!this.#exchange.signal.aborted) last = this.#failure(error)
+    } finally {
+      this.#cancelFiller()
+    }
+    this.#end(last)
+  }
+
+  #fillAfter(ms: number, before?: () => void): void {
+    this.#cancelFiller()
+    this.#cancelFiller = this.#exchange.edge.clock.after(ms, () => {
+      before?.()
+      this.#write(this.#format.filler)
+    })
+  }
+
+  #write(text: string | undefined): void {
+    if (text === undefined || this.#exchange.signal.aborted) return
+    if (this.#body === undefined) this.#open()
+    this.#body?.enqueue(this.#encoder.encode(text))
+    this.#fillAfter(FILL_EVERY_MS)
+  }
+
+  #open(): void {
+    const stream = new ReadableStream<Uint8Array>({
+      start: (body) => {
+        this.#body = body
+      },
+      cancel: () => this.#exchange.hangUp(),
+    })
+    this.#respond(stream)
+  }
+
+  #respond(body: BodyInit): void {
+    const headers = { 'content-type': this.#format.contentType, ...UNBUFFERED }
+    this.response.resolve(new Response(body, { headers }))
+  }
+
+  #end(text: string): void {
+    if (this.#body === undefined) this.#respond(text)
+    else if (!this.#exchange.signal.aborted) {
+      this.#body.enqueue(this.#encoder.encode(text))
+      this.#body.close()
+    }
+  }
+
+  #failure(error: unknown): string {
+    const { edge, trace } = this.#exchange
+    const problem = toProblem(error)
+    const cause = problem.status === 500 ? { err: error } : {}
+    edge.log.warn({ requestId: trace.requestId, code: problem.code, ...cause }, 'stream failed')
+    return this.#format.failure(problem)
+  }
+}
+
+/** Whatever fails before the first byte is thrown, and so gets a proper status. */
+export function replyWith(
+  exchange: Exchange,
+  events: AsyncIterable<Retrieved | GoodEvent>,
+  format: AnswerFormat,
+): Promise<Response> {
+  const reply = new Reply(exchange, format)
+  exchange.waitUntil(reply.relay(events))
+  return reply.response.promise
+}
