@@ -45,7 +45,7 @@ class Reply {
   readonly #exchange: Exchange
   readonly #format: AnswerFormat
   readonly #encoder = new TextEncoder()
-  #body: ReadableStreamDefaultController<Uint8Array> | undefined
+  #body: WritableStreamDefaultWriter<Uint8Array> | undefined
   #cancelFiller = (): void => {}
 
   constructor(exchange: Exchange, format: AnswerFormat) {
@@ -67,7 +67,7 @@ class Reply {
     } finally {
       this.#cancelFiller()
     }
-    this.#end(last)
+    await this.#end(last)
   }
 
   #fillAfter(ms: number, before?: () => void): void {
@@ -79,20 +79,17 @@ class Reply {
   }
 
   #write(text: string | undefined): void {
-    if (text === undefined || this.#exchange.signal.aborted) return
-    if (this.#body === undefined) this.#open()
-    this.#body?.enqueue(this.#encoder.encode(text))
+    if (text === undefined) return
+    this.#body ??= this.#open()
+    this.#body.write(this.#encoder.encode(text)).catch(this.#exchange.hangUp)
     this.#fillAfter(FILL_EVERY_MS)
   }
 
-  #open(): void {
-    const stream = new ReadableStream<Uint8Array>({
-      start: (body) => {
-        this.#body = body
-      },
-      cancel: () => this.#exchange.hangUp(),
-    })
-    this.#respond(stream)
+  /** Only this kind of stream reports a failed write. A `ReadableStream` is dropped without being cancelled. */
+  #open(): WritableStreamDefaultWriter<Uint8Array> {
+    const { readable, writable } = new IdentityTransformStream()
+    this.#respond(readable)
+    return writable.getWriter()
   }
 
   #respond(body: BodyInit): void {
@@ -100,12 +97,10 @@ class Reply {
     this.response.resolve(new Response(body, { headers }))
   }
 
-  #end(text: string): void {
-    if (this.#body === undefined) this.#respond(text)
-    else if (!this.#exchange.signal.aborted) {
-      this.#body.enqueue(this.#encoder.encode(text))
-      this.#body.close()
-    }
+  async #end(text: string): Promise<void> {
+    if (this.#body === undefined) return this.#respond(text)
+    const sent = Promise.allSettled([this.#body.write(this.#encoder.encode(text)), this.#body.close()])
+    if (!this.#exchange.signal.aborted) await sent
   }
 
   #failure(error: unknown): string {

@@ -3,6 +3,8 @@ import { exportJWK, generateKeyPair, SignJWT } from 'jose'
 import { createEdge } from '../../../worker/app.ts'
 import { VirtualClock } from './virtual-clock.ts'
 
+globalThis.IdentityTransformStream = TransformStream
+
 const { publicKey, privateKey } = await generateKeyPair('ES256')
 const jwks = { keys: [{ ...(await exportJWK(publicKey)), kid: 'test' }] }
 

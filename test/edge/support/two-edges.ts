@@ -1,0 +1,56 @@
+// A real one-region stack, and beside its edge a cramped one: no aggregator, one place in its queue.
+import { vi } from 'vitest'
+import { ensureSigningKeys, publicKeySet } from '../../../cli/keys/signing-keys.ts'
+import { startMiniflareEdge } from '../../../cli/stack/miniflare-edge.ts'
+import { edgeVariables, liveBundle } from '../../../cli/tiers/edge-worker.ts'
+import { Resources } from '../../../cli/tiers/resources.ts'
+import { edgeUser } from '../../../shared/replication/replica-settings.ts'
+import { startScriptedLlm } from '../../support/scripted-llm.ts'
+import { startTestStack } from '../../support/stack.ts'
+
+export const METRICS_TOKEN = 'for-prometheus-only'
+export const ALLOWED_ORIGIN = 'https://app.example'
+
+function startCrampedEdge(stack, llms, jwks) {
+  return startMiniflareEdge({
+    bundle: liveBundle('tuned'),
+    variables: edgeVariables({
+      edge: {
+        ...{ region: 'eu', nodeId: 'cramped', auth: { jwks }, llms },
+        overflow: [stack.addresses.edges.eu],
+        admission: { queueMax: 1, keywordShare: 0 },
+        cors: { origins: [ALLOWED_ORIGIN] },
+      },
+      replica: { regions: { eu: { servers: [`ws://127.0.0.1:${stack.nats.current.websocketPort}`] } } },
+      natsPassword: stack.natsAccess.passwordOf(edgeUser('eu')),
+      metricsToken: METRICS_TOKEN,
+    }),
+    assetsDir: stack.data.path('assets'),
+    storageDir: stack.data.path('edges', 'cramped'),
+    address: { host: '127.0.0.1', port: 0 },
+  })
+}
+
+export function startTwoEdges() {
+  return Resources.acquire(async (resources) => {
+    let logs = ''
+    const stderr = vi.spyOn(process.stderr, 'write').mockImplementation((bytes) => {
+      logs += bytes
+      return true
+    })
+    resources.defer(() => stderr.mockRestore())
+    const llm = resources.keep(await startScriptedLlm(), (server) => server.close())
+    const llms = [{ url: llm.url }]
+    const options = { regions: ['eu'], llms, logLevel: 'debug', edge: { caches: { semantic: true } } }
+    const stack = resources.keep(await startTestStack(options), (running) => running.close())
+    const jwks = publicKeySet(await ensureSigningKeys(stack.data))
+    const cramped = resources.keep(await startCrampedEdge(stack, llms, jwks), (edge) => edge.stop())
+    return {
+      ...{ llm, stack },
+      urls: { usual: stack.addresses.edges.eu, cramped: cramped.url },
+      /** All that every tier has logged. */
+      logs: () => logs,
+      close: () => resources.release(),
+    }
+  })
+}
