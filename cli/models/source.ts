@@ -1,6 +1,6 @@
 /** A model's original files, in Hugging Face's layout, from a folder or from the hub through the user's cache. */
 import { createHash } from 'node:crypto'
-import { existsSync, statSync } from 'node:fs'
+import { existsSync, readFileSync, statSync } from 'node:fs'
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { z } from 'zod'
@@ -39,12 +39,17 @@ export abstract class ModelSource {
   /** Where a file that the model has is on disk, fetched if need be. */
   abstract locate(path: string): Promise<string>
 
+  /** The SHA-256 that a file must have, where that is known. */
+  protected pinnedHash(path: string): string | undefined {
+    return this.settings.sha256?.[path]
+  }
+
   /** A file's SHA-256, if the model has it; without a download where possible. */
   async hash(path: string): Promise<string | undefined> {
-    const known = this.hashes.get(path) ?? this.settings.sha256?.[path]
-    if (known || !(await this.has(path))) return known
-    await this.read(path)
-    return this.hashes.get(path)
+    const known = (): string | undefined => this.hashes.get(path) ?? this.pinnedHash(path)
+    // Asking the hub for a large file also brings its hash.
+    if (!known() && (await this.has(path)) && !known()) await this.read(path)
+    return known()
   }
 
   async read(path: string): Promise<Buffer> {
@@ -57,7 +62,7 @@ export abstract class ModelSource {
     const file = await this.locate(path)
     const bytes = await readFile(file)
     const actual = createHash('sha256').update(bytes).digest('hex')
-    const pinned = this.settings.sha256?.[path]
+    const pinned = this.pinnedHash(path)
     if (pinned && actual !== pinned) throw wrongHash(file, actual, pinned)
     this.hashes.set(path, actual)
     return bytes
@@ -74,7 +79,7 @@ export abstract class ModelSource {
 
 function parseJson<Value>(bytes: Buffer, schema: z.ZodType<Value>, origin: string): Value {
   try {
-    return schema.parse(JSON.parse(bytes.toString()))
+    return schema.parse(JSON.parse(new TextDecoder().decode(bytes)))
   } catch (cause) {
     if (!(cause instanceof z.ZodError)) {
       throw new NearsideError('corrupt_data', `${origin} is not JSON: ${messageOf(cause)}.`, { cause })
@@ -118,7 +123,7 @@ class FolderSource extends ModelSource {
 class HubSource extends ModelSource {
   readonly #preset: Omit<Preset, 'summary'>
   readonly #folder: string
-  readonly #remoteHashes = new Map<string, string | undefined>()
+  readonly #found = new Set<string>()
 
   constructor(preset: Omit<Preset, 'summary'>) {
     super(preset.name, preset.settings)
@@ -132,10 +137,11 @@ class HubSource extends ModelSource {
 
   async has(path: string): Promise<boolean> {
     const local = join(this.#folder, path)
-    if (existsSync(local) || this.#remoteHashes.has(path)) return true
+    if (existsSync(local) || this.#found.has(path)) return true
     if (existsSync(`${local}.absent`)) return false
     const found = await findHubFile(await this.#repository(path), path)
-    if (found) this.#remoteHashes.set(path, found.sha256)
+    if (found?.sha256) await this.#note(`${path}.sha256`, found.sha256)
+    if (found) this.#found.add(path)
     // Remembered, so that the model can be prepared again offline; but not for a name that may be mistyped.
     else if (existsSync(join(this.#folder, 'config.json'))) await this.#note(`${path}.absent`, '')
     return found !== undefined
@@ -144,14 +150,14 @@ class HubSource extends ModelSource {
   async locate(path: string): Promise<string> {
     const local = join(this.#folder, path)
     if (existsSync(local)) return local
-    const sha256 = this.settings.sha256?.[path] ?? this.#remoteHashes.get(path)
-    await downloadHubFile(await this.#repository(path), path, sha256, local)
+    await downloadHubFile(await this.#repository(path), path, this.pinnedHash(path), local)
     return local
   }
 
-  override async hash(path: string): Promise<string | undefined> {
-    if (!this.settings.sha256?.[path]) await this.has(path)
-    return this.#remoteHashes.get(path) ?? super.hash(path)
+  /** Without a preset, a file is pinned to the hash that the hub first gave for it. */
+  protected override pinnedHash(path: string): string | undefined {
+    const noted = join(this.#folder, `${path}.sha256`)
+    return super.pinnedHash(path) ?? ((existsSync(noted) && readFileSync(noted, 'utf8')) || undefined)
   }
 
   override async read(path: string): Promise<Buffer> {

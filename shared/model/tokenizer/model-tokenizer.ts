@@ -54,7 +54,10 @@ export class ModelTokenizer implements TokenCounter {
     const room = this.#manifest.tokensMax - start.length - between.length - end.length
     const first = this.#encode(firstText, room + 1)
     const second = this.#encode(secondText, room + 1)
-    const half = first.length > second.length ? Math.ceil(room / 2) : Math.floor(room / 2)
+    // The longer text gets the odd token. If each overflows alone, only a whole count tells which that is.
+    const bothOverflow = first.length > room && second.length > room
+    const firstIsLonger = bothOverflow ? this.#isLonger(firstText, secondText) : first.length > second.length
+    const half = firstIsLonger ? Math.ceil(room / 2) : Math.floor(room / 2)
     const firstKept = Math.min(first.length, Math.max(half, room - second.length))
     const opening = [...start, ...first.slice(0, firstKept), ...between]
     const ids = Int32Array.from([...opening, ...second.slice(0, room - firstKept), ...end])
@@ -63,6 +66,11 @@ export class ModelTokenizer implements TokenCounter {
       secondTextAt: segmented ? opening.length : ids.length,
       truncated: first.length + second.length > room,
     }
+  }
+
+  #isLonger(text: string, other: string): boolean {
+    const tokens = this.count(text)
+    return this.#encode(other, tokens).length < tokens
   }
 
   #encode(text: string, limit: number): number[] {

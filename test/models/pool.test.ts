@@ -1,0 +1,138 @@
+import { appendFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+import { getPriority } from 'node:os'
+import { join } from 'node:path'
+import { setImmediate as tick } from 'node:timers/promises'
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
+import { openCrossEncoder, openEmbedder } from '../../cli/models/pool.ts'
+import { type PreparedModel, prepareModel } from '../../cli/models/prepare.ts'
+import { VectorCache } from '../../cli/models/vector-cache.ts'
+import { FairScheduler } from '../../shared/model/fair-scheduler.ts'
+import { copyOf, fixture, flipLastBit, scratchFolder, useEmptyCache } from './tiny.ts'
+
+useEmptyCache()
+
+let prepared: PreparedModel
+beforeAll(async () => {
+  prepared = await prepareModel(fixture('tiny/embedder'))
+})
+
+describe('the pool', () => {
+  it('answers in order from several threads, and refuses work once closed', async () => {
+    const embedder = await openEmbedder(prepared, { threads: 2 })
+    const counts = [60, 1, 30, 2, 0]
+    const embeddings = await embedder.embed(
+      counts.map((count) => 'cat '.repeat(count)),
+      'query',
+    )
+    expect(embeddings.map(({ tokens }) => tokens - 4)).toEqual(counts)
+    await embedder.close()
+    await expect(embedder.embed(['cat'], 'query')).rejects.toMatchObject({ code: 'unavailable' })
+  })
+
+  it('fails to open a damaged model, with the cause', async () => {
+    const folder = copyOf('packed-v1', { 'tuned-weights-0.bin': flipLastBit })
+    await expect(openEmbedder({ ...prepared, folder }, { threads: 1 })).rejects.toMatchObject({
+      code: 'corrupt_data',
+    })
+  })
+
+  it('refuses the wrong kind of model, and a wrong number of threads', async () => {
+    await expect(openCrossEncoder(prepared)).rejects.toThrow('is an embedder, but a cross-encoder is needed')
+    await expect(openEmbedder(prepared, { threads: 0 })).rejects.toMatchObject({ code: 'invalid_config' })
+  })
+
+  it.runIf(process.platform === 'linux' && getPriority() < 19)(
+    'lowers the priority of its own threads only',
+    async () => {
+      const before = getPriority()
+      const embedder = await openEmbedder(prepared, { threads: 1, background: true })
+      onTestFinished(embedder.close)
+      const priorities = readdirSync('/proc/self/task').map((thread) => getPriority(Number(thread)))
+      expect(priorities.filter((priority) => priority > before)).toHaveLength(1)
+      expect(getPriority()).toBe(before)
+    },
+  )
+
+  it('reads a cached vector and stores a new one', async () => {
+    const folder = scratchFolder()
+    const cache = new VectorCache(folder, prepared)
+    const planted = { vector: new Float32Array(12).fill(7), tokens: 3, truncated: false }
+    cache.put('cat', 'query', planted)
+    const embedder = await openEmbedder(prepared, { threads: 1, vectorCache: folder })
+    onTestFinished(embedder.close)
+    const [cat, mat] = await embedder.embed(['cat', 'mat'], 'query')
+    expect(cat).toEqual(planted)
+    expect(cache.get('mat', 'query')).toEqual(mat)
+    expect(cache.get('mat', 'passage')).toBeUndefined()
+    cache.close()
+  })
+})
+
+describe('the vector cache', () => {
+  const embedding = (value) => ({ vector: new Float32Array(12).fill(value), tokens: value, truncated: true })
+
+  function open(folder) {
+    const cache = new VectorCache(folder, prepared)
+    onTestFinished(() => cache.close())
+    return cache
+  }
+
+  it('opens version 1', () => {
+    expect(open(copyOf('vectors-v1')).get('cat', 'query')).toEqual(embedding(1))
+  })
+
+  it('skips torn and damaged records', () => {
+    const folder = scratchFolder()
+    const writer = open(folder)
+    const file = join(folder, readdirSync(folder)[0])
+    writer.put('damaged', 'query', embedding(1))
+    writeFileSync(file, flipLastBit(readFileSync(file)))
+    appendFileSync(file, readFileSync(file).subarray(0, statSync(file).size - 9))
+    writer.put('whole', 'query', embedding(2))
+    expect(open(folder).get('damaged', 'query')).toBeUndefined()
+    expect(open(folder).get('whole', 'query')).toEqual(embedding(2))
+  })
+})
+
+describe('the scheduler', () => {
+  function recorder() {
+    const started = []
+    const work = async (item) => {
+      started.push(item)
+      await tick()
+      if (item === 'bad') throw new Error('bad item')
+      return item
+    }
+    return { started, work }
+  }
+
+  it('lets a short call in between the items of a long one', async () => {
+    const { started, work } = recorder()
+    const scheduler = new FairScheduler(1)
+    await Promise.all([scheduler.map([1, 2, 3, 4], work), scheduler.map(['short'], work)])
+    expect(started).toEqual([1, 2, 'short', 3, 4])
+  })
+
+  it('starts no more of a call that has failed or been aborted', async () => {
+    const { started, work } = recorder()
+    const scheduler = new FairScheduler(1)
+    await expect(scheduler.map(['bad', 'never'], work)).rejects.toThrow('bad item')
+    await tick()
+    const abort = new AbortController()
+    const aborted = scheduler.map(['first', 'never'], work, abort.signal)
+    abort.abort(new Error('too late'))
+    await expect(aborted).rejects.toThrow('too late')
+    await scheduler.map(['next'], work)
+    expect(started).toEqual(['bad', 'first', 'next'])
+  })
+
+  it('refuses a call past its bound', async () => {
+    const scheduler = new FairScheduler(1)
+    const calls = await Promise.allSettled(
+      Array.from({ length: 4098 }, () => scheduler.map([1], async () => {})),
+    )
+    expect(calls.filter(({ status }) => status === 'rejected')).toMatchObject([
+      { reason: { code: 'overloaded' } },
+    ])
+  })
+})
