@@ -17,7 +17,8 @@ export function startProgress(label: string, total: number, unit: string): Progr
     gracefulExit: false,
     linewrap: true,
     formatTime: (seconds) => {
-      if (!Number.isFinite(Number(seconds))) return '…'
+      // Until it has an estimate, the library passes a string.
+      if (typeof seconds !== 'number') return '…'
       return seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`
     },
   })

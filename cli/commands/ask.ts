@@ -15,9 +15,11 @@ const GENERATOR_NOTES = {
   none: 'nothing relevant',
 }
 
-function printEnding({ sources, generator, finishReason, metrics, explain }: AnswerResponse): void {
+function printEnding({ answer, sources, generator, finishReason, metrics, explain }: AnswerResponse): void {
+  const cited = sources.filter(({ n }) => answer.includes(`[${n}]`))
   if (sources.length > 0) console.log()
-  for (const source of sources) console.log(`[${source.n}] ${placeOf(source)} · ${linkOf(source)}`)
+  for (const source of cited.length > 0 ? cited : sources)
+    console.log(`[${source.n}] ${placeOf(source)} · ${linkOf(source)}`)
   if (explain) console.log(JSON.stringify(explain, null, 2))
   const cut = finishReason === 'length' ? ', cut short by the token limit' : ''
   console.error(`${GENERATOR_NOTES[generator]}${cut} · ${metricsLine(metrics)}`)

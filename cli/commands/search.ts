@@ -11,7 +11,10 @@ async function run(words: string[], flags: QueryFlags): Promise<void> {
     console.log(`${index + 1}. ${placeOf(candidate)} (${candidate.score.toFixed(3)})`)
     console.log(`   ${linkOf(candidate)}\n   ${excerptOf(candidate)}\n`)
   }
-  if (response.candidates.length === 0) console.log('No results.')
+  // A vector search has no threshold, so unless it is filtered it finds nothing only where there is nothing.
+  const hint =
+    flags.filter || flags.mode === 'keyword' ? '' : ' Does the --tenant have documents in this region?'
+  if (response.candidates.length === 0) console.log(`No results.${hint}`)
   if (response.explain) console.log(JSON.stringify(response.explain, null, 2))
   console.error(metricsLine(response.metrics))
 }

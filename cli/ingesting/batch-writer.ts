@@ -2,8 +2,11 @@ import type { NearsideClient } from '../../shared/client/client.ts'
 import { hasCode } from '../../shared/errors.ts'
 import type { Change, ChangeResult } from '../../shared/wire/changes.ts'
 
-// A batch is a few seconds of embedding: often enough to show progress, and far from the server's 30 s.
+// Batches grow while replies are quick and shrink when they are slow: progress shows, and each pays for its fsyncs.
+const QUICK_REPLY_MS = 1500
+const SLOW_REPLY_MS = 4000
 const BATCH_CHANGES_MAX = 200
+const BATCH_CHARS_MIN = 12 * 1024
 const BATCH_CHARS_MAX = 96 * 1024
 
 /** While one batch commits, the next is being embedded. */
@@ -23,6 +26,7 @@ export class BatchWriter {
   readonly #inFlight: Promise<void>[] = []
   #batch: Entry[] = []
   #batchChars = 0
+  #batchCharsWanted = BATCH_CHARS_MIN
   #hasWritten = false
 
   constructor(client: ChangeSink, signal: AbortSignal | undefined) {
@@ -32,7 +36,7 @@ export class BatchWriter {
 
   async add(change: Change, onResult: Entry['onResult']): Promise<void> {
     const chars = JSON.stringify(change).length
-    if (this.#batch.length >= BATCH_CHANGES_MAX || this.#batchChars + chars > BATCH_CHARS_MAX)
+    if (this.#batch.length >= BATCH_CHANGES_MAX || this.#batchChars + chars > this.#batchCharsWanted)
       await this.#flush()
     this.#batch.push({ change, onResult })
     this.#batchChars += chars
@@ -60,7 +64,13 @@ export class BatchWriter {
   }
 
   async #send(entries: Entry[]): Promise<void> {
+    const startedAtMs = performance.now()
     const results = await this.#results(entries.map((entry) => entry.change))
+    const replyMs = performance.now() - startedAtMs
+    if (replyMs < QUICK_REPLY_MS)
+      this.#batchCharsWanted = Math.min(this.#batchCharsWanted * 2, BATCH_CHARS_MAX)
+    if (replyMs > SLOW_REPLY_MS)
+      this.#batchCharsWanted = Math.max(this.#batchCharsWanted / 2, BATCH_CHARS_MIN)
     for (const [index, result] of results.entries()) entries[index].onResult(result)
   }
 

@@ -5,8 +5,8 @@ import type { NearsideClient } from '../../shared/client/client.ts'
 import { hasCode } from '../../shared/errors.ts'
 import type { Change, ChangeResult } from '../../shared/wire/changes.ts'
 import { BatchWriter } from './batch-writer.ts'
-import { startByteProgress } from './byte-progress.ts'
 import { IngestReport } from './ingest-report.ts'
+import { TextProgress } from './text-progress.ts'
 
 /** Without `sync`, the list of stored documents only serves a warning, which is not worth a long wait. */
 const DOCUMENTS_CHECKED_MAX = 2000
@@ -39,6 +39,7 @@ class IngestRun {
   readonly #settled: IngestMemory['settledFiles']
   readonly #reader: SourceReader
   readonly #writer: BatchWriter
+  readonly #progress: TextProgress
   /** What could not be read, and whose documents therefore stay. */
   readonly #unread = new Map<string, SourceScope>()
 
@@ -49,9 +50,22 @@ class IngestRun {
     this.#settled = memory.settledFiles
     this.#reader = new SourceReader(options)
     this.#writer = new BatchWriter(options.client, options.signal)
+    this.#progress = new TextProgress(listing.files)
   }
 
-  async run(advance: (bytes: number) => void): Promise<IngestReport> {
+  async run(): Promise<IngestReport> {
+    if (this.#options.progress) this.#progress.show()
+    try {
+      await this.#sendFiles()
+    } finally {
+      this.#progress.stop()
+    }
+    // Deletes go last, so that a renamed file is never missing from search and an interrupted run deletes nothing.
+    if (this.#options.sync) await this.#deleteRemoved()
+    return this.#report
+  }
+
+  async #sendFiles(): Promise<void> {
     for (const notice of this.#listing.notices) {
       this.#report.note(notice)
       if (notice.kind === 'refused') this.#unread.set(notice.scope.source, notice.scope)
@@ -65,28 +79,25 @@ class IngestRun {
         this.#settled.set(file.path, before)
         this.#report.documents += before.ids.length
         this.#report.unchanged += before.ids.length
-        advance(file.sizeBytes)
+        this.#progress.read(file, file.sizeBytes, 0)
       } else {
-        await this.#sendFile(file, advance)
+        await this.#sendFile(file)
       }
     }
-    // Deletes go last, so that a renamed file is never missing from search and an interrupted run deletes nothing.
     this.#report.writeToken = await this.#writer.finish()
-    if (this.#options.sync) await this.#deleteRemoved()
-    return this.#report
   }
 
-  async #sendFile(file: ListedFile, advance: (bytes: number) => void): Promise<void> {
+  async #sendFile(file: ListedFile): Promise<void> {
     const ids: string[] = []
     this.#settled.set(file.path, { stamp: file.stamp, ids })
     let bytesCounted = 0
     for await (const event of this.#reader.read(file)) {
       if (event.kind === 'document') {
-        const bytes = event.bytesRead - bytesCounted
+        this.#progress.read(file, event.bytesRead - bytesCounted, event.upsert.text.length)
         bytesCounted = event.bytesRead
         ids.push(event.upsert.id)
         if (event.warning) this.#report.warn(event, event.warning)
-        await this.#sendDocument(event, () => advance(bytes))
+        await this.#sendDocument(event)
       } else if (event.kind === 'refused') {
         this.#unread.set(event.scope.source, event.scope)
         this.#refuse(event, event.reason)
@@ -94,22 +105,22 @@ class IngestRun {
         this.#report.note(event)
       }
     }
-    advance(file.sizeBytes - bytesCounted)
+    this.#progress.read(file, file.sizeBytes - bytesCounted, 0)
   }
 
-  async #sendDocument(document: SourceDocument, onDone: () => void): Promise<void> {
-    const { id, source } = document.upsert
+  async #sendDocument(document: SourceDocument): Promise<void> {
+    const { id, source, text } = document.upsert
     const holder = this.#stored.get(id)
     const isForeign = this.#stored.has(id) && holder !== source && !this.#owns(holder)
     if (isForeign && this.#options.sync && !this.#options.replace) {
       const remedy = 'keep both with --id-prefix, or take it over with --replace'
       this.#refuse(document, `the id "${id}" belongs to ${holder ?? 'another source'}; ${remedy}`)
-      onDone()
+      this.#progress.settle(text.length, false)
       return
     }
     this.#report.documents += 1
     await this.#write(document.upsert, ({ status, error }) => {
-      onDone()
+      this.#progress.settle(text.length, status === 'applied')
       if (status === 'rejected' || status === 'accepted')
         return this.#refuse(document, error?.detail ?? status)
       this.#report[status] += 1
@@ -189,16 +200,12 @@ export async function ingestPaths(
   const listing = await listSources(options.paths, options)
   memory.sourceById ??= await storedSources(options)
   const run = new IngestRun(options, listing, { ...memory, sourceById: memory.sourceById })
-  const totalBytes = listing.files.reduce((sum, file) => sum + file.sizeBytes, 0)
-  const bar = options.progress ? startByteProgress(totalBytes) : undefined
   try {
-    return await run.run((bytes) => bar?.advance(bytes))
+    return await run.run()
   } catch (error) {
     // Some of what was read may never have arrived.
     memory.settledFiles.clear()
     memory.sourceById = undefined
     throw error
-  } finally {
-    bar?.stop()
   }
 }

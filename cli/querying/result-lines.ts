@@ -22,6 +22,8 @@ export function excerptOf({ text }: Candidate): string {
 /** Where the reply came from, and what it went without. */
 export function metricsLine({ region, retrievalLatencyMs, degraded }: Metrics): string {
   const latency = retrievalLatencyMs === null ? [] : [`retrieved in ${Math.round(retrievalLatencyMs)} ms`]
-  const losses = degraded.map(({ stage, reason, detail }) => `${stage} degraded: ${detail ?? reason}`)
+  const losses = degraded.map(
+    ({ stage, reason, detail }) => `${stage} degraded: ${reason}${detail ? ` (${detail})` : ''}`,
+  )
   return printable([region, ...latency, ...losses].join(' · '))
 }

@@ -21,7 +21,9 @@ export interface ClientOptions extends TransportOptions {
 
 export type Question = Omit<AnswerRequest, 'stream'>
 
-type Tier = 'edgeUrl' | 'ingestUrl'
+const SERVERS = { edgeUrl: 'an edge', ingestUrl: 'an ingest server' }
+
+type Tier = keyof typeof SERVERS
 
 const HTTP_ACCEPTED = 202
 
@@ -76,10 +78,8 @@ export class NearsideClient {
     if (/^\.{0,2}$/.test(id) || !id.isWellFormed()) {
       throw new NearsideError('invalid_request', `The id "${id}" cannot be written in a URL.`)
     }
-    return sendForJson(
-      this.#call('ingestUrl', `/v1/documents/${encodeURIComponent(id)}`, options),
-      this.#options,
-    )
+    const call = this.#call('ingestUrl', `/v1/documents/${encodeURIComponent(id)}`, options)
+    return sendForJson({ ...call, server: undefined }, this.#options)
   }
 
   /** Every document without its text, or those of one `source`. Pages are fetched as the loop goes. */
@@ -105,6 +105,8 @@ export class NearsideClient {
     const base = this.#options[tier]
     if (base === undefined)
       throw new NearsideError('invalid_config', `This call needs the client's "${tier}".`)
-    return { method: body ? 'POST' : 'GET', url: base.replace(/\/+$/, '') + path, body, signal }
+    const isRead = tier === 'edgeUrl' || !body
+    const url = base.replace(/\/+$/, '') + path
+    return { method: body ? 'POST' : 'GET', url, body, signal, isRead, server: SERVERS[tier] }
   }
 }

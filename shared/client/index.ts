@@ -1,5 +1,6 @@
 export { type ErrorCode, NearsideError } from '../errors.ts'
 export type { Filter, JsonValue, Metadata } from '../filter/filter.ts'
+export { changesSubject } from '../replication/subjects.ts'
 export type { AnswerResponse, Source, Turn } from '../wire/answer.ts'
 export type {
   Change,

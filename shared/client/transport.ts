@@ -17,6 +17,10 @@ export interface Call extends CallOptions {
   method: 'GET' | 'POST' | 'PUT' | 'DELETE'
   url: string
   body?: unknown
+  /** Whether it changes nothing, and so may be sent again when the connection fails. */
+  isRead?: boolean
+  /** What should be at the URL, such as "an edge". Set where a 404 can only mean that it is not. */
+  server?: string
 }
 
 const RETRIES_DEFAULT = 2
@@ -40,10 +44,16 @@ export function connectionError(error: unknown, what: string, signal: AbortSigna
   return new NearsideError('unavailable', `${what}: ${reason}.`, { cause: error })
 }
 
-async function errorOf(response: Response, url: string): Promise<NearsideError> {
+async function errorOf(response: Response, { url, server }: Call): Promise<NearsideError> {
   const retryAfterMs = Number(response.headers.get('retry-after') ?? Number.NaN) * 1000
   const waitMs = Number.isFinite(retryAfterMs) ? retryAfterMs : undefined
   const problem = problemError(await response.json().catch(() => undefined), waitMs)
+  if (server && response.status === 404) {
+    return new NearsideError(
+      'invalid_config',
+      `${url} was not found, so that is not ${server}. Check the URL.`,
+    )
+  }
   const detail = `${new URL(url).origin} answered ${response.status}, but not as Nearside does. Check the URL.`
   return problem ?? new NearsideError('upstream_failed', detail, { retryAfterMs: waitMs })
 }
@@ -75,11 +85,14 @@ export async function send(call: Call, options: TransportOptions): Promise<Respo
       ...(jwt && { authorization: `Bearer ${jwt}` }),
     }
     const response = await fetchResponse(url, { method, headers, body, signal }).catch((error: unknown) => {
+      // A server may close an idle connection just as it is used again.
+      if (call.isRead && attempt === 0 && retries > 0) return undefined
       throw connectionError(error, `Cannot reach ${new URL(url).origin}`, signal)
     })
+    if (response === undefined) continue
     if (response.ok) return response
 
-    const error = await errorOf(response, url)
+    const error = await errorOf(response, call)
     const waitMs = error.retryAfterMs ?? RETRY_WAIT_MS_DEFAULT
     const isTemporary = response.status === 429 || response.status === 503
     if (!isTemporary || attempt >= retries || waitMs > RETRY_WAIT_MS_MAX) throw error
