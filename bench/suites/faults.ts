@@ -1,0 +1,50 @@
+// The long fault trial. NEARSIDE_SEED chooses another than the published one.
+import { FAULTS, type FaultName } from '../../test/faults/faults.ts'
+import { startRig } from '../../test/faults/rig.ts'
+import { runTrial } from '../../test/faults/trial.ts'
+import type { BenchOptions } from '../main.ts'
+
+const VIOLATIONS_SHOWN_MAX = 20
+
+export async function run({ quick }: BenchOptions): Promise<void> {
+  const seed = Number(process.env.NEARSIDE_SEED ?? 1)
+  const kinds = Object.keys(FAULTS) as FaultName[]
+  const [changeCount, faultCount] = quick ? [1000, kinds.length] : [10_000, 50]
+  const faults = Array.from({ length: faultCount }, (_, at) => kinds[at % kinds.length])
+  const rig = await startRig({ nodeCount: 3, edgeProcesses: 2 })
+  const startedAtMs = Date.now()
+  let passed = false
+  try {
+    const { traffic, violations } = await runTrial(rig, {
+      seed,
+      changeCount,
+      faults,
+      onFault: (name, { acknowledged, violations }) =>
+        console.error(
+          `${new Date().toISOString()} ${acknowledged.length} acknowledged, ${violations.length} violations: ${name}`,
+        ),
+    })
+    const { counts } = traffic
+    const rows = {
+      Seed: seed,
+      'Changes acknowledged': new Set(traffic.acknowledged).size,
+      Faults: faults.length,
+      'Writes that had to be sent again': counts.writesRetried,
+      'Old changes redelivered': counts.redelivered,
+      'Searches checked on the way': counts.searches,
+      'Of those, with a `writeToken`': counts.searchesWithToken,
+      'Searches refused or cut off': counts.searchesRefused,
+      Violations: violations.length,
+      Minutes: ((Date.now() - startedAtMs) / 60_000).toFixed(1),
+    }
+    console.log('| Measure | Result |\n|---|---|')
+    for (const [name, value] of Object.entries(rows))
+      console.log(`| ${name} | ${value.toLocaleString('en')} |`)
+    for (const violation of violations.slice(0, VIOLATIONS_SHOWN_MAX)) console.error(violation)
+    passed = violations.length === 0
+  } finally {
+    await rig.close({ keepFiles: !passed })
+    if (!passed) console.error(`The fleet's logs and stores are in ${rig.fleet.folder}.`)
+    if (!passed) process.exitCode = 1
+  }
+}

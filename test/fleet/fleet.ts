@@ -1,0 +1,170 @@
+// A fleet as an operator runs it: `nearside init`, then real processes, here on free loopback ports.
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { createServer } from 'node:net'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { createInterface } from 'node:readline'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { connect } from '@nats-io/transport-node'
+import { stringify } from 'smol-toml'
+import { DataFolder } from '../../cli/data/data-folder.ts'
+import { readFleetConfig } from '../../cli/fleet/config.ts'
+import { readCredentials } from '../../cli/fleet/credentials.ts'
+import { writeMachineFiles } from '../../cli/fleet/machine-files.ts'
+import { natsServers } from '../../cli/fleet/nats-nodes.ts'
+import { ensureSigningKeys, signToken } from '../../cli/keys/signing-keys.ts'
+import { ensureNatsServer } from '../../cli/nats/server-binary.ts'
+import { packagePath } from '../../cli/package-path.ts'
+import { tether } from '../../cli/tiers/tether.ts'
+
+const taken = new Set<number>()
+
+/** Below the range that the system hands out, so that nothing takes it while its owner restarts. */
+export async function freePort(): Promise<number> {
+  const port = 20_000 + Math.floor(Math.random() * 12_000)
+  const server = createServer().listen(port, '127.0.0.1')
+  const free = await once(server, 'listening').then(
+    () => once(server.close(), 'close'),
+    () => false,
+  )
+  if (!free || taken.has(port)) return freePort()
+  taken.add(port)
+  return port
+}
+
+export async function eventually<Value>(
+  what: string,
+  attempt: () => Promise<Value> | Value,
+  waitMs = 90_000,
+) {
+  const giveUpAtMs = Date.now() + waitMs
+  let cause: unknown
+  while (Date.now() < giveUpAtMs) {
+    try {
+      const value = await attempt()
+      if (value) return value
+    } catch (error) {
+      cause = error
+    }
+    await sleep(100)
+  }
+  throw new Error(`Gave up waiting until ${what}${cause ? `: ${cause}` : ''}`, { cause })
+}
+
+/** A process that can be killed and started again. `log` spans all its lives. */
+export class Service {
+  readonly log: string[] = []
+  /** The line that `nearside serve --json` printed when it was last ready. */
+  about = { url: '', adminUrl: '' }
+  ended: Promise<number | null> = Promise.resolve(null)
+  #child
+
+  constructor(
+    readonly name: string,
+    readonly command: string[],
+    readonly env: NodeJS.ProcessEnv = {},
+  ) {}
+
+  async start() {
+    const [program, ...args] = this.command
+    const child = spawn(program, args, { env: { ...process.env, ...this.env } })
+    tether(child)
+    this.#child = child
+    this.ended = once(child, 'close').then(([code]) => code)
+    await new Promise((resolve, reject) => {
+      createInterface(child.stderr).on('line', (line) => {
+        this.log.push(line)
+        if (line.endsWith('Server is ready')) resolve(null)
+      })
+      createInterface(child.stdout).once('line', (line) => {
+        this.about = JSON.parse(line)
+        if (this.about.url) resolve(null)
+      })
+      this.ended.then(() => reject(new Error(`${this.name} ended:\n${this.log.slice(-10).join('\n')}`)))
+    })
+    return this
+  }
+
+  signal(signal: NodeJS.Signals) {
+    this.#child?.kill(signal)
+  }
+
+  stop(signal: NodeJS.Signals = 'SIGKILL') {
+    this.signal(signal)
+    return this.ended
+  }
+}
+
+export async function natsNodes(count: number) {
+  const nodes = []
+  while (nodes.length < count)
+    nodes.push({
+      host: '127.0.0.1',
+      port: await freePort(),
+      websocketPort: await freePort(),
+      routePort: await freePort(),
+    })
+  return nodes
+}
+
+/** `tables` is the content of `nearside.toml`. Starts its NATS nodes, and no tier. */
+export async function startFleet(tables) {
+  const folder = mkdtempSync(join(tmpdir(), 'nearside-fleet-'))
+  const data = new DataFolder(join(folder, 'operator'))
+  const configPath = join(folder, 'nearside.toml')
+  writeFileSync(configPath, stringify(tables))
+  const config = readFleetConfig(configPath)
+  await writeMachineFiles(data, config)
+  const program = await ensureNatsServer()
+  const brokers = config.nats.nodes
+    .map((_, at) => `nats-${at + 1}`)
+    .map((name) => new Service(name, [program, '--config', data.path('fleet', `${name}.conf`)]))
+  const services = [...brokers]
+  await Promise.all(brokers.map((broker) => broker.start()))
+
+  return {
+    folder,
+    data,
+    configPath,
+    brokers,
+    services,
+    /** Not yet started. `tables` replaces whole tables of the configuration, for this process alone. */
+    tier(
+      name: string,
+      args: string[],
+      own: { tables?: object; env?: NodeJS.ProcessEnv; data?: string } = {},
+    ) {
+      const path = join(folder, `${name}.toml`)
+      writeFileSync(path, stringify({ ...tables, ...own.tables }))
+      const flags = ['--config', path, '--data', own.data ?? data.root, '--json']
+      services.push(
+        new Service(
+          name,
+          [process.execPath, packagePath('dist/cli/main.js'), 'serve', ...args, ...flags],
+          own.env,
+        ),
+      )
+      return services.at(-1)
+    },
+    async token(tenant: string, scopes = ['query', 'write', 'admin']) {
+      return signToken((await ensureSigningKeys(data))[0], { tenant, scopes, ttlSeconds: 86_400 })
+    },
+    connect: (user: string) =>
+      connect({
+        servers: natsServers(config),
+        user,
+        pass: readCredentials(data).natsPasswords[user],
+        maxReconnectAttempts: -1,
+        reconnectTimeWait: 250,
+      }),
+    async close({ keepFiles = false } = {}) {
+      await Promise.all(services.map((service) => service.stop()))
+      if (!keepFiles) return rmSync(folder, { recursive: true, force: true, maxRetries: 10 })
+      for (const { name, log } of services) writeFileSync(join(folder, `${name}.log`), log.join('\n'))
+    },
+  }
+}
+
+export type Fleet = Awaited<ReturnType<typeof startFleet>>
