@@ -10,7 +10,7 @@ import { ensureNatsServer } from './server-binary.ts'
 const LINES_KEPT = 5
 
 export interface NatsProcess {
-  pid: number | undefined
+  pid: number
   port: number
   websocketPort: number
   /** Resolves when the process has ended, for any reason, with the last that it said. */
@@ -44,7 +44,7 @@ export async function startNatsServer(configPath: string, config: string): Promi
   })
   return {
     ...ports,
-    pid: child.pid,
+    pid: child.pid as number,
     ended,
     async stop(signal = 'SIGTERM') {
       child.kill(signal)

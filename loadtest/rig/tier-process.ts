@@ -1,0 +1,44 @@
+// A child of the runner: either the one-machine stack, or an aggregator alone, which can then be killed.
+import { aggregatorSettingsSchema } from '../../aggregator/settings.ts'
+import { DataFolder } from '../../cli/data/data-folder.ts'
+import { ensureSecrets } from '../../cli/keys/secrets.ts'
+import { openCrossEncoder } from '../../cli/models/pool.ts'
+import { DEFAULT_RERANKER, prepareModel } from '../../cli/models/prepare.ts'
+import { LOOPBACK } from '../../cli/stack/ports.ts'
+import { type StackOptions, startStack } from '../../cli/stack/stack.ts'
+import { startAggregator } from '../../cli/tiers/aggregator-tier.ts'
+import { tierLogger } from '../../cli/tiers/logger.ts'
+
+const REGION = 'eu'
+
+export interface Orders {
+  stack: Pick<StackOptions, 'vectorCache' | 'llms' | 'edge' | 'replica' | 'ingest' | 'inspect'>
+  aggregator: Pick<StackOptions, 'llms' | 'port'> & { answer: object }
+}
+
+async function stack(data: DataFolder, order: Orders['stack']) {
+  const options = { data, regions: [REGION], port: 0, threads: 1, logLevel: 'info' as const, ...order }
+  const { edges, ingest, nats, stop } = await startStack(options)
+  const { url: edgeUrl, pid: edgePid, inspectorUrl } = edges[REGION].current
+  return { stop, edgeUrl, edgePid, inspectorUrl, ingestUrl: ingest.current.url, natsPid: nats.current.pid }
+}
+
+async function aggregator(data: DataFolder, { port, ...order }: Orders['aggregator']) {
+  const secrets = [ensureSecrets(data)(`tier ${REGION}`)]
+  return startAggregator({
+    settings: aggregatorSettingsSchema.parse({ region: REGION, secrets, ...order }),
+    reranker: await openCrossEncoder(await prepareModel(DEFAULT_RERANKER)),
+    log: tierLogger('info', { tier: 'aggregator' }),
+    address: { host: LOOPBACK, port },
+  })
+}
+
+const ROLES = { stack, aggregator }
+
+export type Started<Role extends keyof Orders> = Omit<Awaited<ReturnType<(typeof ROLES)[Role]>>, 'stop'>
+
+const [role, folder, order] = process.argv.slice(2)
+const { stop, ...started } = await ROLES[role as keyof Orders](new DataFolder(folder), JSON.parse(order))
+if (!process.connected) process.exit()
+process.on('disconnect', () => stop().finally(() => process.exit()))
+process.send?.(started)

@@ -1,0 +1,74 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { runK6, type Sample } from '../k6/run.ts'
+import { between, shareOf } from '../report/figures.ts'
+import { table } from '../report/report.ts'
+import { LLM_SCRIPT, type Rig } from '../rig/rig.ts'
+import { BUDGET_MS } from '../traffic.ts'
+import type { Scenario } from './scenario.ts'
+
+/** Long enough for answers to be under way, on kept-alive connections, when the fault comes. */
+const HEALTHY_SECONDS = 3
+/** Longer than a circuit stays open. */
+const MEND_MS = 2500
+
+interface Fault {
+  label: string
+  begin(rig: Rig): unknown
+  end(rig: Rig): unknown
+}
+
+const FAULTS: Fault[] = [
+  { label: 'Aggregator killed', begin: (rig) => rig.killAggregator(), end: (rig) => rig.startAggregator() },
+  {
+    label: 'LLM stalled',
+    begin: ({ llm }) => llm.script({ fault: 'stall' }),
+    end: ({ llm }) => llm.script(LLM_SCRIPT),
+  },
+]
+
+const isFinished = ({ generator }: Sample): boolean => generator !== undefined
+
+function isTimelyAndMarked(sample: Sample): boolean {
+  return isFinished(sample) && sample.ms <= BUDGET_MS.answer && sample.degraded !== undefined
+}
+
+export const brownout: Scenario = {
+  title: 'Time to the first token in a brownout',
+  async run(rig, traffic, report) {
+    const perSecond = (await traffic.capacity('answer')) / 2
+    const seconds = traffic.seconds(35)
+    const rows: string[][] = []
+    for (const { label, begin, end } of FAULTS) {
+      const stream = traffic.open('answer', [{ perSecond, seconds: HEALTHY_SECONDS + seconds }])
+      let faultAtMs = 0
+      const samples = await runK6([stream], async (startAtMs) => {
+        await sleep(startAtMs + HEALTHY_SECONDS * 1000 - Date.now())
+        await begin(rig)
+        faultAtMs = Date.now() - startAtMs
+      })
+      await end(rig)
+      await sleep(MEND_MS)
+      await runK6([traffic.closed('answer', 1, 2)])
+
+      const during = between(samples, faultAtMs / 1000, Number.POSITIVE_INFINITY)
+      const caught = samples.filter(({ atMs, endMs }) => atMs < faultAtMs && endMs >= HEALTHY_SECONDS * 1000)
+      const writtenBy = (kind: string) => during.filter(({ generator }) => generator === kind).length
+      report.run(label, during, seconds)
+      report.atLeast(
+        `${label}: answered within the budget, marked degraded`,
+        shareOf(during, isTimelyAndMarked),
+        0.99,
+        'share',
+      )
+      rows.push([
+        label,
+        ...[writtenBy('llm'), writtenBy('extractive'), caught.length, caught.filter(isFinished).length].map(
+          String,
+        ),
+      ])
+    }
+    report.note(
+      table(['Fault', 'From the LLM', 'Extractive', 'Under way when it began', 'Of those, finished'], rows),
+    )
+  },
+}

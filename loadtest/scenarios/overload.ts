@@ -1,0 +1,129 @@
+import { connect } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { runK6, type Sample } from '../k6/run.ts'
+import {
+  between,
+  firstGoodSecondMs,
+  isRefused,
+  isServed,
+  isWhole,
+  latencyMs,
+  ofStream,
+  shareOf,
+} from '../report/figures.ts'
+import { number, type Report } from '../report/report.ts'
+import { TENANT } from '../rig/corpus.ts'
+import type { Rig } from '../rig/rig.ts'
+import { BUDGET_MS, type Route, type Traffic } from '../traffic.ts'
+import type { Scenario } from './scenario.ts'
+
+const FLOOD = 3
+const CONNECTIONS = 500
+const RECOVERY_SECONDS = 6
+const RESETS_AT_ONCE = 25
+/** From before the request is read to after its turn at the processor. */
+const RESET_AFTER_MS_MAX = 150
+
+const inTime = (route: Route) => (sample: Sample) => sample.ms <= BUDGET_MS[route]
+
+async function judge(
+  label: string,
+  route: Route,
+  samples: Sample[],
+  seconds: number,
+  { traffic, report }: { traffic: Traffic; report: Report },
+): Promise<void> {
+  const goodput = samples.filter(isWhole).length / seconds / (await traffic.capacity(route))
+  const refused = samples.filter(isRefused)
+  report.run(label, samples, seconds)
+  report.atLeast(`${label}: whole responses, of capacity`, goodput, 0.7, 'share')
+  report.atLeast(
+    `${label}: served within the budget`,
+    shareOf(samples.filter(isServed), inTime(route)),
+    0.99,
+    'share',
+  )
+  if (refused.length === 0) return
+  const median = `the median is ${number(latencyMs(refused, 50))} ms`
+  report.atMost(`${label}: p99 of refusals (${median})`, latencyMs(refused, 99), BUDGET_MS[route], 'ms')
+}
+
+async function flood(route: Route, usualSeconds: number, traffic: Traffic, report: Report): Promise<void> {
+  const capacity = await traffic.capacity(route)
+  const seconds = traffic.seconds(usualSeconds)
+  const phases = [
+    { perSecond: FLOOD * capacity, seconds },
+    { perSecond: capacity / 2, seconds: route === 'search' ? RECOVERY_SECONDS : 0 },
+  ]
+  const connections = route === 'search' ? CONNECTIONS : undefined
+  const samples = await runK6([traffic.open(route, phases, { connections })])
+  const label = `${route === 'search' ? 'Search' : 'First token'} at ${FLOOD}× capacity`
+  await judge(label, route, between(samples, 0, seconds), seconds, { traffic, report })
+  if (route === 'answer') return
+  const wellAtMs = firstGoodSecondMs(samples, seconds * 1000, (one) => isWhole(one) && inTime(route)(one))
+  report.atMost(
+    'Recovery, to a second with every search whole and in time',
+    wellAtMs - seconds * 1000,
+    2000,
+    'ms',
+  )
+}
+
+async function manyConnections(traffic: Traffic, report: Report): Promise<void> {
+  const seconds = traffic.seconds(20)
+  const samples = await runK6([traffic.closed('search', CONNECTIONS, seconds)])
+  await judge(`Search on ${CONNECTIONS} connections`, 'search', samples, seconds, { traffic, report })
+}
+
+async function neighbours(traffic: Traffic, report: Report): Promise<void> {
+  const capacity = await traffic.capacity('search')
+  const seconds = traffic.seconds(25)
+  const samples = await runK6([
+    traffic.open('search', [{ perSecond: FLOOD * capacity, seconds }]),
+    traffic.open('search', [{ perSecond: capacity / 10, seconds }], { name: 'quiet', quiet: true }),
+  ])
+  const quiet = ofStream(samples, 'quiet')
+  report.run('A quiet tenant beside a flood', quiet, seconds)
+  report.atLeast('The quiet tenant: served whole', shareOf(quiet, isWhole), 0.99, 'share')
+}
+
+/** k6 can only close a connection politely. */
+function askAndReset({ edgeUrl, tokens }: Rig, body: string): Promise<unknown> {
+  const head = `POST /v1/search HTTP/1.1\r\nhost: edge\r\nauthorization: Bearer ${tokens[TENANT]}\r\n`
+  return new Promise((resolve) => {
+    const socket = connect(Number(new URL(edgeUrl).port), '127.0.0.1')
+      .on('error', resolve)
+      .on('close', resolve)
+    socket.write(`${head}content-length: ${Buffer.byteLength(body)}\r\n\r\n${body}`, () => {
+      setTimeout(() => socket.resetAndDestroy(), Math.random() * RESET_AFTER_MS_MAX)
+    })
+  })
+}
+
+async function resets(rig: Rig, traffic: Traffic, report: Report): Promise<void> {
+  const untilMs = Date.now() + traffic.seconds(8) * 1000
+  let count = 0
+  const client = async (): Promise<void> => {
+    for (; Date.now() < untilMs; count += 1) await askAndReset(rig, traffic.body('search'))
+  }
+  await Promise.all(Array.from({ length: RESETS_AT_ONCE }, client))
+  const half = { perSecond: (await traffic.capacity('search')) / 2, seconds: traffic.seconds(8) }
+  const samples = await runK6([traffic.open('search', [half])])
+  await sleep(500)
+  report.run(`Search after ${number(count)} resets`, samples, half.seconds)
+  report.atLeast('After the resets: served whole', shareOf(samples, isWhole), 0.99, 'share')
+  report.atMost('After the resets: requests left in flight', await rig.metric('in_flight'), 0, 'count')
+}
+
+export const overload: Scenario = {
+  title: 'Overload',
+  async run(rig, traffic, report) {
+    await flood('search', 25, traffic, report)
+    await manyConnections(traffic, report)
+    await neighbours(traffic, report)
+    await resets(rig, traffic, report)
+    await flood('answer', 25, traffic, report)
+    const [searches, answers] = [await traffic.capacity('search'), await traffic.capacity('answer')]
+    report.note(`Capacity is ${number(searches)} searches or ${number(answers)} answers a second.`)
+  },
+}

@@ -1,0 +1,58 @@
+import { runK6, type Sample } from '../k6/run.ts'
+import { isServed, isWhole, latencyMs, medianOfTicks, ofStream, shareOf, stageMs } from '../report/figures.ts'
+import { number, type Report } from '../report/report.ts'
+import { BUDGET_MS, type Traffic } from '../traffic.ts'
+import type { Scenario } from './scenario.ts'
+
+/** A rerank that was cut short still ordered the sources. One that was skipped did not. */
+function isRerankedLlmAnswer({ generator, degraded = '' }: Sample): boolean {
+  return generator === 'llm' && !/rerank:(?!shallow|truncated|smaller_model)/.test(degraded)
+}
+
+async function searches(traffic: Traffic, report: Report): Promise<void> {
+  const capacity = await traffic.capacity('search')
+  const aloneSeconds = traffic.seconds(10)
+  const alone = await runK6([traffic.closed('search', 1, aloneSeconds)])
+  const embedMs = medianOfTicks(stageMs(alone, 'embed'))
+  const half = { perSecond: capacity / 2, seconds: traffic.seconds(50) }
+  const plain = await runK6([traffic.open('search', [half])])
+  const mixed = await runK6([traffic.open('search', [half]), traffic.writes(half.seconds)])
+  const churned = ofStream(mixed, 'search')
+
+  report.run('Search, one at a time', alone, aloneSeconds)
+  report.run('Search at half capacity', plain, half.seconds)
+  report.run('The same, beside writes', churned, half.seconds)
+  report.run('Those writes, to ingest', ofStream(mixed, 'write'), half.seconds)
+  const [p50, p99] = [50, 99].map((rank) => latencyMs(plain, rank))
+  report.atMost('Search p50 over the bare embedding time', p50 / embedMs, 2, 'ratio')
+  report.atMost('Search p99 over p50', p99 / p50, 5, 'ratio')
+  report.atMost('Search p99 with writes, over without', latencyMs(churned, 99) / p99, 1.5, 'ratio')
+  report.atLeast(
+    'Searches served whole, in both runs',
+    shareOf([...plain, ...churned], isWhole),
+    0.99,
+    'share',
+  )
+  report.note(
+    `Capacity is ${number(capacity)} searches a second. A bare embedding takes ${number(embedMs)} ms.`,
+  )
+}
+
+async function answers(traffic: Traffic, report: Report): Promise<void> {
+  const capacity = await traffic.capacity('answer')
+  const half = { perSecond: capacity / 2, seconds: traffic.seconds(70) }
+  const samples = await runK6([traffic.open('answer', [half])])
+  report.run('First token at half capacity', samples, half.seconds)
+  report.atMost('First token p99', latencyMs(samples.filter(isServed), 99), BUDGET_MS.answer, 'ms')
+  report.atLeast('Answers reranked and from the LLM', shareOf(samples, isRerankedLlmAnswer), 0.95, 'share')
+  report.note(`Capacity is ${number(capacity)} answers a second.`)
+}
+
+export const steady: Scenario = {
+  title: 'Steady load on 50,000 chunks',
+  async run(rig, traffic, report) {
+    await searches(traffic, report)
+    await rig.untilIdle()
+    await answers(traffic, report)
+  },
+}
