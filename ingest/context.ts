@@ -5,6 +5,7 @@ import { type Counter, type Histogram, MetricsRegistry } from '../shared/telemet
 import { BodyBuilder, type RecentVectors } from './embedding/body-builder.ts'
 import { type IngestModels, modelFor } from './embedding/models.ts'
 import type { IngestSettings } from './settings.ts'
+import type { Scrubber } from './snapshots/scrubber.ts'
 import type { Core } from './stores/core.ts'
 
 export class IngestMetrics {
@@ -32,6 +33,7 @@ export interface IngestContext {
   models: IngestModels
   kernel: ShardKernel
   recentVectors: RecentVectors
+  scrubber: Scrubber
   metrics: IngestMetrics
   log: Logger
 }

@@ -8,6 +8,7 @@ import { recentVectors } from './embedding/body-builder.ts'
 import type { IngestModels } from './embedding/models.ts'
 import { ingestApp } from './http/app.ts'
 import type { IngestSettings } from './settings.ts'
+import { Scrubber } from './snapshots/scrubber.ts'
 import { upkeep } from './snapshots/upkeep.ts'
 import { Core, type CoreConnections } from './stores/core.ts'
 import { isStreamMissing } from './stores/streams.ts'
@@ -36,6 +37,7 @@ export async function startIngestService({ connections, ...parts }: IngestParts)
     ...parts,
     core,
     recentVectors: recentVectors(),
+    scrubber: new Scrubber(parts.settings.scrubEveryMs),
     metrics: new IngestMetrics(),
   }
   const stopping = new AbortController()

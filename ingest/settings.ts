@@ -27,6 +27,8 @@ export const ingestSettingsSchema = z.strictObject({
   snapshotEveryMs: positive(15 * 60_000),
   /** How often snapshots, trimming and repairs are considered. */
   upkeepEveryMs: positive(20_000),
+  /** How often each shard's newest snapshot is read back and checked. */
+  scrubEveryMs: positive(6 * 3600_000),
   /** Origins whose pages may call ingest. */
   corsOrigins: z.array(z.string()).default([]),
 })

@@ -3,10 +3,9 @@ import { NearsideError } from '../../shared/errors.ts'
 import { decodeDescriptor, servesRegion } from '../../shared/replication/descriptor.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
-import { consoleLogger } from '../telemetry/console-logger.ts'
 import { connectToRegion } from './broker.ts'
 import { type Outcome, outcomeOf, type Route } from './calls.ts'
-import { type ReplicaEnv, replicaSettings, type Site } from './environment.ts'
+import { type ReplicaEnv, replicaLog, replicaSettings, type Site } from './environment.ts'
 import { CATCH_UP_WAIT_MS, Follower, KEEP_ALIVE_MS } from './follower.ts'
 import { GenerationKeeper } from './generation-keeper.ts'
 import { StoredValues } from './stored-values.ts'
@@ -91,7 +90,7 @@ export class DirectoryObject extends DurableObject<ReplicaEnv> {
   #start(site: Site): { follower: Follower; keeper: GenerationKeeper } {
     if (this.#running !== undefined) return this.#running
     const { env } = this
-    const log = consoleLogger('warn')
+    const log = replicaLog(env)
     const follower = new Follower({
       connect: () => connectToRegion(env, site.region),
       session: (link, signal) => this.#follow(site, link, signal),

@@ -3,9 +3,11 @@ import type { ModelIdentity } from '../../shared/model/model.ts'
 import type { Generation } from '../../shared/replication/descriptor.ts'
 import { type ReplicaSettings, replicaSettingsSchema } from '../../shared/replication/replica-settings.ts'
 import { type ShardAddress, tenantToken } from '../../shared/replication/subjects.ts'
+import type { Logger } from '../../shared/telemetry/logger.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
-import type { EdgeEnv } from '../environment.ts'
+import { type EdgeEnv, readSettings } from '../environment.ts'
 import { isolateBudget } from '../retrieval/isolate-budget.ts'
+import { consoleLogger } from '../telemetry/console-logger.ts'
 import type { DirectoryObject } from './directory-object.ts'
 import type { ShardObject } from './shard-object.ts'
 
@@ -26,7 +28,16 @@ export interface Assignment extends ShardAddress, Site {
   model: ModelIdentity
 }
 
+/** Each object has an `env` of its own, and hundreds may start at once. */
+let logging: { given: unknown; log: Logger } | undefined
 const parsed = new WeakMap<ReplicaEnv, ReplicaSettings>()
+
+export function replicaLog(env: ReplicaEnv): Logger {
+  const given = env.NEARSIDE_EDGE
+  if (logging === undefined || logging.given !== given)
+    logging = { given, log: consoleLogger(readSettings(env).logLevel) }
+  return logging.log
+}
 
 export function replicaSettings(env: ReplicaEnv): ReplicaSettings {
   const known = parsed.get(env)

@@ -7,10 +7,9 @@ import { type FusedHit, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import type { Shard } from '../../shared/shard/shard.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import { toCandidate, toLegRanks } from '../retrieval/candidates.ts'
-import { consoleLogger } from '../telemetry/console-logger.ts'
 import { connectToRegion } from './broker.ts'
 import { retired, type ShardReply, type ShardSearch } from './calls.ts'
-import { type Assignment, type ReplicaEnv, replicaSettings } from './environment.ts'
+import { type Assignment, type ReplicaEnv, replicaLog, replicaSettings } from './environment.ts'
 import { CATCH_UP_WAIT_MS, Follower, KEEP_ALIVE_MS } from './follower.ts'
 import type { LocalCopy } from './local-copy.ts'
 import { Replica } from './replica.ts'
@@ -34,7 +33,7 @@ export class ShardService {
   #erased = false
 
   constructor(state: DurableObjectState, env: ReplicaEnv, assignment: Assignment, copy: LocalCopy) {
-    const log = consoleLogger('warn')
+    const log = replicaLog(env)
     this.#state = state
     this.#assignment = assignment
     this.#copy = copy
