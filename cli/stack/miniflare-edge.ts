@@ -1,7 +1,6 @@
 import type { ChildProcess } from 'node:child_process'
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { once } from 'node:events'
-import { Miniflare } from 'miniflare'
 import pLimit from 'p-limit'
 import { assert } from '../../shared/errors.ts'
 import {
@@ -12,6 +11,7 @@ import {
 } from '../tiers/edge-worker.ts'
 import { type Address, httpUrl } from '../tiers/http-server.ts'
 import { tether } from '../tiers/tether.ts'
+import { Miniflare } from './miniflare.ts'
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const
 

@@ -1,0 +1,7 @@
+// Node and miniflare each bring an undici, and the first to load supplies the connections of every `fetch`.
+// With miniflare's, Node's `fetch` throws on a 421, so this makes Node load its own before.
+new Headers()
+
+export const { Miniflare } = await import('miniflare')
+
+export type Miniflare = InstanceType<typeof Miniflare>
