@@ -1,0 +1,90 @@
+import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { vi } from 'vitest'
+import { connectAs } from '../../cli/nats/connections.ts'
+import { Miniflare } from '../../cli/stack/miniflare.ts'
+import { COMPATIBILITY_DATE } from '../../cli/tiers/edge-worker.ts'
+import { Link } from '../../shared/replication/link.ts'
+import { type TestStack, temporaryFolder } from '../support/stack.ts'
+
+export const upsert = (id: string, text: string, fields = {}) => ({ op: 'upsert', id, text, ...fields })
+export const remove = (id: string, version?: number) => ({ op: 'delete', id, version })
+export const statuses = ({ results }) => results.map(({ status }) => status)
+
+export const eventually = <Value>(check: () => Promise<Value> | Value) =>
+  vi.waitFor(check, { timeout: 60_000, interval: 100 })
+
+export async function asNatsUser<Value>(
+  stack: TestStack,
+  user: string,
+  work: (link: Link) => Promise<Value>,
+) {
+  const connection = await connectAs(stack.natsAccess, user)
+  try {
+    return await work(await Link.over(connection))
+  } finally {
+    await connection.close()
+  }
+}
+
+/** Every message that the user's account stores, as text. */
+export function storedText(stack: TestStack, user: string) {
+  return asNatsUser(stack, user, async (link) => {
+    let text = ''
+    for await (const stream of link.manager.streams.names()) {
+      for (const message of await link.all(stream, '>')) text += `${message.subject} ${message.string()}\n`
+    }
+    return text
+  })
+}
+
+const DUMPER = `
+  import { DurableObject } from 'cloudflare:workers'
+  export class ShardObject extends DurableObject {
+    alarm() {}
+    dump() {
+      const { sql } = this.ctx.storage
+      const tables = sql.exec("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%cf%'").toArray()
+      const cells = tables.flatMap(({ name }) => [...sql.exec('SELECT * FROM ' + name).raw()].flat())
+      return cells.map((cell) => (cell instanceof ArrayBuffer ? new TextDecoder().decode(cell) : cell)).join(' ')
+    }
+  }
+  export default {
+    async fetch(request, { SHARDS }) {
+      const dumps = (await request.json()).map((id) => SHARDS.get(SHARDS.idFromString(id)).dump())
+      return new Response((await Promise.all(dumps)).join(' '))
+    },
+  }`
+
+/** Every row of every shard of a stopped edge, as text. It reads a copy, through workerd's own SQLite. */
+export async function edgeRows(storageDir: string) {
+  const copy = temporaryFolder()
+  cpSync(storageDir, copy, { recursive: true })
+  const durableObjects = { SHARDS: { className: 'ShardObject', useSQLite: true } }
+  const options = {
+    name: 'nearside-edge',
+    cf: false,
+    compatibilityDate: COMPATIBILITY_DATE,
+    modules: true,
+    script: DUMPER,
+  }
+  const miniflare = new Miniflare({ ...options, durableObjects, durableObjectsPersist: copy })
+  try {
+    const ids = readdirSync(join(copy, 'nearside-edge-ShardObject')).flatMap(
+      (file) => file.match(/^([0-9a-f]{64})\.sqlite$/)?.[1] ?? [],
+    )
+    return await (
+      await miniflare.dispatchFetch('http://dump/', { method: 'POST', body: JSON.stringify(ids) })
+    ).text()
+  } finally {
+    await miniflare.dispose()
+    rmSync(copy, { recursive: true })
+  }
+}
+
+export function filesHolding(folder: string, text: string) {
+  return readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name))
+    .filter((path) => readFileSync(path).includes(text))
+}

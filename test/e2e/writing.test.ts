@@ -1,0 +1,341 @@
+import { jetstream } from '@nats-io/jetstream'
+import { connect } from '@nats-io/transport-node'
+import { afterAll, beforeAll, describe, expect, it } from 'vitest'
+import { newSigningKey, signToken } from '../../cli/keys/signing-keys.ts'
+import { changesSubject } from '../../shared/replication/subjects.ts'
+import { call, startTestStack, type TestStack } from '../support/stack.ts'
+import { asNatsUser, eventually, filesHolding, remove, statuses, storedText, upsert } from './support.ts'
+
+const MODES = ['hybrid', 'vector', 'keyword']
+
+let stack: TestStack
+beforeAll(async () => {
+  stack = await startTestStack({ ingest: { shardChunksMax: 400 } })
+})
+afterAll(() => stack?.close())
+
+async function publish(subject: string, ...bodies: unknown[]) {
+  const connection = await connect({ servers: stack.addresses.nats })
+  try {
+    for (const body of bodies)
+      await jetstream(connection).publish(subject, typeof body === 'string' ? body : JSON.stringify(body))
+  } finally {
+    await connection.close()
+  }
+}
+
+describe('a write', () => {
+  it('is searchable at every edge with its token, with the fields that it was given', async () => {
+    const acme = await stack.tenant('fields')
+    const fields = {
+      title: 'Kettles',
+      url: 'https://example.com/k',
+      format: 'markdown',
+      metadata: { shelf: 'x' },
+      version: 7,
+    }
+    await acme.write(
+      upsert('guide', '# Care\n\nDescale with citric acid.', fields),
+      upsert('other', 'Ferns like shade.'),
+    )
+    for (const region of ['eu', 'apac']) {
+      const { body } = await acme.search({ query: 'remove limescale from a kettle' }, region)
+      expect(body.candidates[0]).toMatchObject({
+        id: 'guide#0',
+        documentId: 'guide',
+        version: 7,
+        title: 'Kettles',
+        url: 'https://example.com/k#care',
+        headings: ['Care'],
+        text: 'Descale with citric acid.',
+        metadata: { shelf: 'x' },
+      })
+      expect(body.metrics).toMatchObject({ region, degraded: [], stalenessMs: expect.any(Number) })
+    }
+  })
+
+  it('leaves nothing of a longer version, in any mode or cache', async () => {
+    const acme = await stack.tenant('shorter')
+    const sections = ['toast', 'tea', 'eggs', 'marmalade'].map(
+      (food) => `# On ${food}\n\nWe serve ${food} daily.`,
+    )
+    await acme.write(upsert('menu', sections.join('\n\n'), { format: 'markdown' }))
+    const texts = async (mode: string) =>
+      (await acme.search({ query: 'marmalade', mode })).body.candidates.map(({ text }) => text)
+    for (const mode of MODES) expect((await texts(mode))[0]).toContain('marmalade')
+    await acme.write(upsert('menu', 'Closed for the winter.'))
+    for (const mode of MODES) expect((await texts(mode)).join()).not.toContain('marmalade')
+  })
+
+  it('is ordered by version, across deletes', async () => {
+    const acme = await stack.tenant('late')
+    const version = (number: number, text = `version ${number}`) => upsert('a', text, { version: number })
+    expect(statuses(await acme.write(version(2), version(1), version(2)))).toEqual([
+      'applied',
+      'stale',
+      'unchanged',
+    ])
+    expect((await acme.write(version(2, 'other'))).results[0].error.code).toBe('version_conflict')
+    expect((await acme.search({ query: 'version' })).body.candidates).toMatchObject([{ text: 'version 2' }])
+    expect(statuses(await acme.write(remove('a', 3), version(2)))).toEqual(['applied', 'stale'])
+    expect(await acme.find('version')).toEqual([])
+  })
+
+  it('does not stop the rest of its batch when it is bad, and is listed with its reason', async () => {
+    const acme = await stack.tenant('mixed')
+    const bad = [
+      upsert('typo', 'x', { region: ['eu'] }),
+      upsert('mars', 'x', { regions: ['mars'] }),
+      upsert('none', 'x', { regions: [] }),
+      7,
+    ]
+    const { results } = await acme.write(...bad, upsert('good', 'A good note.'))
+    expect(results.map(({ status, error }) => error?.code ?? status)).toEqual([
+      'invalid_request',
+      'unknown_region',
+      'invalid_request',
+      'invalid_request',
+      'applied',
+    ])
+    expect(results[0].error.detail).toContain('"region"')
+    expect(await acme.find('note')).toEqual(['good'])
+    expect((await stack.cli('status', '--tenant', 'mixed')).stdout).toMatch(/"mars"\s+unknown_region/)
+  })
+
+  it('takes any Unicode in ids and tenants', async () => {
+    const ids = ['a.b/*>', 'nul\0', '茶 🍵', '%41', 'A', '#?&', 'x'.repeat(512)]
+    const [odd, twin] = [await stack.tenant('a.b *>é'), await stack.tenant('a%2Eb *>é')]
+    await odd.write(...ids.map((id) => upsert(id, 'A note on tea.')))
+    expect((await odd.find('tea')).sort()).toEqual(ids.toSorted())
+    expect(await twin.find('tea')).toEqual([])
+    for (const id of ids)
+      expect((await odd.send('GET', `/v1/documents/${encodeURIComponent(id)}`)).body.id).toBe(id)
+  })
+
+  it('embeds no text twice', async () => {
+    const embedded = async () =>
+      Number(
+        (await call(`${stack.addresses.ingest}/metrics`, null)).body.match(/vector="embedded"\} (\d+)/)[1],
+      )
+    const acme = await stack.tenant('reuse')
+    const page = (last: string) => `# One\n\nFirst part.\n\n# Two\n\n${last}`
+    await acme.write(upsert('a', page('Second part.'), { format: 'markdown' }))
+    const before = await embedded()
+    await stack.ingest.restart()
+    await acme.write(upsert('renamed', page('Second part.'), { format: 'markdown' }))
+    await acme.write(upsert('a', page('Another ending.'), { format: 'markdown', metadata: { draft: true } }))
+    expect([before > 1, await embedded()]).toEqual([true, 1])
+  })
+
+  it('appears whole, however many log entries it takes', async () => {
+    const acme = await stack.tenant('atomic')
+    const book = (edition: string) =>
+      upsert('book', Array.from({ length: 150 }, (_, at) => `# ${at % 3}\n\nLeaf ${edition}.`).join('\n\n'), {
+        format: 'markdown',
+      })
+    await acme.write(book('first'))
+    const editions = async () => {
+      const { candidates } = (
+        await acme.search({ query: 'leaf', mode: 'keyword', topK: 100, maxPerDocument: 100 })
+      ).body
+      return [candidates.length, ...new Set(candidates.map(({ text }) => text))].join(' ')
+    }
+    const seen = new Set([await editions()])
+    const writing = acme.write(book('second'))
+    while (!seen.has('100 Leaf second.') && seen.size < 3) seen.add(await editions())
+    await writing
+    expect([...seen]).toEqual(['100 Leaf first.', '100 Leaf second.'])
+  })
+
+  it('is refused with the remedy when its shard is full, and a larger tenant then takes it', async () => {
+    const acme = await stack.tenant('full')
+    const notes = Array.from({ length: 401 }, (_, at) => upsert(`n${at}`, 'The same note.'))
+    const { results } = await acme.write(...notes)
+    expect(results.filter(({ status }) => status === 'applied')).toHaveLength(400)
+    expect(results[400].error).toMatchObject({
+      code: 'tenant_full',
+      detail: expect.stringContaining('--shards 2'),
+    })
+    expect((await stack.cli('tenant', 'set', 'full', '--shards', '2')).stdout).toContain('2 shards')
+    expect(statuses(await acme.write(notes[400]))).toEqual(['applied'])
+  })
+
+  it('comes over NATS too, where a bad message blocks nothing', async () => {
+    const acme = await stack.tenant('bus.1')
+    await publish(
+      changesSubject('bus.1'),
+      upsert('a', 'Sent by a pipeline.'),
+      '{not json',
+      upsert('b', 'Also sent.'),
+      remove('a'),
+    )
+    await publish('nearside.changes.%zz', upsert('c', 'For nobody.'))
+    await eventually(async () => expect(await acme.find('sent', {}, 'apac')).toEqual(['b']))
+    await eventually(async () => {
+      const { rejected } = JSON.parse((await stack.cli('status', '--json')).stdout)
+      expect(rejected).toContainEqual(
+        expect.objectContaining({ tenant: 'bus.1', code: 'invalid_json', payload: '{not json' }),
+      )
+      expect(rejected).toContainEqual(
+        expect.objectContaining({ tenant: null, detail: expect.stringContaining('%zz') }),
+      )
+    })
+  })
+})
+
+describe('documents', () => {
+  it('are put, read, listed by the page, and deleted by id or filter', async () => {
+    const acme = await stack.tenant('crud')
+    await acme.write(...[1, 2, 3, 4].map((bay) => upsert(`d${bay}`, `Crate ${bay}.`, { metadata: { bay } })))
+    await acme.send('PUT', '/v1/documents/docs/a.md', { text: 'Crate five.', version: 5 })
+    const stored = (await acme.send('GET', '/v1/documents/docs%2Fa.md')).body
+    expect(stored).toMatchObject({
+      id: 'docs/a.md',
+      text: 'Crate five.',
+      version: 5,
+      regions: ['apac', 'eu'],
+    })
+    expect((await acme.send('PUT', '/v1/documents/docs/a.md', stored)).body.status).toBe('unchanged')
+
+    const first = (await acme.send('GET', '/v1/documents?limit=3')).body
+    const rest = (await acme.send('GET', `/v1/documents?limit=3&cursor=${first.cursor}`)).body
+    expect([first.documents.length, rest.documents.length, rest.cursor]).toEqual([3, 2, null])
+
+    expect(
+      (await acme.send('POST', '/v1/documents/delete', { filter: { bay: { $gt: 2 } } })).body.deleted,
+    ).toBe(2)
+    await acme.send('DELETE', '/v1/documents/d1')
+    expect((await acme.find('crate')).sort()).toEqual(['d2', 'docs/a.md'])
+    expect((await acme.send('GET', '/v1/documents/d1')).status).toBe(404)
+  })
+
+  it('go with their tenant, whose name can be used again', async () => {
+    const acme = await stack.tenant('gone')
+    await acme.write(upsert('a', 'The zanzibar plan.', { version: 9 }))
+    expect(await acme.find('plan')).toEqual(['a'])
+    await acme.admin('DELETE')
+    expect(await acme.find('plan')).toEqual([])
+    for (const user of ['ingest', 'ingest-eu'])
+      await eventually(async () => expect(await storedText(stack, user)).not.toContain('zanzibar'))
+    await acme.write(upsert('a', 'A new plan.', { version: 1 }))
+    expect((await acme.search({ query: 'plan' })).body.candidates).toMatchObject([{ text: 'A new plan.' }])
+  })
+})
+
+describe('tenants and regions', () => {
+  it('never show in each other', async () => {
+    const [elm, oak] = [await stack.tenant('elm'), await stack.tenant('oak')]
+    for (const [tenant, name] of [
+      [elm, 'elm'],
+      [oak, 'oak'],
+    ] as const) {
+      await tenant.write(
+        ...['eu', 'apac'].map((region) =>
+          upsert(`${name}-${region}`, 'The shop closes at four.', { regions: [region] }),
+        ),
+      )
+    }
+    for (const mode of MODES) {
+      for (const region of ['eu', 'apac']) {
+        expect(await elm.find('shop', { mode }, region)).toEqual([`elm-${region}`])
+        expect(await oak.find('shop', { mode }, region)).toEqual([`oak-${region}`])
+      }
+    }
+    expect((await elm.search({ query: 'shop', tenantId: 'oak' })).status).toBe(403)
+  })
+
+  it("keep a limited document, even its id, out of another region's streams and disks", async () => {
+    const acme = await stack.tenant('resident')
+    await acme.write(upsert('quokka-id', 'The quokka file.', { regions: ['eu'] }))
+    await acme.write(upsert('quokka-id', 'The quokka file, revised.'))
+    expect([await acme.find('quokka', {}, 'eu'), await acme.find('quokka', {}, 'apac')]).toEqual([
+      ['quokka-id'],
+      [],
+    ])
+    expect(await storedText(stack, 'ingest-eu')).toContain('quokka')
+    expect(await storedText(stack, 'ingest-apac')).not.toContain('quokka')
+    expect(filesHolding(stack.data.path('edges', 'eu'), 'quokka')).not.toEqual([])
+    expect(filesHolding(stack.data.path('edges', 'apac'), 'quokka')).toEqual([])
+  })
+
+  it('lose a document that moves away', async () => {
+    const acme = await stack.tenant('moving')
+    for (const [regions, expected] of [
+      [undefined, [1, 1]],
+      [['eu'], [1, 0]],
+      [['apac'], [0, 1]],
+    ]) {
+      await acme.write(upsert('a', 'On the move.', { regions }))
+      expect([
+        (await acme.find('move', {}, 'eu')).length,
+        (await acme.find('move', {}, 'apac')).length,
+      ]).toEqual(expected)
+    }
+  })
+
+  it('send a confined tenant to its own region', async () => {
+    const acme = await stack.tenant('confined')
+    await acme.write(upsert('early', 'Written before the limit.'))
+    expect(await acme.find('written', {}, 'apac')).toEqual(['early'])
+    await acme.admin('PUT', { regions: ['eu'] })
+    const written = await acme.write(
+      upsert('late', 'Written under the limit.'),
+      upsert('b', 'x', { regions: ['apac'] }),
+    )
+    expect(statuses(written)).toEqual(['applied', 'rejected'])
+    const { status, body } = await acme.search({ query: 'written' }, 'apac')
+    expect([status, body.code, body.regions]).toEqual([421, 'wrong_region', ['eu']])
+    await acme.admin('PUT', { regions: null })
+    expect(await acme.find('written', {}, 'apac')).toEqual(['early'])
+  })
+
+  it("are held apart by the broker, whatever an edge's credentials are used for", async () => {
+    await (await stack.tenant('broker')).write(upsert('a', 'A note.'))
+    await asNatsUser(stack, 'edge-apac', async (link) => {
+      expect(await link.last('NEARSIDE_LOG_apac', '>')).not.toBeNull()
+      const attempts = [
+        () => link.last('NEARSIDE_LOG_eu', '>'),
+        () => link.last('NEARSIDE_BODIES', '>'),
+        () =>
+          link.manager.consumers.add('NEARSIDE_SNAPSHOTS_eu', { name: 'c', filter_subject: 'nearside.>' }),
+        () => link.client.publish(changesSubject('broker'), '{}'),
+        () => link.client.publish('nearside.log.apac.broker.g.0', '{}'),
+        () => link.manager.streams.purge('NEARSIDE_LOG_apac'),
+      ]
+      for (const attempt of attempts) await expect(attempt()).rejects.toThrow(/permissions violation/i)
+    })
+    await expect(publish('nearside.requests.broker', { deleteTenant: true })).rejects.toThrow(
+      /permissions violation/i,
+    )
+  })
+})
+
+describe('a token', () => {
+  it('is refused when missing, expired, forged or of the wrong scope', async () => {
+    const claims = { tenant: 'elm', scopes: ['query', 'write'], ttlSeconds: 60 }
+    const own = await stack.token('elm')
+    const { kid } = JSON.parse(Buffer.from(own.split('.')[0], 'base64url').toString())
+    const forged = await signToken({ ...(await newSigningKey()), kid }, claims)
+    const expired = await stack.token('elm', claims.scopes, { ttlSeconds: -3600 })
+    const search = (token) =>
+      call(`${stack.addresses.edges.eu}/v1/search`, token, { query: 'shop', budgetMs: 60_000 })
+    const write = (token) => call(`${stack.addresses.ingest}/v1/changes`, token, { changes: [] })
+    for (const send of [search, write]) {
+      const replies = await Promise.all([own, null, expired, forged].map(send))
+      expect(replies.map(({ status }) => status)).toEqual([200, 401, 401, 401])
+    }
+    expect((await search(await stack.token('elm', ['write']))).status).toBe(403)
+    expect((await write(await stack.token('elm', ['query']))).status).toBe(403)
+    expect((await write(await stack.token('elm', ['write'], { filter: { shelf: 'x' } }))).status).toBe(403)
+    expect((await call(`${stack.addresses.ingest}/v1/status`, own)).status).toBe(403)
+  })
+
+  it("for a write is refused if it is another tenant's, and times out if the write has not come", async () => {
+    const [ash, yew] = [await stack.tenant('ash'), await stack.tenant('yew')]
+    const { writeToken } = await ash.write(upsert('a', 'A note.'))
+    expect((await yew.search({ query: 'note', writeToken })).body.code).toBe('invalid_write_token')
+    const future = writeToken.split('.').with(2, 'zzzzzzzzz').join('.')
+    const { status, body, headers } = await ash.search({ query: 'note', writeToken: future, budgetMs: 300 })
+    expect([status, body.code, headers.has('retry-after')]).toEqual([503, 'not_caught_up', true])
+  })
+})
