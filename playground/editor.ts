@@ -138,6 +138,7 @@ export class Editor {
       () => everywhere,
     )
     watchArrivals(this.#arrivals, this.#connection, { writeToken, startedAtMs, regions })
+    this.#arrivals.scrollIntoView({ block: 'nearest' })
     this.#onSaved(writeToken)
   }
 }

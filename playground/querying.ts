@@ -31,7 +31,9 @@ export class Querying {
     this.#last = { action, request }
     this.#running = new AbortController()
     const { signal } = this.#running
-    for (const view of [this.#answer, this.#passages, this.#stages]) view.clear()
+    this.#answer.clear()
+    this.#passages.clear()
+    this.#stages.markOld()
     byId('welcome', HTMLElement).hidden = true
     this.#problem.hidden = true
     this.#form.ariaBusy = 'true'
@@ -44,6 +46,7 @@ export class Querying {
     } catch (error) {
       if (signal.aborted) return
       this.#status.textContent = ''
+      this.#stages.clear()
       showProblem(this.#problem, error)
       if (hasCode(error, 'unauthorized')) this.#connection.askForToken()
     }

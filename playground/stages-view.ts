@@ -48,6 +48,7 @@ function factsOf(metrics: Metrics, { firstTextMs }: Timing): [string, string | u
 
 /** The waterfall of a request's stages, and what was degraded. */
 export class StagesView {
+  readonly #card = byId('stages-card', HTMLElement)
   readonly #table = byId('waterfall', HTMLTableElement)
   readonly #rows = byId('stages', HTMLElement)
   readonly #total = byId('total', HTMLElement)
@@ -56,7 +57,13 @@ export class StagesView {
   readonly #facts = byId('facts', HTMLElement)
   readonly #introduction = this.#note.textContent
 
+  /** Dims the card. Emptying it would make the editor below it jump at each save. */
+  markOld(): void {
+    this.#card.classList.toggle('old', !this.#table.hidden)
+  }
+
   clear(): void {
+    this.#card.classList.remove('old')
     for (const part of [this.#rows, this.#total, this.#degraded, this.#facts]) part.replaceChildren()
     this.#table.hidden = true
     this.#note.textContent = this.#introduction
@@ -67,6 +74,7 @@ export class StagesView {
     const spanMs = Math.max(1, ...bars.map(({ startMs, ms }) => startMs + (ms ?? 0)))
     this.#rows.replaceChildren(...bars.map((bar) => barRow(bar, spanMs)))
     this.#table.hidden = false
+    this.#card.classList.remove('old')
     this.#total.textContent = `${duration(timing.roundTripMs)} round trip`
     this.#note.textContent = bars.some(({ ms }) => ms === null)
       ? 'The edge’s clock stands still while it computes, so it cannot time these stages.'

@@ -4,6 +4,7 @@ import {
   type EdgeSettings,
   type EdgeSettingsInput,
   edgeSettingsSchema,
+  tierSecretVariable,
 } from '../shared/wire/edge-settings.ts'
 import { isJsonObject } from '../shared/wire/json-object.ts'
 import { parseWith } from '../shared/wire/parse.ts'
@@ -15,6 +16,7 @@ export interface EdgeEnv {
   /** `EdgeSettings`, as an object or as JSON. */
   NEARSIDE_EDGE?: unknown
   NEARSIDE_TIER_SECRET?: string
+  [regional: `NEARSIDE_TIER_SECRET_${string}`]: string | undefined
   /** The key of every LLM that has none of its own. */
   NEARSIDE_LLM_API_KEY?: string
   NEARSIDE_METRICS_TOKEN?: string
@@ -26,6 +28,10 @@ export interface EdgeEnv {
 export function configurationOf(env: EdgeEnv): string {
   const { NEARSIDE_EDGE, NEARSIDE_TIER_SECRET, NEARSIDE_LLM_API_KEY } = env
   return JSON.stringify([NEARSIDE_EDGE, NEARSIDE_TIER_SECRET, NEARSIDE_LLM_API_KEY])
+}
+
+export function tierSecretOf(env: EdgeEnv, region: string): string | undefined {
+  return env[tierSecretVariable(region)] ?? env.NEARSIDE_TIER_SECRET
 }
 
 function reading<T>(variable: string, read: () => T): T {
@@ -50,8 +56,13 @@ export function readSettings(env: EdgeEnv, built?: EdgeSettingsInput): EdgeSetti
   const settings = reading('NEARSIDE_EDGE', () =>
     parseWith(edgeSettingsSchema, overlay(built, typeof given === 'string' ? JSON.parse(given) : given)),
   )
-  if ([settings, ...Object.values(settings.regions)].some(({ aggregators }) => aggregators.length > 0)) {
-    reading('NEARSIDE_TIER_SECRET', () => parseWith(tierSecretSchema, env.NEARSIDE_TIER_SECRET))
+  for (const [region, { aggregators }] of Object.entries({
+    ...settings.regions,
+    [settings.region]: settings,
+  })) {
+    if (aggregators.length === 0) continue
+    const variable = tierSecretVariable(region) in env ? tierSecretVariable(region) : 'NEARSIDE_TIER_SECRET'
+    reading(variable, () => parseWith(tierSecretSchema, tierSecretOf(env, region)))
   }
   return settings
 }

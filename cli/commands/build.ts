@@ -5,16 +5,17 @@ import type { RuntimeName } from '../../shared/model/model.ts'
 import type { EdgeSettingsInput } from '../../shared/wire/edge-settings.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import { DataFolder } from '../data/data-folder.ts'
+import { reachabilityWarning } from '../deploying/reachability.ts'
 import { positiveInteger } from '../flag-values.ts'
 import { counted, IngestReport, noticeLines } from '../ingesting/ingest-report.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../ingesting/source-flags.ts'
 import { DEFAULT_EMBEDDER } from '../models/presets.ts'
+import { shellWord } from '../shell-word.ts'
 import { buildSite, type SiteSummary } from '../site/build-site.ts'
 import { DEMO_TENANT } from '../target.ts'
 
 /** What fits beside the default model in a Worker's 128 MB. */
 const CHUNKS_MAX = 60_000
-const LOCAL_HOST = /^(?:localhost|127\.[\d.]+|\[::1\]|0\.0\.0\.0)$/
 
 interface BuildFlags extends SourceFlags {
   out: string
@@ -44,28 +45,22 @@ function llmsOf({ llmUrl: url, llmModel: model }: BuildFlags): EdgeSettingsInput
 function nextSteps(site: SiteSummary, report: IngestReport, flags: BuildFlags): string[] {
   const { out, llmUrl, data } = flags
   const sizes = `${counted(report.documents, 'document')}, ${counted(site.chunks, 'chunk')}`
-  const quoted = (text: string): string =>
-    /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`
-  const dataFlag = data === '.nearside' ? '' : ` --data ${quoted(data)}`
+  const dataFlag = data === '.nearside' ? '' : ` --data ${shellWord(data)}`
   const lines = [
     `Built ${out}: ${sizes}, ${site.embedded.toLocaleString('en')} embedded.`,
     site.public
       ? 'Anyone who can reach it can search these documents, their metadata included.'
-      : `Requests need a token: nearside token --tenant ${quoted(site.tenant)}${dataFlag}`,
-    `Try it:    nearside preview ${quoted(out)}${site.public ? '' : dataFlag}`,
-    `Deploy it: cd ${quoted(out)} && npx wrangler deploy`,
+      : `Requests need a token: nearside token --tenant ${shellWord(site.tenant)}${dataFlag}`,
+    `Try it:    nearside preview ${shellWord(out)}${site.public ? '' : dataFlag}`,
+    `Deploy it: cd ${shellWord(out)} && npx wrangler deploy`,
   ]
   if (llmUrl === undefined) return lines
-  const llmNote = LOCAL_HOST.test(new URL(llmUrl).hostname)
-    ? `Cloudflare cannot reach ${llmUrl}, so a deployed site would give extractive answers.`
-    : 'If the LLM needs a key: npx wrangler secret put NEARSIDE_LLM_API_KEY'
-  return [...lines, llmNote]
+  return [...lines, 'If the LLM needs a key: npx wrangler secret put NEARSIDE_LLM_API_KEY']
 }
 
 async function run(paths: string[], flags: BuildFlags): Promise<void> {
   const { out, tenant, model, runtime, threads, chunksMax } = flags
   requireValid('--tenant', tenantSchema.safeParse(tenant))
-  if (out === '') throw new NearsideError('invalid_request', '--out must name a folder.')
   const options = {
     ...{ paths, out, tenant, model, runtime, threads, chunksMax },
     sources: sourceOptionsOf(flags),
@@ -77,6 +72,8 @@ async function run(paths: string[], flags: BuildFlags): Promise<void> {
   const site = await buildSite(options, report).finally(() => {
     for (const line of noticeLines(report)) console.error(line)
   })
+  const warning = flags.llmUrl && reachabilityWarning(flags.llmUrl)
+  if (warning) console.error(warning)
   const { files, documents, refused, refusedCount, skipped, skippedCount } = report
   const summary = { ...site, files, documents, refused, refusedCount, skipped, skippedCount }
   console.log(flags.json ? JSON.stringify(summary) : nextSteps(site, report, flags).join('\n'))

@@ -5,16 +5,16 @@ import { z } from 'zod'
 import { NearsideError } from '../../shared/errors.ts'
 import { requireReadable } from '../../shared/replication/envelope.ts'
 import { readJsonFile } from '../data/json-file.ts'
-import { packagePath } from '../package-path.ts'
 
 const FORMAT = 1
 const MARKER = '.nearside-build.json'
 /** Model weights and secrets do not belong in a repository. */
-const GITIGNORE = '/assets/\n/worker/\n/.wrangler/\n/.dev.vars\n/secrets.json\n'
+const GITIGNORE = '/assets/\n/worker/\n/.wrangler/\n/.dev.vars\n/secrets.json*\n'
 
 export const ASSETS = 'assets'
 export const WORKER = 'worker'
 export const WRANGLER_CONFIG = 'wrangler.toml'
+export const SECRETS_FILE = 'secrets.json'
 
 const markerSchema = z.object({ format: z.int(), kind: z.string() })
 
@@ -27,6 +27,7 @@ export class OutputFolder {
 
   /** Changes nothing, so that a build that fails early leaves no trace. */
   constructor(root: string, kind: BuildKind) {
+    if (root === '') throw new NearsideError('invalid_request', '--out must name a folder.')
     this.root = resolve(root)
     this.#kind = kind
     const refuse = (problem: string): never => {
@@ -74,9 +75,8 @@ export class OutputFolder {
     await rename(draft, this.path(name))
   }
 
-  /** Copies the bundle `dist/worker/ENTRY`, with `preamble` at the top of its script. */
-  async installWorker(entry: string, preamble = ''): Promise<void> {
-    const bundle = packagePath('dist/worker', entry)
+  /** Copies a folder of `dist/worker`, with `preamble` at the top of its script. */
+  async installWorker(bundle: string, preamble = ''): Promise<void> {
     const names = await readdir(bundle)
     await mkdir(this.path(WORKER), { recursive: true })
     for (const name of names.filter((name) => name.endsWith('.wasm'))) {

@@ -13,6 +13,7 @@ import type { IngestReport } from '../ingesting/ingest-report.ts'
 import { ensureSigningKeys, publicKeySet } from '../keys/signing-keys.ts'
 import { loadTokenizer, type PreparedModel, prepareModel } from '../models/prepare.ts'
 import { expectTask } from '../models/prepared-model.ts'
+import { packagePath } from '../package-path.ts'
 import { type SiteContents, writeSiteAssets } from './site-assets.ts'
 import { readDocuments } from './site-documents.ts'
 import { indexDocuments } from './site-index.ts'
@@ -69,7 +70,10 @@ async function writeSite(
 ): Promise<string> {
   const manifest = await writeSiteAssets(output.path(ASSETS), contents)
   const removeOtherModels = await installModels(output, [model])
-  await output.installWorker(`site-${model.runtime}`, sitePreamble({ manifest, settings }))
+  await output.installWorker(
+    packagePath('dist/worker', `site-${model.runtime}`),
+    sitePreamble({ manifest, settings }),
+  )
   await output.keepOnly(join(ASSETS, SITES_FOLDER), [manifest.revision])
   await removeOtherModels()
   // Last, because a running preview reloads when this file changes.

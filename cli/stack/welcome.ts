@@ -5,10 +5,7 @@ import type { DataFolder } from '../data/data-folder.ts'
 import type { StackAddresses } from '../data/running-stack.ts'
 import { printable } from '../printable.ts'
 import { linkOf, placeOf } from '../querying/result-lines.ts'
-
-function shellQuoted(text: string): string {
-  return `'${text.replaceAll("'", "'\\''")}'`
-}
+import { shellWord } from '../shell-word.ts'
 
 export function sampleLines(question: string, { answer, sources }: AnswerResponse): string[] {
   const cited = sources.filter(({ n }) => answer.includes(`[${n}]`))
@@ -33,7 +30,7 @@ export function welcomeLines(
   const width = Math.max(...rows.map(([name]) => name.length))
   const [edge] = Object.values(addresses.edges)
   const headers = [`Authorization: Bearer ${token}`, 'Content-Type: application/json'].map(
-    (line) => `-H ${shellQuoted(line)}`,
+    (line) => `-H ${shellWord(line)}`,
   )
   return [
     '',
@@ -44,6 +41,6 @@ export function welcomeLines(
     playgroundLink(edge, token),
     '',
     'Or ask from a terminal:',
-    `curl ${edge}/v1/answer ${headers.join(' ')} -d ${shellQuoted(JSON.stringify({ query: question }))}`,
+    `curl ${edge}/v1/answer ${headers.join(' ')} -d ${shellWord(JSON.stringify({ query: question }))}`,
   ]
 }

@@ -129,5 +129,10 @@ export const edgeSettingsSchema = upstreamsSchema
   .refine((edge) => edge.auth !== undefined || edge.public !== undefined, 'needs "auth" or "public"')
   .refine((edge) => !Object.hasOwn(edge.regions, edge.region), '"regions" must not repeat "region"')
 
+/** Takes the place of `NEARSIDE_TIER_SECRET` for one region of a Worker that serves several. */
+export function tierSecretVariable(region: string): `NEARSIDE_TIER_SECRET_${string}` {
+  return `NEARSIDE_TIER_SECRET_${region.toUpperCase().replaceAll('-', '_')}`
+}
+
 export type EdgeSettings = z.output<typeof edgeSettingsSchema>
 export type EdgeSettingsInput = z.input<typeof edgeSettingsSchema>

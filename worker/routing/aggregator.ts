@@ -1,6 +1,7 @@
 import { type AggregatorCall, answerRemotely, rankRemotely } from '../../shared/answer/aggregator-client.ts'
 import { NearsideError } from '../../shared/errors.ts'
 import type { AnswerStart, AnswerStep, AnswerTask, Passage, RankReply } from '../../shared/wire/aggregator.ts'
+import { tierSecretOf } from '../environment.ts'
 import type { Run } from '../pipeline/run.ts'
 import type { Outcome, UpstreamCall, UpstreamReply } from './upstreams.ts'
 
@@ -36,7 +37,7 @@ async function callAggregator<T>(
     send(remainingMs, {
       url,
       signal,
-      secret: env.NEARSIDE_TIER_SECRET ?? '',
+      secret: tierSecretOf(env, region.name) ?? '',
       traceparent: trace.traceparent,
       onBytes: (direction, bytes) =>
         edge.instruments.upstreamBytes.add({ upstream: 'aggregator', direction }, bytes),
