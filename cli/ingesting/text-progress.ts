@@ -26,6 +26,7 @@ export class TextProgress {
 
   show(): void {
     this.#timer = setInterval(() => {
+      if (this.#kib(this.#totalChars) === 0) return
       this.#bar ??= startProgress('Ingesting', this.#kib(this.#totalChars), 'KiB of text')
       this.#draw()
     }, TICK_MS)

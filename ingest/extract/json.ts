@@ -16,13 +16,24 @@ function isTooDeep(value: JsonValue, depth: number): boolean {
   return depth >= DEPTH_MAX || Object.values(value).some((item) => isTooDeep(item, depth + 1))
 }
 
+/** V8 gives either a position, or the ten characters on each side of the fault. */
+function faultLine(json: string, message: string): number | undefined {
+  const position = /at position (\d+)/.exec(message)?.[1]
+  const context = /, \.{3}"(.*)"(?:\.{3})? is not valid/s.exec(message)?.[1]
+  if (!json.includes('\n') || (position ?? context) === undefined) return undefined
+  const offset = position ? Number(position) : json.indexOf(context ?? '') + 10
+  return json.slice(0, offset).split('\n').length
+}
+
 function parse(json: string): JsonValue {
   let value: JsonValue
   try {
     value = JSON.parse(json)
   } catch (error) {
     // Some of these messages quote the text around the fault, which does not belong in a log.
-    throw unreadable(`it is not valid JSON: ${messageOf(error).replace(/, (?:\.{3})?".*/s, '')}`, error)
+    const cause = messageOf(error).replace(/, (?:\.{3})?".*/s, '')
+    const line = faultLine(json, messageOf(error))
+    throw unreadable(`it is not valid JSON${line ? ` at line ${line}` : ''}: ${cause}`, error)
   }
   if (isTooDeep(value, 0)) throw unreadable(`it is nested more than ${DEPTH_MAX} deep`)
   return value

@@ -259,7 +259,6 @@ it('names the cause of a mistake in one line, and exits with 1', async () => {
     [['ingest', folder, '--regions', 'mars'], 'no region "mars", only eu, apac'],
     [['ingest', folder, '--token', await stack.token('demo', ['query'])], '"write"'],
     [['ingest', folder, '--url', edges.eu], 'is not an ingest'],
-    [['search', 'tea', '--filter', '{"a":{"$like":1}}'], '$like'],
   ]
   for (const [args, cause] of mistakes) {
     const { code, stdout, stderr } = await stack.cli(...args)

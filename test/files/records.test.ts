@@ -60,6 +60,11 @@ it('names each bad line without quoting it, and reads the others', async () => {
   expect(refused.join()).not.toContain('private')
 })
 
+it.each(['{"text": NaN}', '{"text": "Two",}'])('names the line of %s in an array', async (record) => {
+  const { refused } = await read({ 'a.json': `[\n{"text": "One"},\n${record},\n{"text": "Three"}\n]` })
+  expect(refused).toEqual([expect.stringContaining('a.json: it is not valid JSON at line 3: ')])
+})
+
 describe("a record's regions", () => {
   it.each([
     { text: 'One', regions: ['eu'] },
