@@ -62,7 +62,7 @@ simple = { limit = 300, period = 60 }
 }
 
 /** The script is replaced after all that it names is in place, and before anything old is removed. */
-async function writeSite(
+export async function writeSite(
   output: OutputFolder,
   contents: SiteContents,
   model: PreparedModel,
