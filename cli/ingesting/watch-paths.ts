@@ -22,7 +22,11 @@ export interface WatchListener {
 function isUnwatched(path: string, { paths, skipFolders = [] }: IngestOptions): boolean {
   const namesBelow = (folder: string): string[] => relative(resolve(folder), resolve(path)).split(sep)
   const isWanted = (name: string): boolean => !CLUTTER.test(name) || IGNORE_FILES.includes(name)
-  if (skipFolders.some((folder) => namesBelow(folder)[0] !== '..')) return true
+  const isInside = (folder: string): boolean => namesBelow(folder)[0] !== '..'
+  // A skipped folder may itself hold the one that is watched.
+  const isBelow = (root: string, folder: string): boolean => !relative(root, folder).startsWith('..')
+  if (skipFolders.some((folder) => isInside(folder) && paths.some((root) => isBelow(root, folder))))
+    return true
   // The watcher looks at the parent of a file that is named directly.
   const isAbove = (root: string): boolean => namesBelow(root).every((name) => name === '..')
   return !paths.some((root) => isAbove(root) || namesBelow(root).every(isWanted))

@@ -45,6 +45,7 @@ export async function readDocuments(
         report.note(event)
         continue
       }
+      if (event.warning) report.warn(event, event.warning)
       try {
         const document = toDocument(event.upsert, tokenizer)
         documents.push(document)
