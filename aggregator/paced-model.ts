@@ -1,10 +1,9 @@
 import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
+import { roughPairTokens } from '../shared/rerank/rerank.ts'
 import type { Ticket } from './scoring-queue.ts'
 
 /** The longest that a thread is taken at a time, unless one pair needs more. */
 const SLICE_MS = 25
-/** A rough size, good enough to plan by and far cheaper than tokenizing on the event loop. */
-const CHARS_PER_TOKEN = 4.5
 /** How much of the speed estimate survives each slice. */
 const MEMORY = 0.95
 
@@ -29,8 +28,7 @@ export class PacedModel {
   }
 
   costMs(query: string, passage: string): number {
-    const tokens = 3 + (query.length + passage.length) / CHARS_PER_TOKEN
-    return Math.min(tokens, this.model.pairTokensMax) * this.msPerToken
+    return roughPairTokens(query, passage, this.model.pairTokensMax) * this.msPerToken
   }
 
   /** Runs every thread until its code is compiled, and takes the first measure of speed. */

@@ -99,18 +99,21 @@ export class RerankService {
     const note = (reason: string, detail: string): number =>
       degraded.push({ stage: 'rerank', reason, detail })
     const { paced, queue } = this.#main
+    const { pairTokensMax, concurrency } = paced.model
     const timeMs = job.deadlineAtMs - now()
-    const fullMs = (expectedTokens(reading, true) * paced.msPerToken) / paced.model.concurrency
+    const fullMs = (expectedTokens(reading, true, pairTokensMax) * paced.msPerToken) / concurrency
     const full = wantsFull && fullMs + queue.backlogMs(timeMs) <= timeMs
     try {
       const outcome = await this.#withTickets(job, spending, async (enter, stop) => {
-        const tokens = expectedTokens(reading, full)
+        const tokens = expectedTokens(reading, full, pairTokensMax)
         const main = enter(this.#main, tokens)
         const small =
           this.#small && !(full && typeof main !== 'string') ? enter(this.#small, tokens) : undefined
         const smallCrossEncoder = typeof small === 'string' ? undefined : small
-        if (typeof main !== 'string')
-          return rerank(reading, { crossEncoder: main, smallCrossEncoder, full, stop })
+        if (typeof main !== 'string') {
+          const tokensMax = timeMs / paced.msPerToken
+          return rerank(reading, { crossEncoder: main, smallCrossEncoder, full, tokensMax, stop })
+        }
         if (smallCrossEncoder === undefined) return main
         note('smaller_model', `Only ${smallCrossEncoder.name} was used (${main}).`)
         return rerank(reading, { crossEncoder: smallCrossEncoder, stop })

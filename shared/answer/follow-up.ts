@@ -8,6 +8,13 @@ const NEW_WORDS_WEIGHT = 1.5
 /** A passage with less of the earlier questions' words is about something else. */
 const SAME_SUBJECT_SHARE = 1 / 3
 
+/** Given the earlier question whole, a cross-encoder prefers the passage that answered it. So only its subject stays. */
+function withSubject(question: string, query: string, oldTerms: readonly string[]): string {
+  const isOld = (word: string): boolean => [...contentTerms(word)].some((term) => oldTerms.includes(term))
+  const words = query.split(/[\s?？]+/).filter(isOld)
+  return [...words, question].join(' ')
+}
+
 /**
  * A short question is retrieved together with the ones before it, because its wording cannot tell a follow-up
  * ("What is the default port?") from a change of subject. The passages can: those that hold the new words move
@@ -44,5 +51,5 @@ export function readingFor(task: Pick<AnswerTask, 'query' | 'question' | 'passag
   }))
   const best = lifted.reduce((at, { score }, index) => (score > lifted[at].score ? index : at), 0)
   const changedSubject = standsAlone && heldShare(oldTerms, best) < SAME_SUBJECT_SHARE
-  return new Reading(changedSubject ? question : query, lifted, question)
+  return new Reading(changedSubject ? question : withSubject(question, query, oldTerms), lifted, question)
 }

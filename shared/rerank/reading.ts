@@ -17,7 +17,11 @@ export interface ReadPassage {
   found: ReadonlySet<string>
   /** Their part of the query, from 0 to 1, rare terms counting more. */
   coverage: number
+  /** The same for the one piece that holds most, with the label. */
+  focus: number
 }
+
+type SplitPassage = Omit<ReadPassage, 'coverage' | 'focus'>
 
 // What a term adds to the log-odds of the piece that holds it, and of its neighbours, times its part of the
 // query. Fitted to where answers lie in SQuAD, then flattened, since its questions copy the text's words.
@@ -40,7 +44,7 @@ function labelOf({ title, headings = [] }: Passage): string {
   return `${label.slice(0, LABEL_CHARS_MAX / 2)}…${label.slice(-LABEL_CHARS_MAX / 2)}`.toWellFormed()
 }
 
-function split(passage: Passage, queryTerms: readonly string[]): Omit<ReadPassage, 'coverage'> {
+function split(passage: Passage, queryTerms: readonly string[]): SplitPassage {
   const { text } = passage
   const label = labelOf(passage)
   const pieces = splitPieces(text).map(({ start, end, block }) => ({
@@ -63,7 +67,7 @@ export class Reading {
   readonly passages: readonly Passage[]
   /** Each term's part of the query. They sum to 1. */
   readonly #weights: ReadonlyMap<string, number>
-  readonly #sample: ReadonlyArray<Omit<ReadPassage, 'coverage'>>
+  readonly #sample: readonly SplitPassage[]
   readonly #read: ReadPassage[] = []
 
   /** `question` is the part of `query` that the user just wrote, if that is not all of it. */
@@ -89,10 +93,11 @@ export class Reading {
     return this.#read[index]
   }
 
-  #weigh(passage: Omit<ReadPassage, 'coverage'>): ReadPassage {
+  #weigh(passage: SplitPassage): ReadPassage {
     const { label, pieces, found } = passage
     const labelTerms = contentTerms(label)
     const logOdds = pieces.map(() => 0)
+    const held = pieces.map(() => 0)
     let coverage = 0
     for (const term of found) {
       const weight = this.#weights.get(term) ?? 0
@@ -106,6 +111,7 @@ export class Reading {
             : holds[at + 1]
               ? PULL.preceding
               : 0
+        if (holds[at] || labelTerms.has(term)) held[at] += weight
         logOdds[at] += pull * weight * (labelTerms.has(term) ? LABEL_TERM_WEIGHT : 1)
       }
     }
@@ -114,6 +120,6 @@ export class Reading {
       piece.share =
         ((1 - UNEXPLAINED_SHARE) * Math.exp(logOdds[at])) / total + UNEXPLAINED_SHARE / pieces.length
     }
-    return { ...passage, coverage }
+    return { ...passage, coverage, focus: held.reduce((most, part) => Math.max(most, part), 0) }
   }
 }

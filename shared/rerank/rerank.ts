@@ -1,75 +1,167 @@
 import { searchableText } from '../chunking/chunk.ts'
-import type { CrossEncoder } from '../model/model.ts'
-import type { Passage, Ranked } from '../wire/aggregator.ts'
+import type { CrossEncoder, TokenCounter } from '../model/model.ts'
 import type { Reading } from './reading.ts'
+import { CONTENDERS_MAX, type Judged, Standings } from './standings.ts'
 import { bestWindow } from './window.ts'
 
-/** A passage's place after reranking. Its `score` is the estimated chance that it is the best. */
-export interface Judged extends Ranked {
-  /** The cross-encoder's score, if it read the passage. */
-  logit?: number
-}
+export type { Judged }
 
 export interface Reranking {
   /** Every passage, best first. */
   ranking: Judged[]
+  /** What `crossEncoder` read. */
   tokens: number
   /** Whether `tokensMax` or `stop` ended the work while it could still have changed the order. */
   shallow: boolean
-  /** Whether a pair was cut to the model's window. */
+  /** Whether the query or a passage was cut. */
   truncated: boolean
 }
 
 export interface RerankOptions {
   crossEncoder: CrossEncoder
+  /** Reads more passages first, so that `crossEncoder` need read fewer. */
   smallCrossEncoder?: CrossEncoder
+  /** Every passage, whole. */
   full?: boolean
+  /** What there is time for. No pair is begun that would pass it, but for the first. */
   tokensMax?: number
   /** When it aborts, the scores in hand are used. */
   stop?: AbortSignal
 }
 
-function ranked(logOdds: readonly number[], logits: ReadonlyMap<number, number>): Judged[] {
-  const best = Math.max(...logOdds)
-  const odds = logOdds.map((value) => Math.exp(value - best))
-  const total = odds.reduce((sum, value) => sum + value, 0)
-  return [...logOdds.keys()]
-    .sort((a, b) => logOdds[b] - logOdds[a])
-    .map((index) => ({ index, score: odds[index] / total, logit: logits.get(index) }))
+export const TUNE = { prospectMin: 0.03, effort: 700, small: 8, smallMin: 0.003 }
+/** Passages with nearly the best prospects are read together: on several threads, or in one remote call. */
+const ROUND_SHARE = 0.5
+const ROUND_PAIRS_MAX = 3
+/** The query is part of every pair, so a long one would use up the effort on itself. */
+const QUERY_TOKENS_MAX = 96
+const SPECIAL_TOKENS = 3
+const USUAL_TOKENS = 250
+/** Good enough to plan by, and far cheaper than tokenizing whole passages on the event loop. */
+const CHARS_PER_TOKEN = 4.5
+
+export function roughPairTokens(query: string, passage: string, pairTokensMax: number): number {
+  return Math.min(pairTokensMax, SPECIAL_TOKENS + (query.length + passage.length) / CHARS_PER_TOKEN)
 }
 
-function priors(passages: readonly Passage[]): number[] {
-  const top = passages[0]?.score ?? 0
-  const spread = top - Math.min(passages[19]?.score ?? 0, passages.at(-1)?.score ?? 0) || 1
-  return passages.map(({ score }) => (-7 * (top - score)) / spread)
+/** What a rerank is likely to read, for admission. */
+export function expectedTokens({ query, passages }: Reading, full: boolean, pairTokensMax: number): number {
+  const whole = passages.reduce((total, { text }) => total + roughPairTokens(query, text, pairTokensMax), 0)
+  return full ? whole : Math.min(whole, USUAL_TOKENS)
 }
 
-export function firstStageRanking(reading: Reading): Judged[] {
-  return ranked(priors(reading.passages), new Map())
+/** Keeps both ends, since a long message puts its question first or last. */
+function shortened(query: string, tokenizer: TokenCounter): string {
+  let kept = query
+  for (let tokens = tokenizer.count(kept); tokens > QUERY_TOKENS_MAX; tokens = tokenizer.count(kept)) {
+    const half = Math.floor((0.45 * kept.length * QUERY_TOKENS_MAX) / tokens)
+    kept = `${query.slice(0, half)} ${query.slice(query.length - half)}`.toWellFormed()
+  }
+  return kept
 }
 
-export async function rerank(reading: Reading, options: RerankOptions): Promise<Reranking> {
-  const { passages, query } = reading
-  const prior = priors(passages)
-  const indices = [...passages.keys()].filter((index) => options.full || (index < 6 && prior[index] > -4))
-  const texts = indices.map((index) => {
-    const { title, headings = [], text } = passages[index]
-    return options.full ? searchableText(title, { headings, text }) : bestWindow(reading.at(index), 350, 0.8)
-  })
-  const scores = await options.crossEncoder.score(query, texts, options.stop)
-  const logits = new Map(indices.map((index, at) => [index, scores[at].score]))
-  const lowest = Math.min(...logits.values())
-  return {
-    ranking: ranked(
-      prior.map((value, index) => (options.full ? 0 : value * 0.6) + (logits.get(index) ?? lowest) * 0.6),
-      logits,
-    ),
-    tokens: scores.reduce((total, { tokens }) => total + tokens, 0),
-    shallow: false,
-    truncated: scores.some(({ truncated }) => truncated),
+/** The unread contenders with at least `prospectMin`, likeliest first. */
+function worthReading(standings: Standings, prospectMin: number): Array<{ index: number; prospect: number }> {
+  return standings
+    .prospects()
+    .slice(0, CONTENDERS_MAX)
+    .map((prospect, index) => ({ index, prospect }))
+    .filter(({ index, prospect }) => prospect >= prospectMin && !standings.logits.has(index))
+    .sort((a, b) => b.prospect - a.prospect)
+}
+
+/** One rerank's progress. */
+class Reader {
+  readonly standings: Standings
+  readonly progress = { tokens: 0, shallow: false, truncated: false }
+  readonly #reading: Reading
+  readonly #options: RerankOptions
+
+  constructor(reading: Reading, options: RerankOptions) {
+    this.standings = new Standings(reading)
+    this.#reading = reading
+    this.#options = options
+  }
+
+  async readWhole(): Promise<void> {
+    const { query, passages } = this.#reading
+    const roundSize = Math.max(ROUND_PAIRS_MAX, 4 * this.#options.crossEncoder.concurrency)
+    for (let first = 0; first < passages.length; first += roundSize) {
+      const round = passages.slice(first, first + roundSize).map(({ title, headings = [], text }, at) => ({
+        index: first + at,
+        text: searchableText(title, { headings, text }),
+      }))
+      await this.#read(query, round)
+    }
+  }
+
+  async readWindows(): Promise<void> {
+    const { crossEncoder, smallCrossEncoder, tokensMax = Number.POSITIVE_INFINITY } = this.#options
+    const { tokenizer } = crossEncoder
+    const { standings, progress } = this
+    const query = shortened(this.#reading.query, tokenizer)
+    progress.truncated = query !== this.#reading.query
+    if (smallCrossEncoder !== undefined) await this.#skim(query, smallCrossEncoder)
+
+    const pairTokens = SPECIAL_TOKENS + tokenizer.count(query)
+    for (;;) {
+      // The leader is read however clear its lead, because its score tells whether anything is relevant.
+      const wanted = worthReading(standings, standings.logits.size === 0 ? 0 : TUNE.prospectMin)
+      const round = []
+      let tokens = progress.tokens
+      for (const { index, prospect } of wanted.slice(0, ROUND_PAIRS_MAX)) {
+        if (prospect < wanted[0].prospect * ROUND_SHARE) break
+        const text = bestWindow(this.#reading.at(index))
+        const isFirst = tokens === 0
+        tokens += pairTokens + tokenizer.count(text)
+        if (isFirst || tokens <= Math.min(TUNE.effort, tokensMax)) round.push({ index, text })
+      }
+      if (round.length === 0) {
+        progress.shallow = wanted.length > 0 && tokensMax < TUNE.effort
+        return
+      }
+      await this.#read(query, round)
+    }
+  }
+
+  async #skim(query: string, model: CrossEncoder): Promise<void> {
+    const skimmed = worthReading(this.standings, TUNE.smallMin).slice(0, TUNE.small)
+    if (skimmed.length < 2) return
+    const windows = skimmed.map(({ index }) => bestWindow(this.#reading.at(index)))
+    const scores = await model.score(query, windows, this.#options.stop)
+    this.standings.addHints(new Map(skimmed.map(({ index }, at) => [index, scores[at].score])))
+  }
+
+  async #read(query: string, round: ReadonlyArray<{ index: number; text: string }>): Promise<void> {
+    const { crossEncoder, stop } = this.#options
+    stop?.throwIfAborted()
+    const texts = round.map(({ text }) => text)
+    for (const [at, { score, tokens, truncated }] of (
+      await crossEncoder.score(query, texts, stop)
+    ).entries()) {
+      this.standings.logits.set(round[at].index, score)
+      this.progress.tokens += tokens
+      this.progress.truncated ||= truncated
+    }
   }
 }
 
-export function expectedTokens(reading: Reading, full: boolean): number {
-  return full ? reading.passages.length * 200 : 300
+/** The order without a cross-encoder: by the first stage's scores, and by how closely the query's words stand. */
+export function firstStageRanking(reading: Reading): Judged[] {
+  return new Standings(reading).ranking()
+}
+
+/**
+ * Spends the cross-encoder where it can change the order. It reads the best window of the likeliest passage,
+ * updates every passage's chances, and goes on only while an unread one might still win.
+ */
+export async function rerank(reading: Reading, options: RerankOptions): Promise<Reranking> {
+  const reader = new Reader(reading, options)
+  try {
+    await (options.full ? reader.readWhole() : reader.readWindows())
+  } catch (error) {
+    if (!options.stop?.aborted) throw error
+    reader.progress.shallow = true
+  }
+  return { ranking: reader.standings.ranking(), ...reader.progress }
 }

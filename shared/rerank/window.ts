@@ -1,17 +1,19 @@
 import type { ReadPassage } from './reading.ts'
 
-/** The passage's likeliest pieces, in their own order, within about `charsMax`. The best is always there. */
-export function bestWindow(
-  { text, label, pieces }: ReadPassage,
-  charsMax: number,
-  shareWanted: number,
-): string {
+export const WINDOW = { charsMax: 700, shareWanted: 0.95, charsMin: 0 }
+
+/**
+ * The passage's likeliest pieces, in their own order, after its label. It is one sentence when the query's words
+ * point clearly to one, and grows as they point less. The best piece is always there.
+ */
+export function bestWindow({ text, label, pieces }: ReadPassage): string {
   const chosen = []
   let chars = 0
   let share = 0
   for (const piece of pieces.toSorted((a, b) => b.share - a.share)) {
     const length = piece.end - piece.start
-    if (chosen.length > 0 && (share >= shareWanted || chars + length > charsMax)) break
+    const enough = share >= WINDOW.shareWanted && chars >= WINDOW.charsMin
+    if (chosen.length > 0 && (enough || chars + length > WINDOW.charsMax)) break
     chosen.push(piece)
     chars += length
     share += piece.share

@@ -1,0 +1,38 @@
+import { readCollection } from '../../cli/eval/collection.ts'
+import { FirstStage, type FoundCandidate } from '../../cli/eval/first-stage.ts'
+import { sliceCollection } from '../../cli/eval/slice.ts'
+import type { EmbeddedQuery } from '../../cli/eval/trial.ts'
+import { openEmbedder } from '../../cli/models/pool.ts'
+import { DEFAULT_EMBEDDER, prepareModel } from '../../cli/models/prepare.ts'
+import { userCachePath } from '../../cli/user-cache.ts'
+import { CANDIDATES_WANTED } from '../../shared/answer/passages.ts'
+
+export interface LabelledSet {
+  firstStage: FirstStage
+  queries: EmbeddedQuery[]
+  /** What a hybrid search gives the reranker. */
+  candidatesFor(query: EmbeddedQuery): FoundCandidate[]
+}
+
+/** The test queries that `nearside eval --limit` picks, over the whole corpus, or a small one if `quick`. */
+export async function loadLabelledSet(folder: string, limit: number, quick: boolean): Promise<LabelledSet> {
+  const slice = quick ? { limit: 4, documents: 30 } : { limit }
+  const { documents, queries } = sliceCollection(await readCollection(folder, 'test'), slice)
+  const embedder = await openEmbedder(await prepareModel(DEFAULT_EMBEDDER), {
+    vectorCache: userCachePath('vectors'),
+  })
+  try {
+    const firstStage = await FirstStage.build(documents, embedder, { vectors: true })
+    const embedded = await embedder.embed(
+      queries.map(({ text }) => text),
+      'query',
+    )
+    return {
+      firstStage,
+      queries: queries.map((query, at) => ({ ...query, vector: embedded[at].vector, embedMs: 0 })),
+      candidatesFor: ({ text, vector }) => firstStage.search({ text, vector, topK: CANDIDATES_WANTED }),
+    }
+  } finally {
+    await embedder.close()
+  }
+}
