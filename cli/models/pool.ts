@@ -114,6 +114,7 @@ export async function openEmbedder(
   return {
     identity: prepared.identity,
     prefixes: prepared.manifest.prefixes,
+    runtime: prepared.runtime,
     tokenizer,
     textTokensMax: tokenizer.textTokensMax,
     concurrency: threads.scheduler.concurrency,

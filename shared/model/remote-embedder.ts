@@ -1,16 +1,20 @@
 import { z } from 'zod'
 import { NearsideError } from '../errors.ts'
-import type { Embedder, Embedding, TextKind } from './model.ts'
+import type { Embedder, Embedding, RuntimeName, TextKind } from './model.ts'
 import { dot, toUnitLength } from './pooling.ts'
 import { type RemoteModelSettings, RemoteServer } from './remote-server.ts'
 
 /** The edge's own model, against which the server is checked. */
 export interface PrefixedEmbedder extends Embedder {
   readonly prefixes: Record<TextKind, string>
+  readonly runtime: RuntimeName
 }
 
-/** Below what int8 costs under either runtime, and far above what another model or pooling reaches. */
-const PROBE_COSINE_MIN = 0.97
+/**
+ * Just below what each runtime's rounding costs against float32: 0.999 and 0.989 on these probes. No looser,
+ * since e5's vectors all lie close together, and a doubled prefix still leaves it at 0.99.
+ */
+const PROBE_COSINE_MIN: Record<RuntimeName, number> = { tuned: 0.995, onnx: 0.97 }
 const ATTEMPTS = 3
 
 const PROBES = [
@@ -112,6 +116,7 @@ export async function connectRemoteEmbedder(
     passage: await overheadOf('passage'),
   })
 
+  const cosineMin = PROBE_COSINE_MIN[local.runtime]
   const probes = { query: PROBES.slice(0, 1), passage: [...PROBES, longProbe(local)] }
   for (const kind of ['query', 'passage'] as const) {
     const [theirs, ours] = await Promise.all([
@@ -120,11 +125,11 @@ export async function connectRemoteEmbedder(
     ])
     for (const [index, { vector, tokens }] of ours.entries()) {
       const cosine = dot(vector, theirs[index].vector)
-      if (cosine >= PROBE_COSINE_MIN) continue
+      if (cosine >= cosineMin) continue
       const { name, pooling } = local.identity
       throw new NearsideError(
         'model_mismatch',
-        `The ${server.label} does not match the edge's model: on a ${kind} of ${tokens} tokens, the cosine between its ${server.model} and ${name} is ${cosine.toFixed(3)}, under ${PROBE_COSINE_MIN}. Serve the same model, with ${pooling} pooling, its whole window and no prefix of the server's own.`,
+        `The ${server.label} does not match the edge's model: on a ${kind} of ${tokens} tokens, the cosine between its ${server.model} and ${name} is ${cosine.toFixed(3)}, under ${cosineMin}. Serve the same model, with ${pooling} pooling, its whole window and no prefix of the server's own.`,
       )
     }
   }

@@ -106,6 +106,15 @@ describe('a remote embedder', () => {
     })
   })
 
+  it('allows for the rounding of the local runtime, and no more', async () => {
+    // A cosine of about 0.985.
+    const nudged = async (text) =>
+      (await vectorOf(text)).map((value, index) => value + (index % 2 ? 0.009 : -0.009))
+    const { url } = await startServer(serving(nudged))
+    await connectRemoteEmbedder({ url }, { ...local, runtime: 'onnx' })
+    await expect(connectRemoteEmbedder({ url }, local)).rejects.toThrow('under 0.995')
+  })
+
   it('bounds the texts and tokens of a batch, and the batches in flight across calls', async () => {
     const server = await startServer(serving(vectorOf))
     const remote = await connectRemoteEmbedder(
