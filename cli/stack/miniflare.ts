@@ -2,6 +2,6 @@
 // With miniflare's, Node's `fetch` throws on a 421, so this makes Node load its own before.
 new Headers()
 
-export const { Miniflare } = await import('miniflare')
+export const Miniflare: typeof import('miniflare').Miniflare = (await import('miniflare')).Miniflare
 
 export type Miniflare = InstanceType<typeof Miniflare>
