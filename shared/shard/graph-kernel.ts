@@ -40,8 +40,18 @@ export interface GraphKernel {
   setQuery(): void
   /** Returns the address of a zero byte per node. Set it to 1 for those that a filtered search may return. */
   clearAllowed(): number
-  /** Leaves hits, best first, and returns their number: 0 if it gave up after `workMax` vectors. */
-  search(ef: number, hitsMax: number, filtered: boolean, workMax: number): number
+  /**
+   * Leaves hits, best first, and returns their number: 0 if it gave up after `workMax` vectors.
+   * `margin` decides the beam's width between `efMin` and `efMax`.
+   */
+  search(
+    efMin: number,
+    efMax: number,
+    margin: number,
+    hitsMax: number,
+    filtered: boolean,
+    workMax: number,
+  ): number
   /** Scores a batch of nodes, leaves the hits above `scoreFloor` and returns their number. */
   scan(from: number, filtered: boolean, scoreFloor: number): number
   /** Where the last scan left off, or `NONE` at the end. */

@@ -158,6 +158,7 @@ export class Shard {
     checkCount('depth', depth)
     checkCount('maxPerDocument', maxPerDocument ?? 1)
     checkCount('efSearch', effort.efSearch ?? 1)
+    checkMargin(effort.margin ?? 0)
 
     const matches = query.filter && metadata.match(query.filter)
     const documentOf = (slot: number): number => chunks.documentOf(slot)
@@ -249,4 +250,9 @@ export class Shard {
 function checkCount(name: string, value: number): void {
   if (Number.isInteger(value) && value > 0) return
   throw new NearsideError('invalid_request', `${name} is ${value}; it must be a whole number, 1 or more.`)
+}
+
+function checkMargin(margin: number): void {
+  if (Number.isFinite(margin) && margin >= 0) return
+  throw new NearsideError('invalid_request', `margin is ${margin}; it must be a number, 0 or more.`)
 }

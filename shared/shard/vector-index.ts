@@ -104,7 +104,7 @@ export class VectorIndex {
 
   search(
     { vector, depth, perDocument, filter }: VectorQuery,
-    { efSearch, strategy }: SearchEffort,
+    { efSearch, margin, strategy }: SearchEffort,
   ): ChunkHit[] {
     this.#checkDimension(vector.length)
     for (let index = 0; index < vector.length; index++) {
@@ -126,6 +126,7 @@ export class VectorIndex {
       filtered: filter !== undefined,
       matchCount,
       efSearch,
+      margin,
       strategy,
     })
   }

@@ -3,8 +3,13 @@ import { BestHits, type ChunkHit, type DocumentCap } from './best-hits.ts'
 import { BEAM_MAX, type GraphKernel, NONE } from './graph-kernel.ts'
 
 export interface SearchEffort {
-  /** The graph's beam, at least `depth`. Recall and time grow with it. The default follows the shard's size. */
+  /** The narrowest that the graph's beam may be. It is never narrower than `depth`. */
   efSearch?: number
+  /**
+   * The beam widens to hold every node whose cosine distance is within this share of the tenth best's.
+   * Recall and time grow with it. With 0, the search is plain HNSW.
+   */
+  margin?: number
   /** `exact` always scans. `graph` scans only if the graph yields too few hits. The default picks the cheaper. */
   strategy?: 'auto' | 'graph' | 'exact'
 }
@@ -17,14 +22,17 @@ export interface SearchPlan extends SearchEffort {
   matchCount: number
 }
 
+const DEFAULT_EF_SEARCH = 48
+const DEFAULT_MARGIN = 0.13
 /** A beam scores about this many vectors for each of its places, when every node matches. */
-const VISITS_PER_PLACE = 14
+const VISITS_PER_PLACE = 18
 /** A vector costs this much more in the graph, where it is found at random, than in a scan. */
 const GRAPH_VISIT_COST = 2
 const UNLIMITED = 2 ** 31 - 1
 
-export function defaultEfSearch(nodeCount: number): number {
-  return Math.max(64, Math.round(100 * (nodeCount / 50_000) ** 0.4))
+/** A query that is near nothing ties with much of the shard. This bounds what it can cost. */
+function widestBeam(nodeCount: number): number {
+  return Math.min(BEAM_MAX, Math.round(2 * Math.sqrt(nodeCount)))
 }
 
 export function findHits(kernel: GraphKernel, plan: SearchPlan): ChunkHit[] {
@@ -34,21 +42,21 @@ export function findHits(kernel: GraphKernel, plan: SearchPlan): ChunkHit[] {
 
 /** Nothing, if a scan is cheaper or is the only way to fill the list. */
 function searchGraph(kernel: GraphKernel, plan: SearchPlan): ChunkHit[] | undefined {
-  const { depth, perDocument, matchCount } = plan
+  const { depth, perDocument, filtered, matchCount, margin = DEFAULT_MARGIN } = plan
   const nodeCount = kernel.nodeCount()
   // A filter that excludes the query's surroundings costs far more than its share suggests. Giving up
   // at the price of a scan bounds the worst case at twice the best choice.
   const workMax = plan.strategy === 'graph' ? UNLIMITED : matchCount / GRAPH_VISIT_COST
   // Hits that the cap turns away need a wider beam to replace them.
-  for (let ef = Math.max(depth, plan.efSearch ?? defaultEfSearch(nodeCount)); ef <= BEAM_MAX; ef *= 4) {
+  for (let ef = Math.max(depth, plan.efSearch ?? DEFAULT_EF_SEARCH); ef <= BEAM_MAX; ef *= 4) {
     if (ef * VISITS_PER_PLACE * (nodeCount / matchCount) ** 0.75 > workMax) break
-    const wanted = perDocument ? ef : depth
-    const count = kernel.search(ef, wanted, plan.filtered, workMax)
+    const efMax = Math.max(ef, widestBeam(nodeCount))
+    const count = kernel.search(ef, efMax, margin, perDocument ? efMax : depth, filtered, workMax)
     const best = new BestHits(depth, perDocument)
     collect(kernel, count, best)
     const hits = best.ranked()
     if (hits.length === depth || count === matchCount) return hits
-    if (count < wanted) break
+    if (count < ef) break
   }
   return undefined
 }

@@ -5,7 +5,7 @@
 //
 // Followers. A crowd of near-identical vectors would fill every beam that enters it, and link only to
 // itself. So past the first few, they stay out of the graph and hang on a leader, with which they are scored.
-import { keyAt, keyOf, push, scoreOfKey, sortHeap } from './heap'
+import { insertRanked, keyAt, keyOf, scoreOfKey } from './keys'
 import { codesOf, FOLLOWER, graph, HIDDEN, LEVEL_MAX, NONE, scaleAddress, setU32At, u32At } from './layout'
 import {
   allocateNode,
@@ -29,6 +29,7 @@ import { findNeighbours } from './search'
 export const EF_CONSTRUCTION: u32 = 128
 /** HNSW's M: the links that a new node chooses. The rest of its list is for those that choose it. */
 export const CHOSEN_LINKS_MAX: u32 = 20
+const LINKS_MIN: u32 = 12
 const CROWD_COSINE: f32 = 0.97
 const CROWD_SIZE: u32 = 4
 
@@ -81,6 +82,11 @@ function appendDiverse(owner: u32, links: usize, candidates: usize, count: u32, 
     if (u32(key) === owner || indexOfLink(links, u32(key)) !== NONE) continue
     if (!isShadowed(links, key)) appendScored(links, key)
   }
+  // One central node can shadow every other, and cannot link back to all who choose it.
+  for (let index: u32 = 0; index < count && linkCount(links) < min(linksMax, LINKS_MIN); index++) {
+    const key = keyAt(candidates, index)
+    if (u32(key) !== owner && indexOfLink(links, u32(key)) === NONE) appendScored(links, key)
+  }
 }
 
 /** Offers `owner` a link to `node`, choosing afresh if its list is full. Returns whether it has one now. */
@@ -108,9 +114,8 @@ function linkBack(owner: u32, node: u32, level: u32): bool {
     const key = keyOf(load<f32>(graph.batchScores + index * 4), rival)
     const required = level === 0 && (index === 0 || isAnchoredAt(rival, owner))
     if (required && linkCount(links) < linksMax) appendScored(links, key)
-    else push(graph.pruned, optional++, key)
+    else optional = insertRanked(graph.pruned, optional, count + 1, key)
   }
-  sortHeap(graph.pruned, optional)
   appendDiverse(owner, links, graph.pruned, optional, linksMax)
   return indexOfLink(links, node) !== NONE
 }

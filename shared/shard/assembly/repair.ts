@@ -1,7 +1,7 @@
 // Turning removed nodes into free ones. Nothing records who links to a node, so a sweep visits every
 // node, a slice at a time, and replaces its links to removed ones. No new link ever goes to a removed
 // node: when the sweep ends, those that were dead at its start are unreachable, and are freed.
-import { keyOf, offer, sortHeap } from './heap'
+import { insertRanked, keyOf } from './keys'
 import { CONDEMNED, DEAD, FOLLOWER, graph, NONE, PRESENT, REMOVED, setU32At, u32At } from './layout'
 import { anchor, CHOSEN_LINKS_MAX, connect, EF_CONSTRUCTION } from './linking'
 import {
@@ -68,9 +68,8 @@ function findNearby(node: u32, level: u32): u32 {
   let size: u32 = 0
   for (let index: u32 = 0; index < count; index++) {
     const key = keyOf(load<f32>(graph.batchScores + index * 4), u32At(graph.batch, index))
-    size = offer(graph.beam, size, EF_CONSTRUCTION, key)
+    size = insertRanked(graph.beam, size, EF_CONSTRUCTION, key)
   }
-  sortHeap(graph.beam, size)
   return size
 }
 

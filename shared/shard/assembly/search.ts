@@ -1,10 +1,11 @@
 // Finding the nodes nearest to `graph.query`: through the graph, or by scoring them all.
-import { keyAt, keyOf, offer, push, replaceTop, scoreOfKey, sortHeap } from './heap'
+import { insertRanked, keyAt, keyOf, push, replaceTop, scoreOfKey, setKeyAt } from './keys'
 import { graph, LIVE, NONE, PRESENT, setU32At, u32At } from './layout'
 import { entryNode, levelOf, linkAt, linkCount, linksOf, nextFollower } from './nodes'
 import { scoreFour, scoreNodes, touchNodes } from './scoring'
 
 export const UNLIMITED: u32 = 0x7fffffff
+const MARGIN_RANK: u32 = 10
 const SCAN_BATCH: u32 = 512
 
 /** Starts a traversal. A node has been seen in it when its byte of `visits` equals the mark. */
@@ -23,12 +24,34 @@ function leadsAccepted(leader: u32, flags: usize, wanted: u32): bool {
   return false
 }
 
+/** The beam holds at least `beamMin` nodes and at most `beamMax`. Between the two, its margin decides. */
+let beamMin: u32 = 0
+let beamMax: u32 = 0
+let beamMargin: f32 = 0
+
+function setBeam(least: u32, most: u32, margin: f32): void {
+  beamMin = least
+  beamMax = most
+  beamMargin = margin
+}
+
+/**
+ * The key below which nothing is worth exploring. Nodes count while their distance is within the margin of
+ * the tenth best's, so a query with clear winners ends early, and one among many near-ties goes on.
+ */
+function floorOf(beam: usize, size: u32): i64 {
+  if (size < beamMin) return i64.MIN_VALUE
+  const distance = f32(1) - scoreOfKey(keyAt(beam, min(beamMin, MARGIN_RANK) - 1))
+  const floor = min(keyAt(beam, beamMin - 1), keyOf(f32(1) - distance * (beamMargin + 1), 0))
+  return size === beamMax ? max(floor, keyAt(beam, size - 1)) : floor
+}
+
 /**
  * Best-first search of one level from the `seeds` keys in `graph.beam`. It steps on any node, but only one
  * whose byte in `flags` has a bit of `wanted` takes a place in the beam, so neither a filter nor removed
- * nodes can end it early. Leaves the beam as a heap and returns its size, or 0 once `workMax` is spent.
+ * nodes can end it early. Leaves the beam best first and returns its size, or 0 once `workMax` is spent.
  */
-function searchLevel(level: u32, seeds: u32, ef: u32, flags: usize, wanted: u32, workMax: u32): u32 {
+function searchLevel(level: u32, seeds: u32, flags: usize, wanted: u32, workMax: u32): u32 {
   const beam = graph.beam
   const frontier = graph.frontier
   const visits = graph.visits
@@ -56,8 +79,9 @@ function searchLevel(level: u32, seeds: u32, ef: u32, flags: usize, wanted: u32,
       // Keys are inverted in the frontier, which must yield its best.
       if (frontierSize < graph.frontierMax) push(frontier, frontierSize++, ~key)
       if (load<u8>(flags + node) & wanted || leadsAccepted(node, flags, wanted)) {
-        beamSize = offer(beam, beamSize, ef, key)
-        if (beamSize === ef) floor = keyAt(beam, 0)
+        beamSize = insertRanked(beam, beamSize, beamMax, key)
+        floor = floorOf(beam, beamSize)
+        while (keyAt(beam, beamSize - 1) < floor) beamSize--
       }
     }
 
@@ -89,20 +113,21 @@ function searchLevel(level: u32, seeds: u32, ef: u32, flags: usize, wanted: u32,
  */
 function descendTo(level: u32, entry: u32, ef: u32): u32 {
   const width = min<u32>(1 + ef / 8, 256)
+  setBeam(width, width, 0)
   setU32At(graph.batch, 0, entry)
-  push(graph.beam, 0, keyOf(f32x4.extract_lane(scoreFour(graph.query, graph.batch, 1), 0), entry))
+  setKeyAt(graph.beam, 0, keyOf(f32x4.extract_lane(scoreFour(graph.query, graph.batch, 1), 0), entry))
   let seeds: u32 = 1
   for (let above = levelOf(entry); above > level; above--) {
-    seeds = searchLevel(above, seeds, width, graph.states, PRESENT, UNLIMITED)
+    seeds = searchLevel(above, seeds, graph.states, PRESENT, UNLIMITED)
   }
   return seeds
 }
 
 /** Leaves the nearest present nodes of a level in the beam, best first. There is always one. */
 export function findNeighbours(level: u32, entry: u32, ef: u32): u32 {
-  const count = searchLevel(level, descendTo(level, entry, ef), ef, graph.states, PRESENT, UNLIMITED)
-  sortHeap(graph.beam, count)
-  return count
+  const seeds = descendTo(level, entry, ef)
+  setBeam(ef, ef, 0)
+  return searchLevel(level, seeds, graph.states, PRESENT, UNLIMITED)
 }
 
 function emitHit(index: u32, node: u32, score: f32): void {
@@ -110,7 +135,7 @@ function emitHit(index: u32, node: u32, score: f32): void {
   store<f32>(graph.transfer + index * 8, score, 4)
 }
 
-/** Scores the accepted followers of a leader into the heap `hits`, and returns its new size. */
+/** Scores the accepted followers of a leader into the ranked `hits`, and returns its new size. */
 function offerFollowers(leader: u32, flags: usize, hits: usize, size: u32, sizeMax: u32): u32 {
   let node = nextFollower(leader)
   while (node !== NONE) {
@@ -121,26 +146,27 @@ function offerFollowers(leader: u32, flags: usize, hits: usize, size: u32, sizeM
     scoreNodes(graph.query, graph.batch, count, graph.batchScores)
     for (let index: u32 = 0; index < count; index++) {
       const key = keyOf(load<f32>(graph.batchScores + index * 4), u32At(graph.batch, index))
-      size = offer(hits, size, sizeMax, key)
+      size = insertRanked(hits, size, sizeMax, key)
     }
   }
   return size
 }
 
-export function search(ef: u32, hitsMax: u32, filtered: bool, workMax: u32): u32 {
+export function search(efMin: u32, efMax: u32, margin: f32, hitsMax: u32, filtered: bool, workMax: u32): u32 {
   const entry = entryNode()
   if (entry === NONE) return 0
   const flags = filtered ? graph.allowed : graph.states
-  const leaders = searchLevel(0, descendTo(0, entry, ef), ef, flags, LIVE, workMax)
+  const seeds = descendTo(0, entry, efMin)
+  setBeam(efMin, efMax, margin)
+  const leaders = searchLevel(0, seeds, flags, LIVE, workMax)
 
   const hits = graph.frontier
   let count: u32 = 0
-  for (let index = leaders; index-- > 0; ) {
+  for (let index: u32 = 0; index < leaders; index++) {
     const key = keyAt(graph.beam, index)
-    if (load<u8>(flags + u32(key)) & LIVE) count = offer(hits, count, hitsMax, key)
+    if (load<u8>(flags + u32(key)) & LIVE) count = insertRanked(hits, count, hitsMax, key)
     count = offerFollowers(u32(key), flags, hits, count, hitsMax)
   }
-  sortHeap(hits, count)
   for (let index: u32 = 0; index < count; index++) {
     const key = keyAt(hits, index)
     emitHit(index, u32(key), scoreOfKey(key))

@@ -43,21 +43,22 @@ export function replaceTop(heap: usize, size: u32, key: i64): void {
   setKeyAt(heap, index, key)
 }
 
-/** Keeps the `sizeMax` highest keys offered, and returns the heap's new size. */
-export function offer(heap: usize, size: u32, sizeMax: u32, key: i64): u32 {
-  if (size < sizeMax) {
-    push(heap, size, key)
-    return size + 1
+/** Keeps the `sizeMax` highest keys in a list, highest first, and returns its new size. */
+export function insertRanked(list: usize, size: u32, sizeMax: u32, key: i64): u32 {
+  if (size === sizeMax) {
+    if (key <= keyAt(list, size - 1)) return size
+    size--
   }
-  if (key > keyAt(heap, 0)) replaceTop(heap, size, key)
-  return size
-}
-
-/** Turns a heap into a list, highest first. */
-export function sortHeap(heap: usize, size: u32): void {
-  for (let end = size; end > 1; end--) {
-    const lowest = keyAt(heap, 0)
-    replaceTop(heap, end - 1, keyAt(heap, end - 1))
-    setKeyAt(heap, end - 1, lowest)
+  // Most keys land near the end. Shifting two at a time from there beats a bisection and its mispredictions.
+  let index = size
+  while (index >= 2 && keyAt(list, index - 2) < key) {
+    index -= 2
+    v128.store(list + index * 8, v128.load(list + index * 8), 8)
   }
+  if (index >= 1 && keyAt(list, index - 1) < key) {
+    setKeyAt(list, index, keyAt(list, index - 1))
+    index--
+  }
+  setKeyAt(list, index, key)
+  return size + 1
 }
