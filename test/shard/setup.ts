@@ -1,8 +1,9 @@
 import { loadShardKernel } from '../../cli/shard-kernel.ts'
-import type { Metadata } from '../../shared/filter/filter.ts'
+import type { Filter, Metadata } from '../../shared/filter/filter.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import { Shard, type ShardDocument } from '../../shared/shard/shard.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
+import type { SearchEffort } from '../../shared/shard/vector-search.ts'
 import { recall, TwinShard } from './twin.ts'
 
 export const THROUGH_GRAPH = { strategy: 'graph' } as const
@@ -50,10 +51,10 @@ export class ShardPair {
   }
 
   /** Mean recall@10 of the graph, with no help from a scan unless it finds too few. */
-  recall(queries: Float32Array[], { filter = undefined, efSearch = undefined } = {}): number {
+  recall(queries: Float32Array[], { filter, ...effort }: SearchEffort & { filter?: Filter } = {}): number {
     const recalls = queries.map((vector) => {
       const query = { vector, filter, depth: 10 }
-      return recall(this.shard.search(query, { ...THROUGH_GRAPH, efSearch }).vector, this.twin.search(query))
+      return recall(this.shard.search(query, { ...THROUGH_GRAPH, ...effort }).vector, this.twin.search(query))
     })
     return recalls.reduce((sum, value) => sum + value) / recalls.length
   }
