@@ -23,6 +23,7 @@ import type { Clock } from './time/clock.ts'
 
 /** Lets a page that fires a few dozen searches at once get keyword results rather than refusals. */
 const KEYWORD_BURST = 32
+const LOGGED_REFUSALS_PER_SECOND = 10
 
 export interface Region {
   name: string
@@ -47,6 +48,8 @@ export class Edge {
   readonly baton: Baton
   /** Keyword results cost processor time too, and without a bound they would crowd out whole ones. */
   readonly keywordAllowance: TokenBucket | undefined
+  /** A log line is a fifth of what a refusal costs, and a flood must not become a flood of logs. */
+  readonly refusalLogAllowance: TokenBucket
   readonly caches: Caches
   readonly searches: Flights<Omit<SearchResponse, 'metrics'> & { progress: Progress }>
   readonly answers: Flights<SharedEvent>
@@ -64,6 +67,11 @@ export class Edge {
     const keywordsPerSecond = (1000 * settings.admission.keywordShare) / settings.costs.searchMs
     this.keywordAllowance =
       keywordsPerSecond > 0 ? new TokenBucket(clock.now, keywordsPerSecond, KEYWORD_BURST) : undefined
+    this.refusalLogAllowance = new TokenBucket(
+      clock.now,
+      LOGGED_REFUSALS_PER_SECOND,
+      LOGGED_REFUSALS_PER_SECOND,
+    )
     this.caches = new Caches(clock, settings.caches, this.instruments.cacheLookups)
     this.searches = new Flights(clock)
     this.answers = new Flights(clock)

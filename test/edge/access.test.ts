@@ -158,6 +158,15 @@ it('logs one JSON line for a request, without its text', async () => {
   expect(lines.join()).not.toContain('kettle')
 })
 
+it('counts every refusal in a flood, and logs only the first few', async () => {
+  const settings = { logLevel: 'info', openMetrics: true, tenantLimits: { requestsPerSecond: 0.01 } }
+  const logged = vi.spyOn(console, 'info').mockImplementation(() => {})
+  const { call } = await simulateEdge(settings)
+  for (let at = 0; at <= 30; at++) await call('/v1/search', { query })
+  expect(logged.mock.calls.filter(([line]) => JSON.parse(line).status === 429)).toHaveLength(10)
+  expect((await call('/metrics')).text).toContain('status="429"} 30')
+})
+
 it('names a wrong setting, and never quotes one', async () => {
   vi.spyOn(console, 'error').mockImplementation(() => {})
   const detail = async (settings, env) =>

@@ -6,8 +6,9 @@ import { noSuchRoute, problemResponse } from '../../shared/http/problem-response
 import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
 import type { Exchange, RouteEnv } from '../exchange.ts'
 import { HOP_HEADER } from '../pipeline/run.ts'
-import { addReportHeaders, REPORT_HEADERS, recordResponse } from '../telemetry/response-report.ts'
+import { addReportHeaders, recordResponse } from '../telemetry/response-report.ts'
 import { clientLeft } from '../time/clock.ts'
+import { addCorsHeaders } from './cors.ts'
 import { MCP_ROUTE } from './mcp.ts'
 import { NATIVE_ROUTES } from './native.ts'
 import { CHAT_ROUTE } from './openai-chat.ts'
@@ -59,11 +60,10 @@ async function respond(route: Handling, exchange: Exchange): Promise<Response> {
 }
 
 function handler(route: Handling, allow?: string): (context: Context<RouteEnv>) => Promise<Response> {
-  return async ({ env: { exchange }, res }) => {
+  return async ({ env: { exchange } }) => {
     const response = await respond(route, exchange)
     addReportHeaders(response.headers, exchange)
-    const origin = res.headers.get('access-control-allow-origin')
-    if (origin !== null) response.headers.set('timing-allow-origin', origin)
+    addCorsHeaders(response.headers, exchange.request, exchange.edge.settings.cors)
     if (allow !== undefined) response.headers.set('allow', allow)
     recordResponse(exchange, route.path, response.status)
     return response
@@ -76,13 +76,12 @@ export function createRouter(
 ): Hono<RouteEnv> {
   const app = new Hono<RouteEnv>()
   const { origins, maxAgeSeconds } = settings.cors
-  const crossOrigin = cors({
+  const preflight = cors({
     origin: origins.includes('*') ? '*' : origins,
     allowMethods: ['GET', 'POST'],
-    exposeHeaders: [...REPORT_HEADERS, 'retry-after'],
     maxAge: maxAgeSeconds,
   })
-  app.use(crossOrigin)
+  app.options('*', preflight)
   for (const route of ROUTES) {
     const allow = route.method.toUpperCase()
     const refuse = (): never => {

@@ -39,6 +39,7 @@ export function recordResponse(exchange: Exchange, route: string, status: number
   const ms = edge.clock.runsDuringCompute ? edge.clock.now() - exchange.arrivedAtMs : null
   edge.instruments.requests.add({ route, status: String(status) })
   if (ms !== null && status < 400) edge.instruments.duration.observe({ route }, ms / 1000)
+  if ((status === 429 || status === 503) && !edge.refusalLogAllowance.tryTake()) return
   const served = metrics && { path: metrics.path, degraded: stepsOf(metrics), reused: metrics.reused }
   const { requestId, traceId } = trace
   const line = {

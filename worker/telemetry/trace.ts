@@ -14,8 +14,9 @@ export interface Trace {
 export function continueTrace(header: string | null): Trace {
   const [, version, givenId, flags, extension] = header?.match(TRACEPARENT) ?? []
   const isValid = version !== undefined && (version !== '00' || extension === undefined)
-  const traceId = isValid ? givenId : randomHex(16)
-  const requestId = randomHex(8)
+  const random = randomHex(24)
+  const traceId = isValid ? givenId : random.slice(16)
+  const requestId = random.slice(0, 16)
   const sampled = isValid ? Number.parseInt(flags, 16) & 1 : 0
   return { traceId, requestId, traceparent: `00-${traceId}-${requestId}-0${sampled}` }
 }
