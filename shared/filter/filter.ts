@@ -2,5 +2,5 @@ export type JsonValue = string | number | boolean | null | JsonValue[] | { [key:
 
 export type Metadata = Record<string, JsonValue>
 
-/** A metadata filter as it is written in requests and tokens. `docs/api.md` has the operators. */
+/** A metadata filter as it is written in requests and tokens. `docs/search.md` has the operators. */
 export type Filter = Record<string, JsonValue>
