@@ -4,6 +4,7 @@ import { messageOf } from '../shared/errors.ts'
 import type { ShardKernel } from '../shared/shard/memory-pool.ts'
 import type { Logger } from '../shared/telemetry/logger.ts'
 import { type IngestContext, IngestMetrics } from './context.ts'
+import { establishDebezium, followDebezium } from './debezium/nats-source.ts'
 import { recentVectors } from './embedding/body-builder.ts'
 import type { IngestModels } from './embedding/models.ts'
 import { ingestApp } from './http/app.ts'
@@ -40,6 +41,8 @@ export async function startIngestService({ connections, ...parts }: IngestParts)
     scrubber: new Scrubber(parts.settings.scrubEveryMs),
     metrics: new IngestMetrics(),
   }
+  const mapsTables = parts.settings.debezium.length > 0
+  if (mapsTables) await establishDebezium(context)
   const stopping = new AbortController()
   const { signal } = stopping
   setMaxListeners(0, signal)
@@ -80,6 +83,7 @@ export async function startIngestService({ connections, ...parts }: IngestParts)
       upkeep(context, (tenant) => dispatcher.wake(tenant), signal),
     ),
   ]
+  if (mapsTables) loops.push(repeat('debezium', SCAN_EVERY_MS, () => followDebezium(context, signal)))
   const app = ingestApp(context, () => (signal.aborted ? 'This process is stopping.' : brokerFault))
   return {
     fetch: (request) => app.fetch(request),

@@ -3,6 +3,7 @@ import { authSettingsSchema } from '../shared/auth/authenticator.ts'
 import { BATCH_SLOTS } from '../shared/replication/position.ts'
 import { limitsSchema } from '../shared/wire/limits.ts'
 import { regionSchema } from '../shared/wire/names.ts'
+import { mappingsSchema } from './debezium/mapping.ts'
 
 const MIB = 1024 * 1024
 const positive = (fallback: number) => z.int().positive().default(fallback)
@@ -29,6 +30,8 @@ export const ingestSettingsSchema = z.strictObject({
   upkeepEveryMs: positive(20_000),
   /** How often each shard's newest snapshot is read back and checked. */
   scrubEveryMs: positive(6 * 3600_000),
+  /** The tables whose Debezium events become documents. */
+  debezium: mappingsSchema,
   /** Origins whose pages may call ingest. */
   corsOrigins: z.array(z.string()).default([]),
 })

@@ -9,6 +9,7 @@ import { parseWith } from '../../shared/wire/parse.ts'
 import { commaList } from '../common-options.ts'
 import { DataFolder } from '../data/data-folder.ts'
 import { portNumber, positiveInteger } from '../flag-values.ts'
+import { readMappings } from '../fleet/config.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../ingesting/source-flags.ts'
 import { ensureSigningKeys, signToken } from '../keys/signing-keys.ts'
 import { DEFAULT_PORT } from '../stack/ports.ts'
@@ -40,6 +41,7 @@ interface DevFlags extends SourceFlags {
   threads?: number
   llmUrl?: string
   llmModel?: string
+  debezium?: string
   logLevel: LogLevel
 }
 
@@ -58,6 +60,7 @@ function stackOptionsOf(flags: DevFlags): StackOptions {
     data: new DataFolder(flags.data),
     regions,
     llms,
+    ingest: flags.debezium === undefined ? undefined : { debezium: readMappings(flags.debezium) },
     vectorCache: NEARSIDE_VECTOR_CACHE || undefined,
   }
 }
@@ -140,6 +143,10 @@ export function command(): Command {
     .option('--empty', 'ingest nothing')
     .option('--llm-url <url>', 'an OpenAI-style base URL, ending in /v1; its key is NEARSIDE_LLM_API_KEY')
     .option('--llm-model <name>', 'the model to ask for (default: the first that the server lists)')
+    .option(
+      '--debezium <file>',
+      'a TOML file, such as nearside.toml, whose [[ingest.debezium]] tables to apply',
+    )
     .option('--model <name>', "new tenants' embedder, by hub name or folder")
     .option('--reranker <name>', 'the cross-encoder, by hub name or folder')
     .option('--small-reranker <name>', 'a cheaper cross-encoder, which reads first')

@@ -67,6 +67,13 @@ port = ${DEFAULT_PORTS.ingest}
 # Embeds instead of this machine's cores, with the same model. The key is NEARSIDE_EMBEDDING_API_KEY.
 # embeddingServer = { url = "http://127.0.0.1:8001/v1" }
 
+# Turns a table's Debezium events into documents; see docs/debezium.md.
+# [[ingest.debezium]]
+# table = "public.articles"
+# id = "id"
+# tenantColumn = "org"
+# text = "body"
+
 [edge]
 host = "${host}"
 # By default one for each core. Each is a replica, with its own storage and this much memory for shards.

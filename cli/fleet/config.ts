@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { Option } from 'commander'
 import { parse, TomlError } from 'smol-toml'
-import type { z } from 'zod'
+import { z } from 'zod'
+import { type Mapping, mappingsSchema } from '../../ingest/debezium/mapping.ts'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
@@ -76,6 +77,17 @@ export function configFrom(path: string, tables: Table): FleetConfig {
 
 export function readFleetConfig(path: string): FleetConfig {
   return configFrom(path, readToml(path))
+}
+
+/** Only the Debezium mappings, so that a file need hold nothing else. */
+export function readMappings(path: string): Mapping[] {
+  const { ingest } = parseFrom(
+    path,
+    z.object({ ingest: z.object({ debezium: mappingsSchema }).prefault({}) }),
+    readToml(path),
+  )
+  if (ingest.debezium.length > 0) return ingest.debezium
+  throw new NearsideError('invalid_config', `${path} has no [[ingest.debezium]] table.`)
 }
 
 /** A path in the file is relative to the file. */

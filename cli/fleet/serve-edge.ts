@@ -39,6 +39,8 @@ export async function serve(
     )
   }
   configuration.edge.model = embedder.identity.fingerprint
+  // Only Cloudflare has jurisdictions, and workerd throws on one.
+  configuration.replica.regions[region].jurisdiction = undefined
   const variables = edgeVariables(configuration)
   const program = writeWorkerdConfig(folder.path('workerd.capnp'), liveBundle(embedder.runtime), variables)
 

@@ -1,4 +1,5 @@
 /** Who may connect to NATS, and what each may do. */
+import { DEBEZIUM_SUBJECTS } from '../../ingest/debezium/subjects.ts'
 import { edgeUser, inboxPrefix } from '../../shared/replication/replica-settings.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
 
@@ -32,7 +33,10 @@ function edgeOf(region: string): NatsUser {
  * server delivers wherever a consumer or a reply subject says, and checks neither.
  */
 export function natsAccounts(regions: readonly string[]): Record<string, NatsUser[]> {
-  const publisher = { publish: ['nearside.changes.*', '$JS.API.INFO'], subscribe: ['_INBOX.>'] }
+  const publisher = {
+    publish: ['nearside.changes.*', ...DEBEZIUM_SUBJECTS, '$JS.API.INFO'],
+    subscribe: ['_INBOX.>'],
+  }
   const core: NatsUser[] = [
     { user: INGEST_USER, websocket: false },
     { user: PUBLISHER_USER, permissions: publisher, websocket: false },

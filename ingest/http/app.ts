@@ -7,6 +7,7 @@ import { openApiDocument } from '../../shared/http/openapi.ts'
 import { noSuchRoute, problemResponse } from '../../shared/http/problem-response.ts'
 import { METRICS_CONTENT_TYPE } from '../../shared/telemetry/metrics.ts'
 import type { IngestContext } from '../context.ts'
+import { DEBEZIUM_OPERATION, debeziumRoutes } from '../debezium/routes.ts'
 import { ADMIN_OPERATIONS, adminRoutes } from './admin-routes.ts'
 import { DOCUMENT_OPERATIONS, documentRoutes } from './document-routes.ts'
 import { Gate } from './gate.ts'
@@ -26,7 +27,11 @@ function explained(error: Error): Error {
 /** `obstacle` says why the process is not ready, or null when it is. */
 export function ingestApp(context: IngestContext, obstacle: () => string | null): Hono {
   const gate = new Gate(context)
-  const openApi = openApiDocument('Nearside ingest', [...DOCUMENT_OPERATIONS, ...ADMIN_OPERATIONS])
+  const openApi = openApiDocument('Nearside ingest', [
+    ...DOCUMENT_OPERATIONS,
+    DEBEZIUM_OPERATION,
+    ...ADMIN_OPERATIONS,
+  ])
   const { corsOrigins } = context.settings
   const app = new Hono()
   if (corsOrigins.length > 0) app.use(cors({ origin: corsOrigins.includes('*') ? '*' : corsOrigins }))
@@ -42,6 +47,7 @@ export function ingestApp(context: IngestContext, obstacle: () => string | null)
     )
     .get('/openapi.json', (http) => http.json(openApi))
     .route('/', documentRoutes(context, gate))
+    .route('/', debeziumRoutes(context, gate))
     .route('/', adminRoutes(context, gate))
     .notFound((http) => problemResponse(noSuchRoute(http.req.raw), context.log))
     .onError((error) => problemResponse(explained(error), context.log))

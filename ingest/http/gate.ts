@@ -32,11 +32,12 @@ export class Gate {
     throw new NearsideError('forbidden', 'A token with a "filter" cannot be used at ingest; get one without.')
   }
 
-  /** Hands `use` the request's JSON, or refuses at once if too many bodies are in memory. */
-  async withJson(
-    http: Context,
-    use: (json: unknown, bytes: Uint8Array) => Promise<Response>,
-  ): Promise<Response> {
+  withJson(http: Context, use: (json: unknown, bytes: Uint8Array) => Promise<Response>): Promise<Response> {
+    return this.withBytes(http, (bytes) => use(parseJson(bytes), bytes))
+  }
+
+  /** Hands `use` the request's body, or refuses at once if too many bodies are in memory. */
+  async withBytes(http: Context, use: (bytes: Uint8Array) => Promise<Response>): Promise<Response> {
     const { batchBytesMax } = this.#context.settings.limits
     const reserved = Math.min(batchBytesMax, Number(http.req.header('content-length') ?? batchBytesMax))
     if (this.#heldBytes + reserved > BATCHES_HELD_MAX * batchBytesMax) {
@@ -47,8 +48,7 @@ export class Gate {
     }
     this.#heldBytes += reserved
     try {
-      const bytes = await readBody(http.req.raw, batchBytesMax, 'batchBytesMax')
-      return await use(parseJson(bytes), bytes)
+      return await use(await readBody(http.req.raw, batchBytesMax, 'batchBytesMax'))
     } finally {
       this.#heldBytes -= reserved
     }

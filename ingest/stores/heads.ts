@@ -38,14 +38,24 @@ export interface Head {
 }
 
 export class Heads {
+  readonly #link: Link
   readonly #table: Table<Head>
 
   constructor(link: Link) {
+    this.#link = link
     this.#table = new Table(link, STREAMS.heads)
   }
 
   get(tenant: string, id: string): Promise<Row<Head> | null> {
     return this.#table.get(subjectOf(tenant, digestOf(id)))
+  }
+
+  async inEveryTenant(id: string): Promise<Array<{ tenant: string; head: Head }>> {
+    const messages = await this.#link.all(STREAMS.heads, `nearside.head.*.${digestOf(id)}`)
+    return messages.map((message) => ({
+      tenant: decodeURIComponent(message.subject.split('.')[2]),
+      head: message.json<Head>(),
+    }))
   }
 
   put(tenant: string, head: Head, replaces: number): Promise<Row<Head>> {

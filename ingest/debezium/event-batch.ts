@@ -1,0 +1,160 @@
+import { NearsideError } from '../../shared/errors.ts'
+import type { ChangeResult } from '../../shared/wire/changes.ts'
+import type { IngestContext } from '../context.ts'
+import { digestOf } from '../stores/digest.ts'
+import { submit } from '../writing/replies.ts'
+import { type RowEvent, readEvent } from './event.ts'
+import { parseExactJson } from './exact-json.ts'
+import { MappedRow } from './mapped-row.ts'
+import { type Mapping, mappingFor } from './mapping.ts'
+import { planRow, type RowPlan, type Write } from './row-plan.ts'
+import { RowStates, subjectOf } from './row-states.ts'
+
+const WAVE_EVENTS_MAX = 64
+
+interface Item {
+  json: unknown
+  result: ChangeResult
+  /** Null if the event is about no row, or cannot be mapped. */
+  work: { event: RowEvent; row: MappedRow } | null
+}
+
+interface Planned extends RowPlan {
+  item: Item
+  row: MappedRow
+  revision: number
+}
+
+/** The event's own fault rejects it. Anything else is thrown, and the whole batch is delivered again. */
+function rejectOrThrow(item: Item, error: unknown): void {
+  if (!(error instanceof NearsideError) || error.status >= 429) throw error
+  item.result = { id: item.result.id, status: 'rejected', error: { code: error.code, detail: error.message } }
+}
+
+/** Debezium's events, in order, on their way into the intake. */
+export class EventBatch {
+  /** By tenant. */
+  readonly writeTokens = new Map<string, string>()
+  readonly #context: IngestContext
+  readonly #states: RowStates
+  readonly #items: Item[] = []
+
+  constructor(context: IngestContext) {
+    this.#context = context
+    this.#states = new RowStates(context.core)
+  }
+
+  get size(): number {
+    return this.#items.length
+  }
+
+  get mappings(): Mapping[] {
+    return this.#items.flatMap(({ work }) => work?.row.mapping ?? [])
+  }
+
+  /** `bytes` hold an event or a list of them. `table` is for those that do not name their own. */
+  add(bytes: Uint8Array, table: string | null): void {
+    let json: unknown
+    try {
+      json = parseExactJson(bytes)
+    } catch (error) {
+      rejectOrThrow(this.#newItem(new TextDecoder().decode(bytes)), error)
+      return
+    }
+    for (const each of Array.isArray(json) ? json : [json]) this.#addEvent(each, table)
+  }
+
+  /** Resolves once every event is durable or on the dead-letter list, having waited `waitMs` for results. */
+  async apply(waitMs: number): Promise<ChangeResult[]> {
+    const wave = new Map<string | Item, Item>()
+    for (const item of this.#items) {
+      const key = item.work ? subjectOf(item.work.row) : item
+      if (wave.has(key) || wave.size === WAVE_EVENTS_MAX) {
+        await this.#applyWave([...wave.values()], waitMs)
+        wave.clear()
+      }
+      wave.set(key, item)
+    }
+    await this.#applyWave([...wave.values()], waitMs)
+    return this.#items.map(({ result }) => result)
+  }
+
+  #newItem(json: unknown): Item {
+    const item: Item = { json, result: { id: null, status: 'unchanged' }, work: null }
+    this.#items.push(item)
+    return item
+  }
+
+  #addEvent(json: unknown, table: string | null): void {
+    const item = this.#newItem(json)
+    try {
+      const event = readEvent(json)
+      if (event === null) return
+      // A subject names the table more fully than an unwrapped row's `__table` does.
+      const name = event.table === null || table?.endsWith(`.${event.table}`) ? table : event.table
+      const row = new MappedRow(mappingFor(this.#context.settings.debezium, name), event.columns)
+      item.result.id = row.id
+      item.work = { event, row }
+    } catch (error) {
+      rejectOrThrow(item, error)
+    }
+  }
+
+  /** Events of different rows share their round trips. The row states go last, so a crash only repeats work. */
+  async #applyWave(items: Item[], waitMs: number): Promise<void> {
+    const plans = (await Promise.all(items.map((item) => this.#plan(item)))).flat()
+    await Promise.all(items.map((item) => this.#listIfRejected(item)))
+    // Upserts go first: a row that moves may need the text of the document that it leaves.
+    for (const kind of ['upsert', 'removal'] as const) {
+      const writes = plans.flatMap((plan) => (plan[kind] ? [{ ...plan[kind], plan }] : []))
+      const tenants = new Set(writes.map(({ tenant }) => tenant))
+      await Promise.all(
+        [...tenants].map((tenant) =>
+          this.#write(
+            tenant,
+            writes.filter((write) => write.tenant === tenant),
+            waitMs,
+          ),
+        ),
+      )
+    }
+    await Promise.all(plans.map(({ row, state, revision }) => this.#states.put(row, state, revision)))
+  }
+
+  async #plan(item: Item): Promise<Planned[]> {
+    if (item.work === null) return []
+    const { event, row } = item.work
+    const { value, revision } = await this.#states.get(row)
+    try {
+      const plan = await planRow(this.#context, event, row, value)
+      if (plan !== null) return [{ ...plan, item, row, revision }]
+      item.result.status = 'stale'
+    } catch (error) {
+      rejectOrThrow(item, error)
+    }
+    return []
+  }
+
+  async #write(tenant: string, writes: Array<Write & { plan: Planned }>, waitMs: number): Promise<void> {
+    const changes = writes.map(({ change }) => change)
+    const { outcomes, writeToken } = await submit(this.#context.core, tenant, { changes }, waitMs)
+    this.writeTokens.set(tenant, writeToken)
+    for (const [at, { change, plan }] of writes.entries()) {
+      if (change.op === 'upsert' || plan.upsert === null)
+        plan.item.result = { id: change.id, ...(outcomes.get(at) ?? { status: 'accepted' }) }
+    }
+  }
+
+  async #listIfRejected({ json, result: { id, error }, work }: Item): Promise<void> {
+    if (error === undefined) return
+    const { core, metrics } = this.#context
+    const payload = typeof json === 'string' ? json : JSON.stringify(json)
+    metrics.changes.add({ status: 'rejected' })
+    await core.rejections.add(`debezium-${digestOf(payload)}`, {
+      tenant: work?.row.knownTenant ?? null,
+      id,
+      ...error,
+      payload,
+    })
+  }
+}

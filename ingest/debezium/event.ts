@@ -1,0 +1,83 @@
+/** Reads Debezium's envelope, with or without its schema, and the flat row that `ExtractNewRecordState` makes of it. */
+import { NearsideError } from '../../shared/errors.ts'
+import type { JsonValue } from '../../shared/filter/filter.ts'
+import { isJsonObject } from '../../shared/wire/json-object.ts'
+
+export type Columns = Record<string, JsonValue>
+
+export interface RowEvent {
+  /** `r` is a row read by a snapshot. An unwrapped row that does not say is `u`. */
+  op: 'c' | 'u' | 'd' | 'r'
+  /** After a delete, only the primary key can be trusted: other columns may hold made-up defaults. */
+  columns: Columns
+  table: string | null
+  /** The change's place in the database's log. */
+  position: bigint | null
+}
+
+type SourceField = (name: string) => JsonValue | undefined
+
+const integerOf = (value: JsonValue | undefined): bigint | null =>
+  /^\d{1,30}$/.test(String(value)) ? BigInt(String(value)) : null
+
+function positionOf(field: SourceField): bigint | null {
+  // MySQL and MariaDB: a numbered file, an offset in it, and a row of the event there.
+  const [file, offset] = [
+    integerOf(String(field('file')).match(/\.(\d{1,9})$/)?.[1]),
+    integerOf(field('pos')),
+  ]
+  if (file !== null && offset !== null)
+    return (file << 80n) + (offset << 32n) + (integerOf(field('row')) ?? 0n)
+  return integerOf(field('lsn'))
+}
+
+function rowEvent(op: JsonValue, columns: JsonValue | undefined, field: SourceField): RowEvent | null {
+  if (op === 'm') return null
+  if (op === 't') {
+    throw new NearsideError(
+      'invalid_request',
+      `"${field('table')}" was truncated, which names no rows. Delete its documents yourself.`,
+    )
+  }
+  if (op !== 'c' && op !== 'u' && op !== 'd' && op !== 'r') {
+    throw new NearsideError(
+      'invalid_request',
+      `The operation ${JSON.stringify(op).slice(0, 20)} is not one of Debezium's.`,
+    )
+  }
+  if (!isJsonObject(columns)) {
+    throw new NearsideError(
+      'invalid_request',
+      `The event's "${op === 'd' ? 'before' : 'after'}" is not a row of columns.`,
+    )
+  }
+  const name = [field('db'), field('schema'), field('table')].filter(
+    (part) => typeof part === 'string' && part !== '',
+  )
+  return { op, columns, table: field('table') ? name.join('.') : null, position: positionOf(field) }
+}
+
+/** Heartbeats, transaction markers and schema changes. */
+function isBookkeeping(body: Columns): boolean {
+  const hasAll = (...keys: string[]): boolean => keys.every((key) => key in body)
+  return (
+    Object.keys(body).join() === 'ts_ms' ||
+    hasAll('status', 'event_count', 'data_collections') ||
+    hasAll('ddl', 'source')
+  )
+}
+
+/** Null for whatever is about no row, such as the tombstone that follows a delete. */
+export function readEvent(json: unknown): RowEvent | null {
+  const wrapped = isJsonObject(json) && Object.keys(json).sort().join() === 'payload,schema'
+  const body = wrapped ? json.payload : json
+  if (body === null) return null
+  if (!isJsonObject(body)) throw new NearsideError('invalid_request', 'The event is not a JSON object.')
+  if (isBookkeeping(body)) return null
+  if ('op' in body && ('after' in body || 'before' in body || isJsonObject(body.source))) {
+    const source = isJsonObject(body.source) ? body.source : {}
+    return rowEvent(body.op, body.op === 'd' ? body.before : body.after, (name) => source[name])
+  }
+  const op = String(body.__deleted) === 'true' ? 'd' : (body.__op ?? 'u')
+  return rowEvent(op, body, (name) => body[`__${name}`] ?? body[`__source_${name}`])
+}

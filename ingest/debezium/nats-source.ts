@@ -1,0 +1,50 @@
+import { DiscardPolicy } from '@nats-io/jetstream'
+import { SubjectReader } from '../../shared/replication/subject-reader.ts'
+import type { IngestContext } from '../context.ts'
+import { ensureStream, type StreamDefinition } from '../stores/streams.ts'
+import { EventBatch } from './event-batch.ts'
+import { ROWS_STREAM } from './row-states.ts'
+import { DEBEZIUM_SUBJECTS } from './subjects.ts'
+
+const EVENTS_STREAM = 'NEARSIDE_DEBEZIUM'
+const MESSAGES_HELD_MAX = 64
+
+export async function establishDebezium({ core, settings }: IngestContext): Promise<void> {
+  const events: StreamDefinition = {
+    name: EVENTS_STREAM,
+    subjects: DEBEZIUM_SUBJECTS,
+    // When full, refuse: Debezium then stops without moving its offset, and nothing is lost.
+    discard: DiscardPolicy.New,
+    max_bytes: settings.intakeBytesMax,
+  }
+  for (const stream of [ROWS_STREAM, events]) await ensureStream(core.link, stream, settings.streamReplicas)
+}
+
+/** Unless another process does, moves events into the intake until `signal` aborts or something breaks. */
+export async function followDebezium(context: IngestContext, signal: AbortSignal): Promise<void> {
+  const { link, leases } = context.core
+  const lease = await leases.claim('debezium')
+  if (lease === null) return
+  let reader: SubjectReader | undefined
+  try {
+    await establishDebezium(context)
+    reader = await SubjectReader.open(link, {
+      stream: EVENTS_STREAM,
+      subject: '>',
+      afterSequence: 0,
+      batchMax: MESSAGES_HELD_MAX,
+    })
+    while (!signal.aborted) {
+      const messages = await reader.next()
+      await lease.verify()
+      if (messages.length === 0) continue
+      const batch = new EventBatch(context)
+      for (const { subject, data } of messages) if (subject.startsWith('debezium.')) batch.add(data, subject)
+      await batch.apply(0)
+      await link.manager.streams.purge(EVENTS_STREAM, { seq: messages[messages.length - 1].seq + 1 })
+    }
+  } finally {
+    reader?.close()
+    lease.release()
+  }
+}

@@ -1,0 +1,54 @@
+import { Hono } from 'hono'
+import { z } from 'zod'
+import { NearsideError } from '../../shared/errors.ts'
+import type { Operation } from '../../shared/http/openapi.ts'
+import { changeResultSchema } from '../../shared/wire/changes.ts'
+import { parseWith } from '../../shared/wire/parse.ts'
+import type { IngestContext } from '../context.ts'
+import type { Gate } from '../http/gate.ts'
+import { EventBatch } from './event-batch.ts'
+
+const PATH = '/v1/debezium'
+
+const querySchema = z.strictObject({
+  table: z.string().optional().describe('For events that do not name theirs.'),
+})
+
+export const DEBEZIUM_OPERATION: Operation = {
+  method: 'post',
+  path: PATH,
+  summary: 'Apply a Debezium event, or a list of them',
+  query: querySchema,
+  request: z.unknown(),
+  response: z.object({ results: z.array(changeResultSchema), writeTokens: z.record(z.string(), z.string()) }),
+}
+
+/** A bad event is answered 200 like any other, since Debezium would send it again for ever. */
+export function debeziumRoutes(context: IngestContext, gate: Gate): Hono {
+  const { debezium, limits, writeWaitMs } = context.settings
+  return new Hono().post(PATH, async (http) => {
+    const caller = await gate.caller(http, 'write')
+    if (debezium.length === 0)
+      throw new NearsideError('not_found', 'No table is mapped; add an [[ingest.debezium]] table.')
+    const { table = null } = parseWith(querySchema, http.req.query())
+    return gate.withBytes(http, async (bytes) => {
+      const batch = new EventBatch(context)
+      batch.add(bytes, table)
+      if (batch.size > limits.batchChangesMax) {
+        throw new NearsideError(
+          'limit_exceeded',
+          `The list has ${batch.size} events, and batchChangesMax is ${limits.batchChangesMax}.`,
+        )
+      }
+      const foreign = batch.mappings.find(({ tenant }) => tenant !== caller.tenant)
+      if (foreign !== undefined && !caller.scopes.includes('admin')) {
+        throw new NearsideError(
+          'forbidden',
+          `"${foreign.table}" writes to other tenants than the token's, which takes the scope "admin" too.`,
+        )
+      }
+      const results = await batch.apply(writeWaitMs)
+      return http.json({ results, writeTokens: Object.fromEntries(batch.writeTokens) })
+    })
+  })
+}
