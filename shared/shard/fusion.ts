@@ -23,6 +23,7 @@ export interface FusedHit {
 export type FusedQuery = Omit<ShardQuery, 'depth' | 'maxPerDocument'> & FusionOptions
 
 const LEG_DEPTH_MIN = 100
+const LEG_CAP_MIN = 10
 
 /**
  * What a full keyword match adds, in spreads of the cosines. Above 1, an exact identifier that the embedder
@@ -42,7 +43,8 @@ export function legDepth(topK: number): number {
 export function toShardQuery({ vector, text, prefix, filter, topK, maxPerDocument }: FusedQuery): ShardQuery {
   const depth = legDepth(topK)
   // The legs may prefer different chunks of a document, so they are capped as loosely as still fills the list.
-  const legCap = Math.min(topK, Math.floor((depth * (maxPerDocument ?? topK)) / topK))
+  const loosest = Math.floor((depth * (maxPerDocument ?? topK)) / topK)
+  const legCap = Math.min(Math.max(topK, LEG_CAP_MIN), loosest)
   return { vector, text, prefix, filter, depth, maxPerDocument: legCap }
 }
 

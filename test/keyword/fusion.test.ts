@@ -57,6 +57,16 @@ describe('fuse', () => {
     }
   })
 
+  it('puts the same chunk first in a list of 1 as in a list of 10', () => {
+    const vector = leg({ a0: 0.7, a1: 0.65, b0: 0.5, c0: 0.1 })
+    const keyword = leg({ a2: 1, a1: 0.9, b0: 0.8 })
+    for (const topK of [1, 2, 10]) {
+      const query = toShardQuery({ topK })
+      const hits = fuse([{ vector: answer(vector, query), keyword: answer(keyword, query) }], { topK })
+      expect(ids(hits.slice(0, 1))).toBe('a1')
+    }
+  })
+
   it('makes room beside a long document, but fills the list with it when there is nothing else', () => {
     const long = { a0: 0.9, a1: 0.8, a2: 0.7, a3: 0.6, a4: 0.5 }
     const top = (scores, options?) =>
