@@ -2,7 +2,7 @@ import { connect, type NatsConnection } from '@nats-io/transport-node'
 import type { CoreConnections } from '../../ingest/stores/core.ts'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
 import { inboxPrefix } from '../../shared/replication/replica-settings.ts'
-import { INGEST_USER, regionalIngestUser } from './accounts.ts'
+import { INGEST_USER, PUBLISHER_USER, regionalIngestUser } from './accounts.ts'
 
 export interface NatsAccess {
   servers: readonly string[]
@@ -15,7 +15,8 @@ export function connectAs({ servers, passwordOf }: NatsAccess, user: string): Pr
     servers: [...servers],
     user,
     pass: passwordOf(user),
-    inboxPrefix: inboxPrefix(user),
+    // Pipelines keep every client's default.
+    inboxPrefix: user === PUBLISHER_USER ? undefined : inboxPrefix(user),
     // The addresses that nodes give for each other may not be the ones that lead there from here.
     ignoreClusterUpdates: true,
     maxReconnectAttempts: -1,

@@ -1,0 +1,118 @@
+// The live edge's memory and start-up, with one large tenant and with many small ones.
+import { cpSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import pLimit from 'p-limit'
+import { DataFolder } from '../../cli/data/data-folder.ts'
+import { readRows, TENANT } from '../../loadtest/rig/corpus.ts'
+import { loadedFolder, partsOf } from '../../loadtest/rig/loaded-folder.ts'
+import { assert } from '../../shared/errors.ts'
+import { startTestStack, type TestStack, temporaryFolder } from '../../test/support/stack.ts'
+import type { BenchOptions } from '../main.ts'
+import { watchIsolate } from '../replication/isolate-memory.ts'
+import { LATENCY_HEADS, latencyCells, timeMs } from '../replication/latencies.ts'
+import { mebibytes, printTable } from '../shard/report.ts'
+
+const REGION = 'eu'
+const STARTS = 5
+const SEARCHES = 500
+const SMALL_CHUNKS = 20
+const CLIENTS = 4
+
+type Tenant = Awaited<ReturnType<TestStack['tenant']>>
+
+async function search(tenant: Tenant, query: string): Promise<void> {
+  const { status, body } = await tenant.search({ query })
+  assert(status === 200 && body.candidates.length > 0, `a search finds something (${body.detail})`)
+}
+
+async function memoryRow(stack: TestStack, label: string, work: () => Promise<unknown>): Promise<string[]> {
+  await stack.edges[REGION].restart()
+  const isolate = await watchIsolate(stack.edges[REGION].current.inspectorUrl ?? '')
+  const { peak, settled } = await isolate.during(work).finally(isolate.close)
+  const cells = [peak, settled].map(
+    ({ heapBytes, wasmBytes }) => `${mebibytes(heapBytes + wasmBytes)} (${mebibytes(wasmBytes)})`,
+  )
+  return [label, ...cells]
+}
+
+async function forgetLocalCopies(stack: TestStack): Promise<void> {
+  await stack.edges[REGION].stop()
+  rmSync(stack.data.path('edges'), { recursive: true })
+}
+
+async function measureLarge(stack: TestStack, questions: string[]) {
+  const tenant = await stack.tenant(TENANT)
+  const firstSearchMs = async (): Promise<number> => {
+    await stack.edges[REGION].restart()
+    return timeMs(() => search(tenant, questions[0]))
+  }
+  const searchMany = async (): Promise<void> => {
+    for (const question of questions) await search(tenant, question)
+  }
+  const localMs = []
+  for (let start = 0; start < STARTS; start++) localMs.push(await firstSearchMs())
+  const memory = [await memoryRow(stack, '50,000 chunks, from the local copy', searchMany)]
+  await forgetLocalCopies(stack)
+  const snapshotMs = await firstSearchMs()
+  await forgetLocalCopies(stack)
+  memory.push(await memoryRow(stack, '50,000 chunks, from a snapshot', searchMany))
+  const times = [
+    ['First search of a new process, from the local copy', ...latencyCells(localMs)],
+    ['First search of a new edge, from a snapshot', ...latencyCells([snapshotMs])],
+  ]
+  return { memory, times }
+}
+
+async function measureSmall(stack: TestStack, count: number, passages: string[], questions: string[]) {
+  const tenants = await Promise.all(Array.from({ length: count }, (_, at) => stack.tenant(`small-${at}`)))
+  const changes = passages.map((text, at) => ({ op: 'upsert', id: `${at}`, text }))
+  const forEach = <Result>(work: (tenant: Tenant, at: number) => Promise<Result>) =>
+    pLimit(CLIENTS).map(tenants, work)
+  const round = () => forEach((tenant, at) => timeMs(() => search(tenant, questions[at % questions.length])))
+  await forEach((tenant) => tenant.write(...changes))
+  const large = await stack.tenant(TENANT)
+  const both = async (): Promise<void> => {
+    await search(large, questions[0])
+    await round()
+    await round()
+  }
+  const memory = [await memoryRow(stack, `The same, then ${count} tenants of ${SMALL_CHUNKS} chunks`, both)]
+  await stack.restartEdge(REGION)
+  const times = [
+    [`A small tenant's first search, ${CLIENTS} at a time`, ...latencyCells(await round())],
+    [`Its second, with all ${count} loaded`, ...latencyCells(await round())],
+  ]
+  return { memory, times }
+}
+
+export async function run({ collections, quick }: BenchOptions): Promise<void> {
+  const textsOf = async (file: string, count: number) =>
+    (await readRows(join(collections, 'wiki-75k', file), count)).map(({ text }) => text)
+  const questions = await textsOf('queries.jsonl', quick ? 20 : SEARCHES)
+  const folder = temporaryFolder()
+  cpSync(partsOf(await loadedFolder(collections, false)).data, join(folder, 'data'), { recursive: true })
+  const data = new DataFolder(join(folder, 'data'))
+  const stack = await startTestStack({
+    data,
+    regions: [REGION],
+    inspect: true,
+    vectorCache: join(folder, 'vectors'),
+  })
+  try {
+    const large = await measureLarge(stack, questions)
+    const small = await measureSmall(
+      stack,
+      quick ? 20 : 500,
+      await textsOf('corpus.jsonl.gz', SMALL_CHUNKS),
+      questions,
+    )
+    printTable(
+      ['With the model, MiB (of which WASM)', 'Peak', 'After a collection'],
+      [...large.memory, ...small.memory],
+    )
+    printTable(['', ...LATENCY_HEADS], [...large.times, ...small.times])
+  } finally {
+    await stack.close()
+    rmSync(folder, { recursive: true })
+  }
+}
