@@ -1,8 +1,7 @@
 /** Turns rates and durations into the streams that k6 sends. */
 import { seededRandom } from '../test/shard/vectors.ts'
-import type { Sample, Stream } from './k6/run.ts'
-import { runK6 } from './k6/run.ts'
-import { between, isWhole } from './report/figures.ts'
+import { runK6, type Sample, type Stream } from './k6/run.ts'
+import { isWhole } from './report/figures.ts'
 import { QUIET_TENANT, TENANT } from './rig/corpus.ts'
 import type { Rig } from './rig/rig.ts'
 
@@ -30,9 +29,8 @@ const WRITES_PER_SECOND = 20
 /** Enough to keep the processor busy; an answer spends most of its time waiting for the LLM. */
 const SATURATING_CONNECTIONS: Record<Route, number> = { search: 4, answer: 12 }
 const PATIENT_MS = 60_000
-const SETTLE_SECONDS = 2
 /** More than a closed loop on one core gets through. */
-const CLOSED_REQUESTS_PER_SECOND = 500
+const CLOSED_REQUESTS_PER_SECOND = 1000
 
 export class Traffic {
   readonly #rig: Rig
@@ -52,10 +50,8 @@ export class Traffic {
 
   /** Lets V8 compile the hot paths, and the tiers learn each other's speed. */
   async warmUp(): Promise<void> {
-    await runK6([
-      this.closed('search', 2, this.seconds(10), PATIENT_MS),
-      this.closed('answer', 1, 3, PATIENT_MS),
-    ])
+    await this.runClosed('search', 2, this.seconds(10), PATIENT_MS)
+    await this.runClosed('answer', 1, 3, PATIENT_MS)
   }
 
   /** Whole responses a second while the edge is kept busy, with a budget too large to degrade anything. */
@@ -63,10 +59,11 @@ export class Traffic {
     const known = this.#capacities.get(route)
     if (known !== undefined) return known
     const seconds = this.seconds(route === 'search' ? 15 : 25)
-    const stream = this.closed(route, SATURATING_CONNECTIONS[route], SETTLE_SECONDS + seconds, PATIENT_MS)
-    const ended = (await runK6([stream])).map((sample): Sample => ({ ...sample, atMs: sample.endMs }))
-    const capacity = between(ended, SETTLE_SECONDS, SETTLE_SECONDS + seconds).filter(isWhole).length / seconds
-    if (capacity === 0) throw new Error(`No ${route} was served whole, so there is no capacity to load.`)
+    const samples = await this.runClosed(route, SATURATING_CONNECTIONS[route], seconds, PATIENT_MS)
+    // Counted from one response to another, once the pipeline is full.
+    const [first, ...rest] = samples.sort((a, b) => a.endMs - b.endMs).slice(Math.floor(samples.length / 10))
+    const capacity = (1000 * rest.filter(isWhole).length) / ((rest.at(-1) ?? first).endMs - first.endMs)
+    if (!(capacity > 0)) throw new Error(`No ${route} was served whole, so there is no capacity to load.`)
     this.#capacities.set(route, capacity)
     return capacity
   }
@@ -82,10 +79,15 @@ export class Traffic {
     }
   }
 
-  closed(route: Route, connections: number, seconds: number, budgetMs?: number): Stream {
+  /** Each connection asks again as soon as it may. */
+  async runClosed(route: Route, connections: number, seconds: number, budgetMs?: number): Promise<Sample[]> {
     const length = Math.ceil(seconds * CLOSED_REQUESTS_PER_SECOND)
     const requests = Array.from({ length }, () => ({ body: this.body(route, budgetMs) }))
-    return { ...this.#target(route, {}), connections, seconds, closed: true, requests }
+    const samples = await runK6([
+      { ...this.#target(route, {}), connections, seconds, closed: true, requests },
+    ])
+    this.#rig.workload.takeBack(Math.max(0, length - samples.length))
+    return samples
   }
 
   writes(seconds: number): Stream {

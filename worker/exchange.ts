@@ -23,6 +23,8 @@ export interface Exchange extends Lifetime {
   tenant?: string
   metrics?: Metrics
   errorCode?: string
+  /** Set for a response that goes on after its headers. */
+  ended?: Promise<void>
 }
 
 /** The types of Hono's context on every route. */

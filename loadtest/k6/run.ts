@@ -28,12 +28,12 @@ export interface Sample {
   endMs: number
   /** To the last byte or, for an answer, to the first token. */
   ms: number
-  /** 0 when no response came. */
+  /** 0 when no response came, or a stream broke off. */
   status: number
   /** The headers `Nearside-Degraded` and `Server-Timing`. */
   degraded?: string
   timing?: string
-  /** From an answer's `done` event, so absent if it broke off. */
+  /** Who wrote an answer. */
   generator?: string
 }
 

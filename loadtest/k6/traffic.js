@@ -39,6 +39,15 @@ export function setup() {
   return startAtMs
 }
 
+/** A stream's headers leave early, so its `done` event has the last word. */
+function endingOf(events) {
+  const done = events?.match(/^event: done\ndata: (.*)$/m)?.[1]
+  if (done === undefined) return {}
+  const { generator, metrics } = JSON.parse(done)
+  const steps = metrics.degraded.map(({ stage, reason }) => `${stage}:${reason}`)
+  return { generator, degraded: steps.join(', ') || undefined }
+}
+
 function send(body, atMs, lateMs) {
   const isAnswer = __ENV.URL.endsWith('/answer')
   const response = http.post(__ENV.URL, body, {
@@ -49,15 +58,17 @@ function send(body, atMs, lateMs) {
   const { blocked, sending, waiting, receiving } = response.timings
   // An edge holds back a stream's headers until it has the first token, or is well past the budget.
   const firstByteMs = lateMs + blocked + sending + waiting
+  const ending = isAnswer ? endingOf(response.body) : {}
+  const isBroken = isAnswer && response.status === 200 && ending.generator === undefined
   const sample = {
     stream: execution.scenario.name,
     atMs,
     ms: isAnswer ? firstByteMs : firstByteMs + receiving,
     endMs: atMs + firstByteMs + receiving,
-    status: response.status,
+    status: isBroken ? 0 : response.status,
     degraded: response.headers['Nearside-Degraded'],
     timing: response.headers['Server-Timing'],
-    generator: isAnswer ? response.body?.match(/^event: done\n.*?"generator":"(\w+)"/m)?.[1] : undefined,
+    ...ending,
   }
   console.log(JSON.stringify(sample))
   return response

@@ -11,6 +11,8 @@ const DELETE_EVERY = 10
 export interface Workload {
   /** No question comes again until all the others have. */
   nextQuestion(): string
+  /** Returns the latest questions, which were planned and never asked. */
+  takeBack(count: number): void
   nextChange(): Change
 }
 
@@ -28,6 +30,9 @@ export function workloadOf(questions: readonly string[], sparePassages: readonly
   let written = 0
   return {
     nextQuestion: () => questions[asked++ % questions.length],
+    takeBack(count) {
+      asked -= count
+    },
     nextChange() {
       const id = `churned-${++written % CHURNED_DOCUMENTS}`
       if (written % DELETE_EVERY === 0) return { op: 'delete', id }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { runK6, type Sample } from '../k6/run.ts'
-import { between, shareOf } from '../report/figures.ts'
+import { between, isServed, shareOf } from '../report/figures.ts'
 import { table } from '../report/report.ts'
 import { LLM_SCRIPT, type Rig } from '../rig/rig.ts'
 import { BUDGET_MS } from '../traffic.ts'
@@ -26,10 +26,8 @@ const FAULTS: Fault[] = [
   },
 ]
 
-const isFinished = ({ generator }: Sample): boolean => generator !== undefined
-
 function isTimelyAndMarked(sample: Sample): boolean {
-  return isFinished(sample) && sample.ms <= BUDGET_MS.answer && sample.degraded !== undefined
+  return isServed(sample) && sample.ms <= BUDGET_MS.answer && sample.degraded !== undefined
 }
 
 export const brownout: Scenario = {
@@ -48,7 +46,7 @@ export const brownout: Scenario = {
       })
       await end(rig)
       await sleep(MEND_MS)
-      await runK6([traffic.closed('answer', 1, 2)])
+      await traffic.runClosed('answer', 1, 2)
 
       const during = between(samples, faultAtMs / 1000, Number.POSITIVE_INFINITY)
       const caught = samples.filter(({ atMs, endMs }) => atMs < faultAtMs && endMs >= HEALTHY_SECONDS * 1000)
@@ -62,7 +60,7 @@ export const brownout: Scenario = {
       )
       rows.push([
         label,
-        ...[writtenBy('llm'), writtenBy('extractive'), caught.length, caught.filter(isFinished).length].map(
+        ...[writtenBy('llm'), writtenBy('extractive'), caught.length, caught.filter(isServed).length].map(
           String,
         ),
       ])

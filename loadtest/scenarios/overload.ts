@@ -71,7 +71,7 @@ async function flood(route: Route, usualSeconds: number, traffic: Traffic, repor
 
 async function manyConnections(traffic: Traffic, report: Report): Promise<void> {
   const seconds = traffic.seconds(20)
-  const samples = await runK6([traffic.closed('search', CONNECTIONS, seconds)])
+  const samples = await traffic.runClosed('search', CONNECTIONS, seconds)
   await judge(`Search on ${CONNECTIONS} connections`, 'search', samples, seconds, { traffic, report })
 }
 

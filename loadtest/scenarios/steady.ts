@@ -12,7 +12,7 @@ function isRerankedLlmAnswer({ generator, degraded = '' }: Sample): boolean {
 async function searches(traffic: Traffic, report: Report): Promise<void> {
   const capacity = await traffic.capacity('search')
   const aloneSeconds = traffic.seconds(10)
-  const alone = await runK6([traffic.closed('search', 1, aloneSeconds)])
+  const alone = await traffic.runClosed('search', 1, aloneSeconds)
   const embedMs = medianOfTicks(stageMs(alone, 'embed'))
   const half = { perSecond: capacity / 2, seconds: traffic.seconds(50) }
   const plain = await runK6([traffic.open('search', [half])])

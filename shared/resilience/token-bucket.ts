@@ -14,10 +14,11 @@ export class TokenBucket {
     this.#filledAtMs = now()
   }
 
-  tryTake(): boolean {
+  /** One token is enough for any amount: the rest is owed. */
+  tryTake(amount = 1): boolean {
     this.add(0)
     if (this.#tokens < 1) return false
-    this.#tokens -= 1
+    this.#tokens -= amount
     return true
   }
 

@@ -134,7 +134,7 @@ describe('search and answer', () => {
     const response = await post('/v1/answer', { query, ...unhurried })
     const text = await response.text()
     expect([text[0], JSON.parse(text).answer]).toEqual([' ', 'Slowly does it [1].'])
-    expect(response.headers.has('nearside-path')).toBe(true)
+    expect(response.headers.get('nearside-path')).toBe('aggregator')
   })
 
   it('are not wedged by clients that reset their connections', async () => {
@@ -157,7 +157,9 @@ describe('search and answer', () => {
 
   it('refuse what they cannot queue, and serve the rest', async () => {
     const slow = `${query} ${'Tell me more. '.repeat(30)}`
-    const burst = Array.from({ length: 80 }, () => post('/v1/search', { query: slow, cache: false }))
+    // A minScore rules out the fallback to keywords.
+    const body = { query: slow, cache: false, minScore: -1 }
+    const burst = Array.from({ length: 60 }, () => post('/v1/search', body))
     const replies = await Promise.all(burst)
     const refused = replies.filter(({ status }) => status !== 200)
     expect(replies.some(({ ok, headers }) => ok && !headers.has('nearside-degraded'))).toBe(true)
@@ -238,6 +240,9 @@ describe('caches', () => {
     llm.script({ text: TEXT, fault: 'error-after-delta' })
     const failed = eventsOf(await (await post('/v1/answer', body)).text())
     expect(failed.at(-1)).toMatchObject({ event: 'error', data: { code: 'llm_failed' } })
+    await expect
+      .poll(edges.logs, eventually)
+      .toContain('"route":"/v1/answer","status":200,"code":"llm_failed"')
     llm.script({ text: TEXT })
     const { data } = eventsOf(await (await post('/v1/answer', body)).text()).at(-1)
     expect([data.answer, data.metrics.reused]).toEqual([TEXT, 'result'])

@@ -28,7 +28,8 @@ async function viaKeywords(run: Run, local: LocalRetrieval, obstacle: Obstacle):
   if (mode === 'keyword' || request.minScore !== undefined) return undefined
   if (mode === 'vector' && obstacle.reason === 'model_missing') return undefined
   const isBusy = obstacle.reason === 'overloaded'
-  if (isBusy && (priority === 'low' || !run.exchange.edge.keywordAllowance?.tryTake())) return undefined
+  const { keywordAllowance, costs } = run.exchange.edge
+  if (isBusy && (priority === 'low' || !keywordAllowance?.tryTake(costs.pace))) return undefined
   const found = isBusy ? await local.byKeywordOutOfTurn() : await local.byKeyword()
   if (isObstacle(found)) return undefined
   run.degrade({

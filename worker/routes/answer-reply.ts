@@ -6,6 +6,7 @@ import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import { type Problem, toProblem } from '../../shared/wire/problem.ts'
 import type { Exchange } from '../exchange.ts'
 import type { GoodEvent, Retrieved } from '../pipeline/answer.ts'
+import { clientLeft } from '../time/clock.ts'
 
 /** Longer than the default budget, so that the headers usually wait for the first token and describe it. */
 const HOLD_HEADERS_MS = 1500
@@ -63,7 +64,7 @@ class Reply {
       }
     } catch (error) {
       if (this.#body === undefined) return this.response.reject(error)
-      if (!this.#exchange.signal.aborted) last = this.#failure(error)
+      last = this.#failure(error)
     } finally {
       this.#cancelFiller()
     }
@@ -104,10 +105,10 @@ class Reply {
   }
 
   #failure(error: unknown): string {
-    const { edge, trace } = this.#exchange
-    const problem = toProblem(error)
-    const cause = problem.status === 500 ? { err: error } : {}
-    edge.log.warn({ requestId: trace.requestId, code: problem.code, ...cause }, 'stream failed')
+    const exchange = this.#exchange
+    const problem = toProblem(exchange.signal.aborted ? clientLeft() : error)
+    exchange.errorCode = problem.code
+    if (problem.status === 500) exchange.edge.log.error({ err: error }, 'request failed')
     return this.#format.failure(problem)
   }
 }
@@ -119,6 +120,7 @@ export function replyWith(
   format: AnswerFormat,
 ): Promise<Response> {
   const reply = new Reply(exchange, format)
-  exchange.waitUntil(reply.relay(events))
+  exchange.ended = reply.relay(events)
+  exchange.waitUntil(exchange.ended)
   return reply.response.promise
 }

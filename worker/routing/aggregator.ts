@@ -42,12 +42,14 @@ async function callAggregator<T>(
       onBytes: (direction, bytes) =>
         edge.instruments.upstreamBytes.add({ upstream: 'aggregator', direction }, bytes),
     })
+  // Set first, for the headers of a slow answer, which leave during the call.
+  const { path } = run.progress
+  run.progress.path = path === 'overflow' ? 'overflow+aggregator' : 'aggregator'
   const outcome = await run.timed('aggregator', () =>
     region.aggregators.call(patienceMs(run), run.signal, sendTo),
   )
-  if (outcome.value === undefined) return outcome
-  run.progress.path = run.progress.path === 'overflow' ? 'overflow+aggregator' : 'aggregator'
-  if (outcome.miss !== undefined) {
+  if (outcome.value === undefined) run.progress.path = path
+  else if (outcome.miss !== undefined) {
     run.degrade({ stage: 'aggregator', reason: outcome.miss, detail: 'Another aggregator stood in.' })
   }
   return outcome

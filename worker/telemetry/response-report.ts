@@ -33,25 +33,21 @@ export function addReportHeaders(headers: Headers, { trace, metrics }: Exchange)
   if (metrics.degraded.length > 0) headers.set('nearside-degraded', stepsOf(metrics).join(', '))
 }
 
+function logResponse(exchange: Exchange, route: string, status: number, ms: number | null): void {
+  const { edge, trace, metrics, tenant, errorCode: code, region } = exchange
+  const served = metrics && { path: metrics.path, degraded: stepsOf(metrics), reused: metrics.reused }
+  const { requestId, traceId } = trace
+  const line = { requestId, traceId, route, status, code, ms, tenant, region: region.name, ...served }
+  edge.log[PROBES.has(route) ? 'debug' : 'info'](line, 'request')
+}
+
 /** `route` is a route's pattern, never the URL: neither a label nor a log line may hold a user's text. */
 export function recordResponse(exchange: Exchange, route: string, status: number): void {
-  const { edge, trace, metrics, tenant, errorCode, region } = exchange
+  const { edge, ended } = exchange
   const ms = edge.clock.runsDuringCompute ? edge.clock.now() - exchange.arrivedAtMs : null
   edge.instruments.requests.add({ route, status: String(status) })
   if (ms !== null && status < 400) edge.instruments.duration.observe({ route }, ms / 1000)
   if ((status === 429 || status === 503) && !edge.refusalLogAllowance.tryTake()) return
-  const served = metrics && { path: metrics.path, degraded: stepsOf(metrics), reused: metrics.reused }
-  const { requestId, traceId } = trace
-  const line = {
-    requestId,
-    traceId,
-    route,
-    status,
-    code: errorCode,
-    ms,
-    tenant,
-    region: region.name,
-    ...served,
-  }
-  edge.log[PROBES.has(route) ? 'debug' : 'info'](line, 'request')
+  if (ended === undefined) logResponse(exchange, route, status, ms)
+  else exchange.waitUntil(ended.then(() => logResponse(exchange, route, status, ms)))
 }
