@@ -1,11 +1,7 @@
 import { extname } from 'node:path'
-import { extractCsv } from './csv.ts'
 import type { Extraction, ExtractOptions } from './extracted.ts'
 import type { FileBytes } from './file-bytes.ts'
 import { FileText } from './file-text.ts'
-import { extractHtmlPage } from './html.ts'
-import { extractJson } from './json.ts'
-import { extractMarkdown } from './markdown.ts'
 
 const EXTENSIONS = {
   markdown: ['.md', '.markdown', '.mdown', '.mkd'],
@@ -46,9 +42,20 @@ export async function* extract(
     return
   }
   const text = await FileText.open(file, options.encoding)
-  if (format === 'csv' || format === 'tsv') yield* extractCsv(text, format === 'csv' ? ',' : '\t', options)
-  else if (format === 'json' || format === 'jsonl') yield* extractJson(text, format, options.columns ?? {})
-  else if (format === 'html') yield { document: extractHtmlPage(await text.whole()) }
-  else if (format === 'text') yield { document: { text: withoutTrailingSpace(await text.whole()) } }
-  else yield { document: extractMarkdown(withoutTrailingSpace(await text.whole()), format) }
+  // Each parser is loaded when it is first needed, so that the commands start sooner.
+  if (format === 'csv' || format === 'tsv') {
+    const { extractCsv } = await import('./csv.ts')
+    yield* extractCsv(text, format === 'csv' ? ',' : '\t', options)
+  } else if (format === 'json' || format === 'jsonl') {
+    const { extractJson } = await import('./json.ts')
+    yield* extractJson(text, format, options.columns ?? {})
+  } else if (format === 'html') {
+    const { extractHtmlPage } = await import('./html.ts')
+    yield { document: extractHtmlPage(await text.whole()) }
+  } else if (format === 'text') {
+    yield { document: { text: withoutTrailingSpace(await text.whole()) } }
+  } else {
+    const { extractMarkdown } = await import('./markdown.ts')
+    yield { document: extractMarkdown(withoutTrailingSpace(await text.whole()), format) }
+  }
 }

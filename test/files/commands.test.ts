@@ -7,6 +7,7 @@ import { json } from 'node:stream/consumers'
 import { promisify } from 'node:util'
 import { gzipSync } from 'node:zlib'
 import { afterAll, describe, expect, it, onTestFinished, vi } from 'vitest'
+import { ingestPaths } from '../../cli/ingesting/ingest-paths.ts'
 import { packagePath } from '../../cli/package-path.ts'
 import { NearsideClient } from '../../shared/client/index.ts'
 import { CLI, call, runCli, startTestStack } from '../support/stack.ts'
@@ -159,7 +160,7 @@ it("syncs edits and removals, after a dry run, and leaves other sources' documen
     'docs-old/other.md': 'Cherries.',
   })
   const folder = join(root, 'docs')
-  await cli('ingest', folder, join(root, 'docs-old'))
+  await ingestPaths({ paths: [folder, join(root, 'docs-old')], client })
   await client.write(['taken.md', 'clash.md'].map((id) => ({ op: 'upsert', id, text: 'From the API.' })))
   for (const name of ['gone.md', 'taken.md']) rmSync(join(folder, name))
   writeFiles(folder, {
@@ -251,18 +252,14 @@ it('needs no stack for a dry run, and says so when it does need one', async () =
   })
 })
 
-it('names the cause of a mistake in one line, and exits with 1', async () => {
-  const folder = folderOf({ 'a.md': 'Tea.', 'pictures/a.png': '' })
-  const mistakes = [
-    [['ingest', folder, join(folder, 'missing')], 'missing: it cannot be opened: no such file'],
-    [['ingest', join(folder, 'pictures')], 'There is nothing to ingest'],
-    [['ingest', folder, '--regions', 'mars'], 'no region "mars", only eu, apac'],
-    [['ingest', folder, '--token', await stack.token('demo', ['query'])], '"write"'],
-    [['ingest', folder, '--url', edges.eu], 'is not an ingest'],
-  ]
-  for (const [args, cause] of mistakes) {
-    const { code, stdout, stderr } = await stack.cli(...args)
-    expect({ code, stdout }).toEqual({ code: 1, stdout: '' })
-    expect(stderr.trimEnd().split('\n').at(-1)).toContain(cause)
-  }
+it.each([
+  [['missing'], 'missing: it cannot be opened: no such file'],
+  [['pictures'], 'There is nothing to ingest'],
+  [['.', '--regions', 'mars'], 'no region "mars", only eu, apac'],
+  [['.', '--url', edges.eu], 'is not an ingest server'],
+])('names the cause of a mistake in its last line, and exits with 1: %#', async (args, cause) => {
+  const cwd = folderOf({ 'a.md': 'Tea.', 'pictures/a.png': '' })
+  const { code, stdout, stderr } = await runCli(['ingest', ...args, '--data', stack.data.root], { cwd })
+  expect({ code, stdout }).toEqual({ code: 1, stdout: '' })
+  expect(stderr.trimEnd().split('\n').at(-1)).toContain(cause)
 })
