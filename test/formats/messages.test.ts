@@ -99,7 +99,14 @@ it("a tenant is one subject token, which is no other tenant's", () => {
 })
 
 it('documents keep their shards, and spread evenly over them', () => {
-  expect(['guide', 'docs/a.md', '茶', ''].map((id) => shardOf(id, 64))).toMatchInlineSnapshot()
+  expect(['guide', 'docs/a.md', '茶', ''].map((id) => shardOf(id, 64))).toMatchInlineSnapshot(`
+    [
+      36,
+      29,
+      27,
+      11,
+    ]
+  `)
   const sizes = Array(8).fill(0)
   for (let at = 0; at < 8000; at += 1) sizes[shardOf(`row-${at}`, 8)] += 1
   expect(Math.max(...sizes)).toBeLessThan(1100)
