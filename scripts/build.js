@@ -90,6 +90,10 @@ async function buildWorkers() {
       external: ['cloudflare:*'],
       loader: { '.wasm': 'copy', '.html': 'text' },
       assetNames: '[name]',
+      // The script's text stays in the isolate's heap. Names are kept, for stack traces.
+      minifyWhitespace: true,
+      lineLimit: 500,
+      legalComments: 'external',
       logLevel: 'warning',
     })
   }

@@ -1,4 +1,4 @@
-import { watchFile } from 'node:fs'
+import { unwatchFile, watchFile } from 'node:fs'
 import { join } from 'node:path'
 import { Command } from 'commander'
 import { messageOf } from '../../shared/errors.ts'
@@ -10,6 +10,7 @@ import { WRANGLER_CONFIG } from '../deploying/output-folder.ts'
 import { portNumber } from '../flag-values.ts'
 import { readSigningKeys, signToken } from '../keys/signing-keys.ts'
 import { DEFAULT_PORT } from '../stack/ports.ts'
+import { stopSignal } from '../stop-signal.ts'
 
 /** The token is good at the deployed site too. */
 const TOKEN_TTL_SECONDS = 12 * 3600
@@ -32,20 +33,27 @@ async function tokenFor({ manifest, settings }: BuiltSite, data: DataFolder): Pr
 async function run(folder: string, { port, data, json }: PreviewFlags): Promise<void> {
   const { startPreview } = await import('../site/preview.ts')
   const { url, site, reload, close } = await startPreview(folder, port)
-  const token = await tokenFor(site, new DataFolder(data)).catch(async (error: unknown) => {
+  const { stopped } = stopSignal()
+  const config = join(folder, WRANGLER_CONFIG)
+  try {
+    const token = await tokenFor(site, new DataFolder(data))
+    const playground = playgroundLink(url, token)
+    watchFile(config, { interval: WATCH_EVERY_MS }, () =>
+      reload().then(
+        () => console.error(`Reloaded ${folder}.`),
+        (error: unknown) => console.error(`nearside: ${messageOf(error)}`),
+      ),
+    )
+    console.log(
+      json
+        ? JSON.stringify({ url, token, playground })
+        : `Serving ${folder}. Ctrl-C stops it.\n${playground}`,
+    )
+    await stopped
+  } finally {
+    unwatchFile(config)
     await close()
-    throw error
-  })
-  const playground = playgroundLink(url, token)
-  console.log(
-    json ? JSON.stringify({ url, token, playground }) : `Serving ${folder}. Ctrl-C stops.\n${playground}`,
-  )
-  watchFile(join(folder, WRANGLER_CONFIG), { interval: WATCH_EVERY_MS }, () =>
-    reload().then(
-      () => console.error(`Reloaded ${folder}.`),
-      (error: unknown) => console.error(`nearside: ${messageOf(error)}`),
-    ),
-  )
+  }
 }
 
 export function command(): Command {

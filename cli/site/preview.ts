@@ -1,8 +1,7 @@
-import type { ChildProcess } from 'node:child_process'
-import { subscribe } from 'node:diagnostics_channel'
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { MiniflareOptions } from 'miniflare'
+import pLimit from 'p-limit'
 import { z } from 'zod'
 import { NearsideError } from '../../shared/errors.ts'
 import type { BuiltSite } from '../../shared/site/built-site.ts'
@@ -10,10 +9,9 @@ import { jsonObjectSchema } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { OutputFolder, WORKER, WRANGLER_CONFIG } from '../deploying/output-folder.ts'
 import { parseWranglerConfig } from '../deploying/wrangler-config.ts'
-import { Miniflare } from '../stack/miniflare.ts'
+import { startMiniflare } from '../stack/miniflare.ts'
 import { LOOPBACK } from '../stack/ports.ts'
 import { requireFreePort } from '../tiers/http-server.ts'
-import { tether } from '../tiers/tether.ts'
 import { readSitePreamble } from './site-script.ts'
 
 /** Passed on from the environment, in place of `wrangler secret put`. */
@@ -53,7 +51,6 @@ function readFolder(output: OutputFolder, port: number): { site: BuiltSite; opti
   const options: MiniflareOptions = {
     host: LOOPBACK,
     port,
-    cf: false,
     compatibilityDate: config.compatibility_date,
     compatibilityFlags: config.compatibility_flags,
     modulesRoot: output.root,
@@ -71,18 +68,8 @@ function readFolder(output: OutputFolder, port: number): { site: BuiltSite; opti
         invoke_user_worker_ahead_of_assets: config.assets.run_worker_first,
       },
     },
-    // Standard output is the command's own.
-    handleRuntimeStdio(stdout: NodeJS.ReadableStream, stderr: NodeJS.ReadableStream) {
-      for (const stream of [stdout, stderr]) stream.pipe(process.stderr, { end: false })
-    },
   }
   return { site, options }
-}
-
-/** Miniflare does not show its workerd, and starts another at each reload. */
-function tetherIfWorkerd(message: unknown): void {
-  const child = (message as { process: ChildProcess }).process
-  child.once('spawn', () => child.spawnargs.includes('--control-fd=3') && tether(child))
 }
 
 /** Runs a built site on workerd, behind the same asset router as on Cloudflare. */
@@ -96,16 +83,15 @@ export async function startPreview(folder: string, port: number): Promise<Previe
   const output = new OutputFolder(folder, 'site')
   const { site, options } = readFolder(output, port)
   if (port !== 0) await requireFreePort('the preview', { host: LOOPBACK, port })
-  subscribe('child_process', tetherIfWorkerd)
-  const miniflare = new Miniflare(options)
-  const url = await miniflare.ready.catch(async (cause: unknown) => {
-    await miniflare.dispose().catch(() => {})
-    throw cause
-  })
-  return {
-    url: url.origin,
-    site,
-    reload: async () => miniflare.setOptions(readFolder(output, Number(url.port)).options),
-    close: () => miniflare.dispose(),
+  let running = await startMiniflare(options)
+  const url = await running.miniflare.ready
+  const inTurn = pLimit(1)
+  async function reload(): Promise<void> {
+    // Read first, so that a mistake in the folder leaves the earlier site running.
+    const next = readFolder(output, Number(url.port))
+    await running.stop()
+    await running.ended
+    running = await startMiniflare(next.options)
   }
+  return { url: url.origin, site, reload: () => inTurn(reload), close: () => inTurn(() => running.stop()) }
 }

@@ -169,7 +169,7 @@ describe('a site that needs tokens', () => {
 
   it('stops with its preview', async () => {
     child.kill('SIGTERM')
-    await once(child, 'exit')
+    expect(await once(child, 'exit')).toEqual([0, null])
     await vi.waitFor(() => expect(fetch(`${preview.url}/healthz`)).rejects.toThrow(), { timeout: 30_000 })
   })
 
