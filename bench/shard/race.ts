@@ -38,7 +38,7 @@ export async function leastEffortFor(engine: Engine, target: number, truth: numb
 }
 
 /** Each search's queries per second, in its best round. */
-export async function raceQueries(searches: (() => Promise<SearchRun>)[], rounds = 7): Promise<number[]> {
+export async function raceQueries(searches: (() => Promise<SearchRun>)[], rounds = 5): Promise<number[]> {
   const rates = searches.map(() => 0)
   for (let round = 0; round < rounds; round++) {
     for (const [index, search] of searches.entries()) {

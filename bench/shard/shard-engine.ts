@@ -71,8 +71,9 @@ export class ShardEngine implements Engine {
   }
 
   /** Serializes the shard and loads it into a new memory. Returns the milliseconds that loading took. */
-  reload(): Promise<number> {
-    return this.#workerd.call('/reload')
+  async reload(): Promise<number> {
+    await this.#workerd.call('/unload')
+    return this.#workerd.call('/load')
   }
 
   async serialize(): Promise<Uint8Array> {

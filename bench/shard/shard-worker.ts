@@ -8,6 +8,7 @@ const kernel = new ShardKernel(kernelModule)
 let shard = Shard.create(kernel, BENCH_MODEL)
 let vectors: Float32Array[] = []
 let queries: Float32Array[] = []
+let parts: Uint8Array[] = []
 
 export default commandWorker({
   async '/vectors'(request) {
@@ -50,12 +51,15 @@ export default commandWorker({
     return { elapsedMs, labels: results.map((hits) => hits.slice(0, K).map((hit) => Number(hit.documentId))) }
   },
 
-  async '/reload'() {
-    const parts = [...shard.serialize()]
+  '/unload'() {
+    parts = [...shard.serialize()]
     shard.dispose()
     kernel.trim(0)
+  },
+
+  async '/load'() {
     const startMs = performance.now()
-    shard = await Shard.load(kernel, parts, BENCH_MODEL)
+    shard = await Shard.load(kernel, parts.splice(0), BENCH_MODEL)
     return performance.now() - startMs
   },
 

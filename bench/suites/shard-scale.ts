@@ -8,8 +8,8 @@ import { mebibytes, printTable } from '../shard/report.ts'
 import { ShardEngine } from '../shard/shard-engine.ts'
 import { loadWikiVectors } from '../support/wiki-vectors.ts'
 
-const SIZE_FACTORS = [1, 4, 10]
-const QUESTIONS = 200
+const SIZE_FACTORS = [1, 3, 10]
+const QUESTIONS = 100
 /** A blend's cosine with its main source is about 0.86. */
 const BLEND_WEIGHT = 0.6
 

@@ -70,9 +70,8 @@ function besideOurs(rates: number[]): string[] {
 async function reportOwnSearches(shard: ShardEngine, truth: number[][]): Promise<void> {
   const rows = []
   for (const [name, options] of Object.entries(OWN_SEARCHES)) {
-    const { labels } = await shard.search(options)
-    const [perSecond] = await raceQueries([() => shard.search(options)], 2)
-    rows.push([name, recallOf(labels, truth).toFixed(4), perSecond])
+    const { labels, elapsedMs } = await shard.search(options)
+    rows.push([name, recallOf(labels, truth).toFixed(4), (1000 * labels.length) / elapsedMs])
   }
   printTable(['Nearside', `Recall@${K}`, 'Queries/s'], rows)
 }
