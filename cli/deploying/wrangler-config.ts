@@ -6,14 +6,22 @@ import { ASSETS, type OutputFolder, WORKER, WRANGLER_CONFIG } from './output-fol
 
 const BEGIN = '# --- Each build rewrites this block. Your changes outside it are kept. ---'
 const END = '# --- End of the block. ---'
-/** The longest name that leaves room for a preview URL's prefix. */
-const NAME_CHARS_MAX = 54
+/** Two of these and the prefix stay within the 54 characters that a name with preview URLs may have. */
+const NAME_PART_CHARS_MAX = 22
 
 /** After the project as well as the folder, since a deploy replaces any Worker of the same name. */
 function workerName(root: string): string {
-  const words = `nearside ${basename(dirname(root))} ${basename(root)}`.normalize('NFKD').toLowerCase()
-  const name = [...new Set(words.replace(/\p{M}/gu, '').match(/[a-z0-9]+/g))].join('-')
-  return name.slice(0, NAME_CHARS_MAX).replace(/-$/, '')
+  const parts = [dirname(root), root].map((folder) =>
+    basename(folder).normalize('NFKD').replace(/\p{M}/gu, ''),
+  )
+  const words = parts.flatMap(
+    (part) =>
+      part
+        .toLowerCase()
+        .slice(-NAME_PART_CHARS_MAX)
+        .match(/[a-z0-9]+/g) ?? [],
+  )
+  return ['nearside', ...words].join('-')
 }
 
 function firstConfig(root: string, footer: string): string {
@@ -23,6 +31,7 @@ no_bundle = true
 compatibility_date = "${COMPATIBILITY_DATE}"
 compatibility_flags = ${JSON.stringify(COMPATIBILITY_FLAGS)}
 send_metrics = false
+# Further top-level keys, such as routes and account_id, go here.
 
 ${BEGIN}
 ${END}
