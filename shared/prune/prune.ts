@@ -22,7 +22,12 @@ export interface PrunedSource extends Selection {
   pieces: number[]
 }
 
-export const TUNE = { temper: 1, lengthPower: 0.5, worthMin: 0.002, extra: 3 }
+/** A piece worth less than this share of the best one is left out, even if there is room. */
+const WORTH_SHARE_MIN = 0.0005
+/** A shorter piece counts as this long, or fragments would crowd out sentences. */
+const COUNTED_CHARS_MIN = 60
+/** Passages beyond `sourcesMax` that can take the place of one with nothing new to say. */
+const SPARE_PASSAGES = 3
 
 export function contextBytes(sources: ReadonlyArray<{ label: string; text: string }>): number {
   return sources.reduce((total, { label, text }) => total + utf8Length(label) + utf8Length(text), 0)
@@ -66,12 +71,12 @@ class Context {
  */
 export function prune(reading: Reading, ranking: readonly Ranked[], budget: PruneBudget): PrunedSource[] {
   const offers = ranking
-    .slice(0, budget.sourcesMax + TUNE.extra)
+    .slice(0, budget.sourcesMax + SPARE_PASSAGES)
     .flatMap((ranked) =>
       reading.at(ranked.index).pieces.map(({ start, end, share }, at) => ({
         ranked,
         at,
-        worth: (ranked.score ** TUNE.temper * share) / Math.max(60, end - start) ** TUNE.lengthPower,
+        worth: (ranked.score * share) / Math.sqrt(Math.max(COUNTED_CHARS_MIN, end - start)),
       })),
     )
     .sort((a, b) => b.worth - a.worth)
@@ -79,7 +84,7 @@ export function prune(reading: Reading, ranking: readonly Ranked[], budget: Prun
   const context = new Context(budget)
   const repetitions = new Repetitions()
   for (const { ranked, at, worth } of offers) {
-    if (context.sources.size > 0 && worth < offers[0].worth * TUNE.worthMin) break
+    if (context.sources.size > 0 && worth < offers[0].worth * WORTH_SHARE_MIN) break
     const passage = reading.at(ranked.index)
     if (context.sources.get(ranked.index)?.pieces.includes(at) || repetitions.repeats(passage, at)) continue
     const added = waysToKeep(passage, at).find((way) => context.tryAdd(ranked, passage, way))

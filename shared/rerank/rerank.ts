@@ -29,8 +29,8 @@ export interface RerankOptions {
   stop?: AbortSignal
 }
 
-export const TUNE = { prospectMin: 0.03, effort: 700, small: 8, smallMin: 0.003 }
-/** Passages with nearly the best prospects are read together: on several threads, or in one remote call. */
+export const TUNE = { prospectMin: 0.04, effort: 700, small: 8, smallMin: 0.003 }
+/** Passages with nearly the best prospects are read together: on several threads, if there are. */
 const ROUND_SHARE = 0.5
 const ROUND_PAIRS_MAX = 3
 /** The query is part of every pair, so a long one would use up the effort on itself. */
@@ -115,12 +115,11 @@ class Reader {
         const isFirst = tokens === 0
         tokens += pairTokens + tokenizer.count(text)
         if (isFirst || tokens <= Math.min(TUNE.effort, tokensMax)) round.push({ index, text })
+        else if (round.length === 0 && tokens <= TUNE.effort) progress.shallow = true
       }
-      if (round.length === 0) {
-        progress.shallow = wanted.length > 0 && tokensMax < TUNE.effort
-        return
-      }
-      await this.#read(query, round)
+      if (round.length === 0) return
+      // A call for each, so that a stop loses only the scores that are unfinished.
+      await Promise.all(round.map((pair) => this.#read(query, [pair])))
     }
   }
 

@@ -17,7 +17,7 @@ export const WEIGHT = {
   prior: 0.6,
   logit: 0.6,
   small: 0.35,
-  neutral: 1,
+  neutral: 3,
   below: 2,
 }
 
