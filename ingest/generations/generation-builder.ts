@@ -5,6 +5,7 @@ import type { BodyBuilder } from '../embedding/body-builder.ts'
 import type { Shelf } from '../stores/bodies.ts'
 import type { Body } from '../stores/body-codec.ts'
 import type { Head, Reach } from '../stores/heads.ts'
+import type { Fence } from '../stores/streams.ts'
 import { GenerationLogs, type Publication } from '../writing/generation-logs.ts'
 
 // Documents in memory at once; each may be 8 MiB of text.
@@ -54,11 +55,11 @@ export class GenerationBuilder {
   }
 
   /** Call with no write under way. The generation is then whole up to `watermark`. */
-  async finish(watermark: Position): Promise<void> {
+  async finish(watermark: Position, fence: Fence): Promise<void> {
     await this.catchUp()
     await this.logs.publish([], watermark)
     const keys = [...this.#sent].map(([id, { content }]) => ({ id, content }))
-    await this.#context.core.bodies.keepOnly(this.#target, keys)
+    await this.#context.core.bodies.keepOnly(this.#target, keys, fence)
   }
 
   async #copy(heads: Head[]): Promise<void> {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { randomHex } from '../../shared/bytes.ts'
+import { NearsideError } from '../../shared/errors.ts'
 import {
   DESCRIPTOR_FORMAT,
   type Generation,
@@ -77,6 +78,7 @@ export class TenantState {
     await this.#save({
       ...BLANK,
       since,
+      deletedThrough: since,
       leftovers: this.#allGenerations(),
       takeover: 'force',
       coreId: this.#context.core.id,
@@ -99,6 +101,12 @@ export class TenantState {
     this.#row = await this.#context.core.tenants.put({ ...this.record, ...changes }, this.#row.revision)
   }
 
+  /** A successor saves the record before it writes anything that settling would undo. */
+  readonly #fence = async (): Promise<void> => {
+    if ((await this.#context.core.tenants.get(this.record.tenant))?.revision === this.#row.revision) return
+    throw new NearsideError('unavailable', 'Another ingest process has taken over.')
+  }
+
   async #settle(): Promise<void> {
     const { core } = this.#context
     const { tenant, generation, leftovers, since } = this.record
@@ -107,7 +115,7 @@ export class TenantState {
       await Promise.all(core.regions.map((region) => this.#announce(region)))
     if (leftovers.length === 0) return
     if (generation === null && since > 0)
-      await Promise.all([core.heads.purge(tenant), core.rejections.purge(tenant)])
+      await Promise.all([core.heads.purge(tenant, this.#fence), core.rejections.purge(tenant, this.#fence)])
     for (const leftover of leftovers) await this.#purge(leftover)
     await this.#save({ leftovers: [] })
   }
@@ -128,8 +136,9 @@ export class TenantState {
     )
     const subject = descriptorSubject(region, tenant)
     const announced = await table.get(subject)
-    if (!isDeepStrictEqual(announced?.value, descriptor))
-      await table.put(subject, descriptor, announced?.revision ?? 0)
+    if (isDeepStrictEqual(announced?.value, descriptor)) return
+    await this.#fence()
+    await table.put(subject, descriptor, announced?.revision ?? 0)
   }
 
   async #purge({ id, regions, model }: Generation): Promise<void> {
@@ -145,7 +154,7 @@ export class TenantState {
     }
     // An interrupted change of model keeps its vectors, and resumes from them.
     const inUse = [generation, wanted].some((shape) => shape?.model.fingerprint === model.fingerprint)
-    if (!inUse) await core.bodies.purgeShelf({ tenant, fingerprint: model.fingerprint })
+    if (!inUse) await core.bodies.purgeShelf({ tenant, fingerprint: model.fingerprint }, this.#fence)
   }
 }
 

@@ -6,7 +6,7 @@ import type { Link } from '../../shared/replication/link.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import { type Body, decodeBody, encodeBody } from './body-codec.ts'
 import { digestOf } from './digest.ts'
-import { STREAMS, subjectCounts } from './streams.ts'
+import { type Fence, purgeFenced, STREAMS, subjectCounts } from './streams.ts'
 
 // Half of NATS's default `max_payload`.
 const PART_BYTES = 512 * 1024
@@ -32,8 +32,12 @@ function shelfSubject({ tenant, fingerprint }: Shelf): string {
   return `nearside.body.${tenantToken(tenant)}.${fingerprint.slice(0, 16)}`
 }
 
-function bodySubject(shelf: Shelf, { id, content }: BodyKey): string {
-  return `${shelfSubject(shelf)}.${content}.${digestOf(id)}`
+function keyTokens({ id, content }: BodyKey): string {
+  return `${content}.${digestOf(id)}`
+}
+
+function bodySubject(shelf: Shelf, key: BodyKey): string {
+  return `${shelfSubject(shelf)}.${keyTokens(key)}`
 }
 
 /** The first part comes last, so that a removal that is cut short can be taken up again. */
@@ -86,20 +90,18 @@ export class Bodies {
     }
   }
 
-  /** Removes what an interrupted write or rebuild left on the shelf. */
-  async keepOnly(shelf: Shelf, keys: Iterable<BodyKey>): Promise<void> {
+  /** Removes what an interrupted write or rebuild left on the shelf, or with the fingerprint `*` on any. */
+  async keepOnly(shelf: Shelf, keys: readonly BodyKey[], fence: Fence): Promise<void> {
     const stored = await subjectCounts(this.#link, STREAMS.bodies, `${shelfSubject(shelf)}.>`)
-    const strays = new Set([...stored.keys()].map((subject) => subject.slice(0, subject.lastIndexOf('.'))))
-    for (const key of keys) strays.delete(bodySubject(shelf, key))
-    for (const subject of strays) await this.#purge(`${subject}.*`)
+    const kept = new Set(keys.map(keyTokens))
+    const strays = [...stored.keys()].filter(
+      (subject) => !kept.has(subject.split('.').slice(-3, -1).join('.')),
+    )
+    await purgeFenced(this.#link, STREAMS.bodies, strays, fence)
   }
 
-  purgeShelf(shelf: Shelf): Promise<void> {
-    return this.#purge(`${shelfSubject(shelf)}.>`)
-  }
-
-  async #purge(filter: string): Promise<void> {
-    await this.#link.manager.streams.purge(STREAMS.bodies, { filter })
+  purgeShelf(shelf: Shelf, fence: Fence): Promise<void> {
+    return purgeFenced(this.#link, STREAMS.bodies, [`${shelfSubject(shelf)}.>`], fence)
   }
 
   /** A body that is damaged, or half removed, counts as absent: its document can then be written again. */

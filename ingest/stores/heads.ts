@@ -5,7 +5,7 @@ import type { Position } from '../../shared/replication/position.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { Version } from '../../shared/wire/changes.ts'
 import { digestOf } from './digest.ts'
-import { STREAMS } from './streams.ts'
+import { type Fence, purgeFenced, STREAMS } from './streams.ts'
 import { type Row, Table } from './table.ts'
 
 export interface HeadDocument {
@@ -66,8 +66,12 @@ export class Heads {
     return this.#table.scan(subjectOf(tenant, '*'), afterRevision)
   }
 
-  purge(tenant: string): Promise<void> {
-    return this.#table.purge(subjectOf(tenant, '*'))
+  async remove(revision: number): Promise<void> {
+    await this.#link.manager.streams.deleteMessage(STREAMS.heads, revision, false)
+  }
+
+  purge(tenant: string, fence: Fence): Promise<void> {
+    return purgeFenced(this.#link, STREAMS.heads, [subjectOf(tenant, '*')], fence)
   }
 }
 

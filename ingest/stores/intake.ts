@@ -22,7 +22,7 @@ const OBJECT_HEADER = 'Nearside-Object'
 const PUBLISH_PATIENCE_MS = 10_000
 const ORPHAN_AGE_MS = 10 * 60_000
 const STORE_FAILED = 10077
-const REQUEST_KINDS = ['changes', 'configure', 'deleteTenant']
+const REQUEST_KINDS = ['changes', 'configure', 'deleteTenant', 'tidy']
 
 export interface ChangesRequest {
   changes: unknown[]
@@ -40,7 +40,8 @@ export interface TenantUpdate {
   rebuild?: boolean
 }
 
-export type IntakeRequest = ChangesRequest | { configure: TenantUpdate } | { deleteTenant: true }
+export type IntakeRequest =
+  ChangesRequest | { configure: TenantUpdate } | { deleteTenant: true } | { tidy: true }
 
 export interface IntakeMessage {
   sequence: number

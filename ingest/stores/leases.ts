@@ -1,21 +1,21 @@
 import { randomHex } from '../../shared/bytes.ts'
 import { NearsideError } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
-import { STREAMS } from './streams.ts'
+import { type Fence, STREAMS } from './streams.ts'
 import { isConflict, Table } from './table.ts'
 
 // Longer than any pause of a healthy process. A dead one is noticed at once, since NATS then has no responder.
 const SILENCE_MAX_MS = 5000
 
 export interface Lease {
-  /** Throws if another process has taken over. */
-  verify(): Promise<void>
+  verify: Fence
   release(): void
 }
 
 /**
  * Gives each job to one process at a time, with no clock and no renewals: a rival asks the recorded
- * owner whether it still works on the job. Leases only avoid clashes; compare-and-set makes them harmless.
+ * owner whether it still works on the job. Leases only avoid clashes; compare-and-set,
+ * fenced purges and `tidy` make them harmless.
  */
 export class Leases {
   readonly #link: Link

@@ -2,7 +2,7 @@ import type { Link } from '../../shared/replication/link.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { Rejection } from '../../shared/wire/admin.ts'
-import { STREAMS } from './streams.ts'
+import { type Fence, purgeFenced, STREAMS } from './streams.ts'
 
 const SHOWN_MAX = 100
 // JSON may spend six bytes on a character, and a message holds 1 MiB.
@@ -43,7 +43,7 @@ export class Rejections {
     return { total: state.messages, rejections }
   }
 
-  async purge(tenant: string): Promise<void> {
-    await this.#link.manager.streams.purge(STREAMS.rejected, { filter: subjectOf(tenant) })
+  purge(tenant: string, fence: Fence): Promise<void> {
+    return purgeFenced(this.#link, STREAMS.rejected, [subjectOf(tenant)], fence)
   }
 }

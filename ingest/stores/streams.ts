@@ -115,6 +115,26 @@ export async function ensureStream(
   return config.metadata?.nearside_id ?? '0'
 }
 
+/** Throws if another process has taken over the work that it guards. */
+export type Fence = () => Promise<void>
+
+/**
+ * Purges only what was stored before `fence` passed. A process may freeze before any request, and
+ * a plain purge would then destroy what its successor has written since.
+ */
+export async function purgeFenced(
+  link: Link,
+  stream: string,
+  filters: readonly string[],
+  fence: Fence,
+): Promise<void> {
+  if (filters.length === 0) return
+  const { state } = await link.manager.streams.info(stream)
+  if (state.messages === 0) return
+  await fence()
+  for (const filter of filters) await link.manager.streams.purge(stream, { filter, seq: state.last_seq + 1 })
+}
+
 /** How many messages each subject under `filter` holds. */
 export async function subjectCounts(
   link: Link,

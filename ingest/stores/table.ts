@@ -49,8 +49,4 @@ export class Table<Value> {
       yield { value: message.json<Value>(), revision: message.seq }
     }
   }
-
-  async purge(subject: string): Promise<void> {
-    await this.#link.manager.streams.purge(this.#stream, { filter: subject })
-  }
 }

@@ -14,6 +14,8 @@ export interface TenantRecord {
   /** What is served. Null before the first write is applied, and after the tenant is deleted. */
   generation: Generation | null
   since: Position
+  /** When the tenant was last deleted. No head may be older. */
+  deletedThrough?: Position
   /** What an operator asked for, until a generation is built that way. */
   wanted: Pick<Generation, 'shards' | 'model'> | null
   /** Generations that are replaced or not yet whole, whose logs are to be purged unless they get finished. */

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { messageOf } from '../../shared/errors.ts'
+import { hasCode, messageOf } from '../../shared/errors.ts'
 import { tenantOfToken, tenantToken } from '../../shared/replication/subjects.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import type { IngestContext } from '../context.ts'
 import { WAKE_PREFIX } from '../stores/streams.ts'
 import { Doorbell } from './doorbell.ts'
+import { submit } from './replies.ts'
 import { TenantWorker } from './tenant-worker.ts'
 
 // Each worker may hold a 32 MiB request and its bodies, though most hold almost nothing.
@@ -20,6 +21,8 @@ export class Dispatcher {
   readonly #context: IngestContext
   readonly #signal: AbortSignal
   readonly #jobs = new Map<string, { doorbell: Doorbell; ended: Promise<void> }>()
+  /** Tenants, by token, that this process may have written to after losing them. */
+  readonly #untidy = new Map<string, string>()
   #working = 0
 
   constructor(context: IngestContext, signal: AbortSignal) {
@@ -84,8 +87,21 @@ export class Dispatcher {
     return sleep(waitMs, undefined, { signal: this.#signal }).catch(() => {})
   }
 
+  async #askToTidy(token: string): Promise<void> {
+    const tenant = this.#untidy.get(token)
+    if (tenant === undefined) return
+    try {
+      await submit(this.#context.core, tenant, { tidy: true }, 0)
+      this.#untidy.delete(token)
+    } catch (error) {
+      // A full intake must not keep this process from draining it.
+      if (!hasCode(error, 'overloaded')) throw error
+    }
+  }
+
   async #workIfFree(token: string, doorbell: Doorbell): Promise<boolean> {
     const context = this.#context
+    await this.#askToTidy(token)
     doorbell.take()
     const lease = await context.core.leases.claim(`write.${token}`)
     if (lease === null) return false
@@ -93,12 +109,16 @@ export class Dispatcher {
     const stop = (): void => ended.abort()
     this.#signal.addEventListener('abort', stop)
     this.#working += 1
+    const tenant = tenantSchema.safeParse(tenantOfToken(token)).data
     try {
       doorbell.ring()
-      const tenant = tenantSchema.safeParse(tenantOfToken(token)).data
       if (tenant === undefined) await this.#rejectAll(token)
       else await TenantWorker.run(tenant, { context, lease, doorbell, signal: ended.signal })
       return true
+    } catch (error) {
+      if (tenant !== undefined && !this.#signal.aborted)
+        await lease.verify().catch(() => this.#untidy.set(token, tenant))
+      throw error
     } finally {
       this.#signal.removeEventListener('abort', stop)
       stop()

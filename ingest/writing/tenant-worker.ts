@@ -11,6 +11,7 @@ import { CommitPipeline } from './commit-pipeline.ts'
 import type { Doorbell } from './doorbell.ts'
 import { GenerationLogs } from './generation-logs.ts'
 import { sendReply } from './replies.ts'
+import { tidy } from './tidy.ts'
 
 // Acknowledging costs an fsync, and a late acknowledgement only risks a harmless redelivery.
 const ACKNOWLEDGE_EVERY_MS = 500
@@ -132,6 +133,8 @@ export class TenantWorker {
       // Other rebuilds run beside the writes, but a region that is left must not get one more.
       if (this.#logs === null || !this.#sameRegions()) await this.#switchGeneration()
       await this.#logs?.publish([], endOfMessage(sequence))
+    } else if ('tidy' in request) {
+      await tidy(this.#parts.context.core, this.#state.record, this.#parts.lease)
     } else {
       await this.#state.delete(endOfMessage(sequence))
       this.#logs = null
@@ -192,7 +195,7 @@ export class TenantWorker {
     await this.#acknowledge()
     await lease.verify()
     const watermark = endOfMessage(await context.core.intake.clearThrough(this.#token, this.#appliedThrough))
-    await builder.finish(watermark)
+    await builder.finish(watermark, lease.verify)
     await this.#state.switchTo(builder.logs.generation, watermark)
     context.log.debug(
       { tenant: this.#state.record.tenant, generation: builder.logs.generation.id },
