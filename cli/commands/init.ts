@@ -30,11 +30,15 @@ function writeConfig({ config: path, regions = ['eu', 'apac'], nats = ['127.0.0.
 
 function nextSteps(data: DataFolder, config: FleetConfig): string[] {
   const natsFile = (at: number): string => relative('.', data.path('fleet', `nats-${at + 1}.conf`))
+  const flags = [
+    config.path === 'nearside.toml' ? '' : ` --config ${config.path}`,
+    relative('.', data.root) === '.nearside' ? '' : ` --data ${data.root}`,
+  ].join('')
   const commands = [
     ...config.nats.nodes.map((_, at) => `nats-server --config ${natsFile(at)}`),
-    'nearside serve ingest',
+    `nearside serve ingest${flags}`,
     ...Object.keys(config.regions).flatMap((region) =>
-      ['aggregator', 'edge'].map((tier) => `nearside serve ${tier} --region ${region}`),
+      ['aggregator', 'edge'].map((tier) => `nearside serve ${tier} --region ${region}${flags}`),
     ),
   ]
   return [

@@ -18,6 +18,7 @@ interface TokenFlags extends CommonOptions {
   ttl: number
   issuer?: string
   audience?: string
+  tenantClaim?: string
 }
 
 const claimsSchema = z.object({
@@ -33,12 +34,15 @@ async function run({
   ttl,
   issuer,
   audience,
+  tenantClaim,
 }: TokenFlags): Promise<void> {
   const given = { '--tenant': tenant, '--scope': scope.flatMap((scopes) => scopes.split(/\s+/)) }
   const scopes = parseWith(claimsSchema, given)['--scope']
   if (filter !== undefined) validateFilter(filter, limitsSchema.parse({}))
   const [key] = await ensureSigningKeys(new DataFolder(data))
-  console.log(await signToken(key, { tenant, scopes, filter, ttlSeconds: ttl, issuer, audience }))
+  console.log(
+    await signToken(key, { tenant, scopes, filter, ttlSeconds: ttl, issuer, audience, tenantClaim }),
+  )
 }
 
 export function command(): Command {
@@ -52,5 +56,6 @@ export function command(): Command {
     )
     .option('--issuer <name>', 'the "iss" claim, if the tiers ask for one')
     .option('--audience <name>', 'the "aud" claim, likewise')
+    .option('--tenant-claim <name>', 'the claim that names the tenant, likewise')
     .action(run)
 }

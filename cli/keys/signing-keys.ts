@@ -21,6 +21,8 @@ export interface TokenClaims {
   ttlSeconds: number
   issuer?: string
   audience?: string
+  /** The claim that names the tenant, where the tiers read another than `tenant`. */
+  tenantClaim?: string
 }
 
 export function signingKeysPath(data: DataFolder): string {
@@ -48,8 +50,8 @@ export function publicKeySet(keys: readonly SigningKey[]): { keys: Record<string
 }
 
 export async function signToken(key: SigningKey, claims: TokenClaims): Promise<string> {
-  const { tenant, scopes, filter, issuer, audience } = claims
-  return new SignJWT({ tenant, scope: scopes.join(' '), filter, iss: issuer, aud: audience })
+  const { tenant, scopes, filter, issuer, audience, tenantClaim = 'tenant' } = claims
+  return new SignJWT({ [tenantClaim]: tenant, scope: scopes.join(' '), filter, iss: issuer, aud: audience })
     .setProtectedHeader({ alg: ALGORITHM, kid: key.kid, typ: 'JWT' })
     .setIssuedAt()
     .setExpirationTime(Math.floor(Date.now() / 1000) + claims.ttlSeconds)

@@ -5,6 +5,7 @@ import { parse } from 'smol-toml'
 import { afterAll, describe, expect, test, vi } from 'vitest'
 import { tierSecretCheck } from '../../aggregator/tier-secret.ts'
 import { DataFolder } from '../../cli/data/data-folder.ts'
+import { claimStack } from '../../cli/data/running-stack.ts'
 import { chooseRegion, configFrom, readFleetConfig } from '../../cli/fleet/config.ts'
 import { configTemplate } from '../../cli/fleet/config-template.ts'
 import { readCredentials } from '../../cli/fleet/credentials.ts'
@@ -177,4 +178,21 @@ test('machines one step of a rotation apart accept each other, and at its end th
     before = after
   }
   expect(await before.accepts(first)).toEqual([false, false])
+})
+
+test.runIf(process.platform === 'linux')(
+  'after a reboot, a folder is not held by a stranger with the same process id',
+  () => {
+    const data = new DataFolder(join(folder, 'rebooted')).create()
+    const heldBy = (holder: object) =>
+      writeFileSync(data.path('stack.json'), JSON.stringify({ ...holder, addresses: null }))
+    heldBy({ pid: process.ppid })
+    expect(() => claimStack(data)).toThrow('already runs')
+    heldBy({ pid: process.ppid, started: 'before the reboot' })
+    expect(() => claimStack(data)).not.toThrow()
+  },
+)
+
+test("the Compose file's configuration is valid", () => {
+  expect(Object.keys(readFleetConfig(packagePath('deploy/nearside.toml')).regions)).toEqual(['eu', 'apac'])
 })
