@@ -16,6 +16,9 @@ import { DEMO_TENANT } from '../target.ts'
 
 /** What fits beside the default model in a Worker's 128 MB. */
 const CHUNKS_MAX = 60_000
+const MIB = 1024 * 1024
+/** What those 128 MB leave after the script, the caches and requests in flight. */
+const MEMORY_BYTES_MAX = 84 * MIB
 
 interface BuildFlags extends SourceFlags {
   out: string
@@ -74,6 +77,10 @@ async function run(paths: string[], flags: BuildFlags): Promise<void> {
   })
   const warning = flags.llmUrl && reachabilityWarning(flags.llmUrl)
   if (warning) console.error(warning)
+  if (site.memoryBytes > MEMORY_BYTES_MAX) {
+    const size = `The model and the shard take ${Math.round(site.memoryBytes / MIB)} MiB`
+    console.error(`${size}, which may not fit a Worker on Cloudflare. Use a smaller model or fewer files.`)
+  }
   const { files, documents, refused, refusedCount, skipped, skippedCount } = report
   const summary = { ...site, files, documents, refused, refusedCount, skipped, skippedCount }
   console.log(flags.json ? JSON.stringify(summary) : nextSteps(site, report, flags).join('\n'))

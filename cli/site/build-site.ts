@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import type { SourceOptions } from '../../ingest/sources/read-sources.ts'
 import { NearsideError } from '../../shared/errors.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
+import { totalBytes } from '../../shared/model/parts.ts'
 import { SITES_FOLDER } from '../../shared/site/site-format.ts'
 import type { EdgeSettingsInput } from '../../shared/wire/edge-settings.ts'
 import type { DataFolder } from '../data/data-folder.ts'
@@ -43,8 +44,8 @@ export interface SiteSummary {
   chunks: number
   /** Chunks whose vector no earlier build had computed. */
   embedded: number
-  /** What the shard takes in the Worker's memory. */
-  shardBytes: number
+  /** About what the shard and the model take in the Worker's memory. */
+  memoryBytes: number
 }
 
 function configFooter(): string {
@@ -118,6 +119,7 @@ export async function buildSite(options: SiteOptions, report: IngestReport): Pro
     : { auth: { jwks: publicKeySet(await ensureSigningKeys(options.data)) } }
   const settings = { region: 'global', model: model.identity.fingerprint, llms, ...access }
   const revision = await writeSite(output, { tenant, shard, documents }, model, settings)
-  const sizes = { chunks: shard.chunkCount, embedded, shardBytes: shard.bytes }
+  const memoryBytes = shard.bytes + totalBytes(Object.values(model.manifest.files).flat())
+  const sizes = { chunks: shard.chunkCount, embedded, memoryBytes }
   return { out: output.root, tenant, public: isPublic, model: model.identity.name, revision, ...sizes }
 }
