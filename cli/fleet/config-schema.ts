@@ -66,6 +66,9 @@ const natsSchema = z.strictObject({
       }),
     )
     .refine(({ length }) => [1, 3, 5].includes(length), 'must list one node, or a cluster of three or five'),
+  tls: z
+    .strictObject({ certFile: z.string(), keyFile: z.string(), caFile: z.string().optional() })
+    .optional(),
   servers: z
     .array(z.url({ protocol: /^(nats|tls)$/ }))
     .min(1)

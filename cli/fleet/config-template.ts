@@ -48,6 +48,8 @@ logLevel = "info"
 nodes = [
 ${natsHosts.map(nodeLine).join('\n')}
 ]
+# Paths on each node. Set this if edges or pipelines reach NATS over a network that you do not trust.
+# tls = { certFile = "/etc/nats/cert.pem", keyFile = "/etc/nats/key.pem" }
 
 [auth]
 # Tokens from \`nearside token\` are accepted. To accept your identity provider's as well:

@@ -66,7 +66,7 @@ function natsTexts(
   config: FleetConfig,
   credentials: Credentials,
 ): Array<[path: string, text: string]> {
-  const { nodes } = config.nats
+  const { nodes, tls } = config.nats
   const routes = nodes.map(({ host, routePort }) => hostAndPort(host, routePort))
   return nodes.map(({ host, port, websocketPort, routePort, storeDir }, at) => {
     const name = `nats-${at + 1}`
@@ -79,6 +79,7 @@ function natsTexts(
       host: local ? host : isIPv6(host) ? '::' : '0.0.0.0',
       port,
       websocketPort,
+      tls,
       cluster: nodes.length > 1 ? { port: routePort, routes } : undefined,
     })
     return [data.path('fleet', `${name}.conf`), text]

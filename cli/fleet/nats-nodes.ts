@@ -11,13 +11,18 @@ export function isLoopback(host: string): boolean {
 
 /** Where ingest connects. */
 export function natsServers({ nats }: FleetConfig): string[] {
-  return nats.servers ?? nats.nodes.map(({ host, port }) => `nats://${hostAndPort(host, port)}`)
+  return (
+    nats.servers ??
+    nats.nodes.map(({ host, port }) => `${nats.tls ? 'tls' : 'nats'}://${hostAndPort(host, port)}`)
+  )
 }
 
 /** Where a region's edges connect. */
 export function natsWebsockets({ nats, regions }: FleetConfig, region: string): string[] {
   return (
     regions[region].websockets ??
-    nats.nodes.map(({ host, websocketPort }) => `ws://${hostAndPort(host, websocketPort)}`)
+    nats.nodes.map(
+      ({ host, websocketPort }) => `${nats.tls ? 'wss' : 'ws'}://${hostAndPort(host, websocketPort)}`,
+    )
   )
 }

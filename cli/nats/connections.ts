@@ -13,6 +13,8 @@ export interface NatsAccess {
 export function connectAs({ servers, passwordOf }: NatsAccess, user: string): Promise<NatsConnection> {
   return connect({
     servers: [...servers],
+    // The client ignores the scheme, and would send the password in the clear to a server without TLS.
+    tls: servers.some((server) => server.startsWith('tls:')) ? {} : undefined,
     user,
     pass: passwordOf(user),
     // Pipelines keep every client's default.

@@ -6,6 +6,13 @@ export interface ClusterNode {
   routes: readonly string[]
 }
 
+/** Paths on the node. Nodes check each other's certificates, so their routes get TLS only with `caFile`. */
+export interface NodeTls {
+  certFile: string
+  keyFile: string
+  caFile?: string
+}
+
 export interface NatsServerOptions {
   name: string
   regions: readonly string[]
@@ -17,6 +24,7 @@ export interface NatsServerOptions {
   port: number
   websocketPort: number
   cluster?: ClusterNode
+  tls?: NodeTls
   /** Whether a client without credentials may publish changes. For loopback only. */
   openPublishing?: boolean
 }
@@ -25,6 +33,11 @@ const quoted = (text: string): string => JSON.stringify(text)
 const list = (items: readonly string[]): string => `[${items.map(quoted).join(', ')}]`
 const indented = (lines: readonly string[]): string[] => lines.map((line) => line && `  ${line}`)
 const block = (name: string, lines: readonly string[]): string[] => [`${name} {`, ...indented(lines), '}']
+
+function tlsLines({ certFile, keyFile, caFile }: NodeTls): string[] {
+  const authority = caFile === undefined ? [] : [`ca_file: ${quoted(caFile)}`]
+  return block('tls', [`cert_file: ${quoted(certFile)}`, `key_file: ${quoted(keyFile)}`, ...authority])
+}
 
 function userLines({ user, permissions, websocket }: NatsUser, password: string): string[] {
   const allowed = Object.entries(permissions ?? {}).flatMap(([verb, subjects]) => [
@@ -55,7 +68,7 @@ function accountLines({ regions, passwordOf, cluster }: NatsServerOptions): stri
   return [...block('accounts', [...stores, ...system]), 'system_account: SYSTEM']
 }
 
-function clusterLines({ host, passwordOf }: NatsServerOptions, { port, routes }: ClusterNode): string[] {
+function clusterLines({ host, passwordOf, tls }: NatsServerOptions, { port, routes }: ClusterNode): string[] {
   const password = passwordOf('route')
   return block('cluster', [
     'name: nearside',
@@ -63,14 +76,16 @@ function clusterLines({ host, passwordOf }: NatsServerOptions, { port, routes }:
     `port: ${port}`,
     `authorization { user: route, password: ${quoted(password)} }`,
     `routes: ${list(routes.map((route) => `nats-route://route:${encodeURIComponent(password)}@${route}`))}`,
+    ...(tls?.caFile ? tlsLines(tls) : []),
   ])
 }
 
 /** The text of a `nats-server` configuration file, for one machine or for one node of a cluster. */
 export function natsServerConfig(options: NatsServerOptions): string {
-  const { name, host, port, websocketPort, storeDir, cluster, openPublishing } = options
+  const { name, host, port, websocketPort, storeDir, cluster, tls, openPublishing } = options
   const sections = [
     [`server_name: ${quoted(name)}`, `host: ${quoted(host)}`, `port: ${port || -1}`],
+    tls ? tlsLines(tls) : [],
     block('jetstream', [
       `store_dir: ${quoted(storeDir)}`,
       '# By default NATS acknowledges a write up to two minutes before it is on disk.',
@@ -79,8 +94,7 @@ export function natsServerConfig(options: NatsServerOptions): string {
     block('websocket', [
       `host: ${quoted(host)}`,
       `port: ${websocketPort || -1}`,
-      '# Beyond a private network, put a TLS proxy in front, or replace this with a `tls` block.',
-      'no_tls: true',
+      ...(tls ? tlsLines(tls) : ['no_tls: true']),
     ]),
     cluster ? clusterLines(options, cluster) : [],
     accountLines(options),

@@ -10,6 +10,7 @@ import { chooseRegion, configFrom, readFleetConfig } from '../../cli/fleet/confi
 import { configTemplate } from '../../cli/fleet/config-template.ts'
 import { readCredentials } from '../../cli/fleet/credentials.ts'
 import { writeMachineFiles } from '../../cli/fleet/machine-files.ts'
+import { natsServers, natsWebsockets } from '../../cli/fleet/nats-nodes.ts'
 import { replaceNatsPasswords, rotate } from '../../cli/fleet/rotation.ts'
 import { Secrets } from '../../cli/fleet/secrets.ts'
 import { aggregatorSettingsOf, edgeConfigurationOf, ingestSettingsOf } from '../../cli/fleet/tier-settings.ts'
@@ -73,6 +74,14 @@ describe('nearside.toml', () => {
       writeFileSync(path, `\ufeff${template.replaceAll('\n', '\r\n')}`, encoding)
       expect(readFleetConfig(path).regions).toEqual(config.regions)
     }
+  })
+
+  test('with TLS at NATS, no tier is sent to a plain address', () => {
+    const secure = edited('# tls =', 'tls =')
+    expect([natsServers(secure)[0], natsWebsockets(secure, 'eu')[0]]).toEqual([
+      'tls://a:4222',
+      'wss://a:9222',
+    ])
   })
 
   test('a region is never guessed', () => {
