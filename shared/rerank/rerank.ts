@@ -23,20 +23,25 @@ export interface RerankOptions {
   smallCrossEncoder?: CrossEncoder
   /** Every passage, whole. */
   full?: boolean
-  /** What there is time for. No pair is begun that would pass it, but for the first. */
+  /** What there is time for, short of `full`. No pair is begun that would pass it, but for the first. */
   tokensMax?: number
   /** When it aborts, the scores in hand are used. */
   stop?: AbortSignal
 }
 
-export const TUNE = { prospectMin: 0.04, effort: 700, small: 8, smallMin: 0.003 }
+/** An unread passage with a smaller chance of winning is left unread. */
+const PROSPECT_MIN = 0.04
+/** About 350 ms of one slow core, so that an LLM can still send its first token within a second. */
+const EFFORT_TOKENS_MAX = 700
+const SKIMMED_PROSPECT_MIN = 0.003
+const SKIMMED_PASSAGES_MAX = 8
 /** Passages with nearly the best prospects are read together: on several threads, if there are. */
 const ROUND_SHARE = 0.5
 const ROUND_PAIRS_MAX = 3
 /** The query is part of every pair, so a long one would use up the effort on itself. */
 const QUERY_TOKENS_MAX = 96
 const SPECIAL_TOKENS = 3
-const USUAL_TOKENS = 250
+const USUAL_TOKENS = 300
 /** Good enough to plan by, and far cheaper than tokenizing whole passages on the event loop. */
 const CHARS_PER_TOKEN = 4.5
 
@@ -96,7 +101,7 @@ class Reader {
   }
 
   async readWindows(): Promise<void> {
-    const { crossEncoder, smallCrossEncoder, tokensMax = Number.POSITIVE_INFINITY } = this.#options
+    const { crossEncoder, smallCrossEncoder, tokensMax = EFFORT_TOKENS_MAX } = this.#options
     const { tokenizer } = crossEncoder
     const { standings, progress } = this
     const query = shortened(this.#reading.query, tokenizer)
@@ -106,7 +111,7 @@ class Reader {
     const pairTokens = SPECIAL_TOKENS + tokenizer.count(query)
     for (;;) {
       // The leader is read however clear its lead, because its score tells whether anything is relevant.
-      const wanted = worthReading(standings, standings.logits.size === 0 ? 0 : TUNE.prospectMin)
+      const wanted = worthReading(standings, standings.logits.size === 0 ? 0 : PROSPECT_MIN)
       const round = []
       let tokens = progress.tokens
       for (const { index, prospect } of wanted.slice(0, ROUND_PAIRS_MAX)) {
@@ -114,8 +119,8 @@ class Reader {
         const text = bestWindow(this.#reading.at(index))
         const isFirst = tokens === 0
         tokens += pairTokens + tokenizer.count(text)
-        if (isFirst || tokens <= Math.min(TUNE.effort, tokensMax)) round.push({ index, text })
-        else if (round.length === 0 && tokens <= TUNE.effort) progress.shallow = true
+        if (isFirst || tokens <= Math.min(EFFORT_TOKENS_MAX, tokensMax)) round.push({ index, text })
+        else if (round.length === 0 && tokens <= EFFORT_TOKENS_MAX) progress.shallow = true
       }
       if (round.length === 0) return
       // A call for each, so that a stop loses only the scores that are unfinished.
@@ -124,7 +129,7 @@ class Reader {
   }
 
   async #skim(query: string, model: CrossEncoder): Promise<void> {
-    const skimmed = worthReading(this.standings, TUNE.smallMin).slice(0, TUNE.small)
+    const skimmed = worthReading(this.standings, SKIMMED_PROSPECT_MIN).slice(0, SKIMMED_PASSAGES_MAX)
     if (skimmed.length < 2) return
     const windows = skimmed.map(({ index }) => bestWindow(this.#reading.at(index)))
     const scores = await model.score(query, windows, this.#options.stop)

@@ -10,29 +10,29 @@ export interface Judged extends Ranked {
 /** Only so many of the first stage's passages can move up. Further ones are not even split into words. */
 export const CONTENDERS_MAX = 20
 
-export const WEIGHT = {
-  share: 5.5,
-  place: 2.2,
-  focus: 4,
-  prior: 0.6,
-  logit: 0.6,
-  small: 0.35,
-  neutral: 3,
-  below: 2,
-}
+// The weights are log-odds, fitted to SQuAD and SciFact and rounded. docs/benchmarks/answers.md has the method.
+/** Lost by a passage whose first-stage score is zero, and by the one at the foot of the contenders' range. */
+const SCORE_WEIGHT = 5.5
+const RANGE_WEIGHT = 2.2
+/** Won by holding the whole query in one sentence. `focus` is squared, since one stray word means little. */
+const FOCUS_WEIGHT = 3
+/** What is left of the odds so far once a model has spoken, because it sees much of the same evidence. */
+const PRIOR_WEIGHT = 0.7
+const LOGIT_WEIGHT = 0.55
+const HINT_WEIGHT = 0.35
+/** A logit that leaves a passage's odds as they were before it was read. */
+const NEUTRAL_LOGIT = 3
+const UNREAD_LOGIT_GAP = 2
 
 /** Log-odds from the first stage's scores, whatever their scale: cosines, BM25 or a fusion. */
 function firstStageLogOdds(passages: readonly Passage[]): number[] {
   const scores = passages.slice(0, CONTENDERS_MAX).map(({ score }) => score)
   const top = Math.max(...scores)
-  const range = top - Math.min(...scores)
+  const range = top - Math.min(...scores) || 1
   // The range of a short list says little: two passages always lie at its ends.
-  const placeWeight = (WEIGHT.place * scores.length) / CONTENDERS_MAX
-  return passages.map(({ score }) =>
-    score === top
-      ? 0
-      : (score - top) * (WEIGHT.share / Math.max(Math.abs(top), range || 1e-9) + placeWeight / (range || 1)),
-  )
+  const rangeWeight = (RANGE_WEIGHT * scores.length) / CONTENDERS_MAX
+  const slope = SCORE_WEIGHT / Math.max(Math.abs(top), range) + rangeWeight / range
+  return passages.map(({ score }) => (score - top) * slope)
 }
 
 function chances(logOdds: readonly number[]): number[] {
@@ -51,7 +51,7 @@ export class Standings {
   constructor(reading: Reading) {
     this.#priors = firstStageLogOdds(reading.passages).map(
       (logOdds, index) =>
-        logOdds + (index < CONTENDERS_MAX ? WEIGHT.focus * reading.at(index).focus ** 2 : 0),
+        logOdds + (index < CONTENDERS_MAX ? FOCUS_WEIGHT * reading.at(index).focus ** 2 : 0),
     )
   }
 
@@ -59,13 +59,13 @@ export class Standings {
   addHints(logits: ReadonlyMap<number, number>): void {
     const worst = Math.min(...logits.values())
     for (const [index, prior] of this.#priors.entries()) {
-      this.#priors[index] = WEIGHT.prior * prior + WEIGHT.small * (logits.get(index) ?? worst)
+      this.#priors[index] = PRIOR_WEIGHT * prior + HINT_WEIGHT * (logits.get(index) ?? worst)
     }
   }
 
   /** For choosing what to read. An unread passage keeps its odds, so it gains when those read disappoint. */
   prospects(): number[] {
-    return this.#chances(WEIGHT.neutral)
+    return this.#chances(NEUTRAL_LOGIT)
   }
 
   /**
@@ -73,7 +73,9 @@ export class Standings {
    * the worst that was read: it never overtakes a likelier one by being spared.
    */
   ranking(): Judged[] {
-    const scores = this.#chances(Math.min(WEIGHT.neutral, Math.min(...this.logits.values()) - WEIGHT.below))
+    const scores = this.#chances(
+      Math.min(NEUTRAL_LOGIT, Math.min(...this.logits.values()) - UNREAD_LOGIT_GAP),
+    )
     return scores
       .map((score, index) => ({ index, score, logit: this.logits.get(index) }))
       .sort((a, b) => b.score - a.score)
@@ -83,7 +85,7 @@ export class Standings {
     if (this.logits.size === 0) return chances(this.#priors)
     return chances(
       this.#priors.map(
-        (prior, index) => WEIGHT.prior * prior + WEIGHT.logit * (this.logits.get(index) ?? unreadLogit),
+        (prior, index) => PRIOR_WEIGHT * prior + LOGIT_WEIGHT * (this.logits.get(index) ?? unreadLogit),
       ),
     )
   }

@@ -1,6 +1,7 @@
 import type { ReadPassage } from './reading.ts'
 
-export const WINDOW = { charsMax: 700, shareWanted: 0.95, charsMin: 0 }
+const CHARS_MAX = 700
+const SHARE_WANTED = 0.95
 
 /**
  * The passage's likeliest pieces, in their own order, after its label. It is one sentence when the query's words
@@ -12,8 +13,7 @@ export function bestWindow({ text, label, pieces }: ReadPassage): string {
   let share = 0
   for (const piece of pieces.toSorted((a, b) => b.share - a.share)) {
     const length = piece.end - piece.start
-    const enough = share >= WINDOW.shareWanted && chars >= WINDOW.charsMin
-    if (chosen.length > 0 && (enough || chars + length > WINDOW.charsMax)) break
+    if (chosen.length > 0 && (share >= SHARE_WANTED || chars + length > CHARS_MAX)) break
     chosen.push(piece)
     chars += length
     share += piece.share
