@@ -23,7 +23,7 @@ export async function reportFootprint(shard: ShardEngine, chunkCount: number): P
       ['`shard.bytes` as built, MiB', mebibytes(builtBytes)],
       ['`shard.bytes` as loaded, MiB', mebibytes(await shard.bytes())],
       ["V8's count once loaded, in Node, MiB", mebibytes(steadyBytes)],
-      ["V8's peak while loading, garbage included, MiB", mebibytes(peakBytes)],
+      ["V8's peak while loading, with garbage but not the input, MiB", mebibytes(peakBytes)],
       ['Stored, MiB', mebibytes(stored.length)],
       [
         'Load from memory, first / best, ms',
@@ -38,13 +38,13 @@ async function measureLoading(stored: Uint8Array): Promise<{ peakBytes: number; 
   const kernel = loadShardKernel()
   const baseBytes = await settledBytes()
   let peakBytes = 0
-  function* copiedParts(): Generator<Uint8Array> {
+  function* parts(): Generator<Uint8Array> {
     for (let offset = 0; offset < stored.length; offset += 2 ** 18) {
-      yield stored.slice(offset, offset + 2 ** 18)
+      yield stored.subarray(offset, offset + 2 ** 18)
       peakBytes = Math.max(peakBytes, usedBytes() - baseBytes)
     }
   }
-  const shard = await Shard.load(kernel, copiedParts(), BENCH_MODEL)
+  const shard = await Shard.load(kernel, parts(), BENCH_MODEL)
   const steadyBytes = (await settledBytes()) - baseBytes
   shard.dispose()
   return { peakBytes, steadyBytes }

@@ -49,9 +49,14 @@ export class VectorIndex {
     const index = new VectorIndex(pool, dimension)
     try {
       index.#reserve(nodeCount, blockCount, slotEnd)
+      // One buffer serves every batch: garbage as large as the graph would double the peak.
+      let buffer = new Uint8Array(0)
       while (index.#memory.open().nodeCount() < nodeCount) {
         const [byteCount] = await reader.readUint32s(1)
-        index.#readBatch(await reader.read(byteCount))
+        if (buffer.length < byteCount) buffer = new Uint8Array(byteCount + (byteCount >> 3))
+        const batch = buffer.subarray(0, byteCount)
+        await reader.readInto(batch)
+        index.#readBatch(batch)
       }
       return index
     } catch (error) {
