@@ -89,6 +89,7 @@ const edgeSchema = z.strictObject({
   ...listener(DEFAULT_PORTS.edge),
   adminHost: hostSchema.default('127.0.0.1'),
   adminPort: port.default(DEFAULT_PORTS.edgeAdmin),
+  firstProcessPort: port.min(1).optional(),
   processes: z.int().min(1).max(256).optional(),
   drainMs,
   ...without(

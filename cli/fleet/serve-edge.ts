@@ -5,7 +5,7 @@ import { claimStack } from '../data/running-stack.ts'
 import { installEdgeModel } from '../models/edge-assets.ts'
 import { prepareModel } from '../models/prepare.ts'
 import { edgeVariables, liveBundle } from '../tiers/edge-worker.ts'
-import { serveHttp } from '../tiers/http-server.ts'
+import { type Address, requireFreePort, serveHttp } from '../tiers/http-server.ts'
 import { adminApp } from '../workerd/admin-app.ts'
 import { EdgeSupervisor } from '../workerd/edge-supervisor.ts'
 import { openSharedSocket } from '../workerd/shared-socket.ts'
@@ -24,7 +24,13 @@ export async function serve(
       'On Windows, run the edge in WSL or a container, or use `nearside dev`.',
     )
   }
-  const { processes = availableParallelism(), adminHost, adminPort, drainMs } = config.regions[region].edge
+  const {
+    processes = availableParallelism(),
+    adminHost,
+    adminPort,
+    firstProcessPort,
+    drainMs,
+  } = config.regions[region].edge
   const configuration = edgeConfigurationOf(config, region, secrets)
   const folder = new DataFolder(data.create().path('replicas', region)).create()
   resources.keep(claimStack(folder), (claim) => claim.release())
@@ -45,7 +51,11 @@ export async function serve(
   const program = writeWorkerdConfig(folder.path('workerd.capnp'), liveBundle(embedder.runtime), variables)
 
   const socket = resources.keep(await openSharedSocket(`the ${region} edge`, address), (open) => open.close())
-  const supervisor = new EdgeSupervisor({ program, variables, assetsDir, folder, socket, processes, log })
+  const addressOf = (index: number): Address =>
+    firstProcessPort ? { host: address.host, port: firstProcessPort + index } : { host: '127.0.0.1', port: 0 }
+  const addresses = Array.from({ length: processes }, (_, index) => addressOf(index))
+  for (const own of addresses) await requireFreePort(`a process of the ${region} edge`, own)
+  const supervisor = new EdgeSupervisor({ program, variables, assetsDir, folder, socket, addresses, log })
   const admin = await serveHttp(
     `the ${region} edge's "adminPort"`,
     { host: adminHost, port: address.port && adminPort },

@@ -2,6 +2,7 @@ import { existsSync, rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
 import type { DataFolder } from '../data/data-folder.ts'
+import type { Address } from '../tiers/http-server.ts'
 import type { SharedSocket } from './shared-socket.ts'
 import { startWorkerd, type WorkerdOptions, type WorkerdProcess } from './workerd-process.ts'
 
@@ -12,10 +13,11 @@ const PROBE_EVERY_MS = 5000
 // Far beyond any queue that admission allows, so only a process that is stuck stays silent for so long.
 const SILENCE_MAX_MS = 60_000
 
-export interface SupervisorOptions extends Omit<WorkerdOptions, 'storageDir' | 'socketFd'> {
+export interface SupervisorOptions extends Omit<WorkerdOptions, 'storageDir' | 'socketFd' | 'address'> {
   folder: DataFolder
   socket: SharedSocket
-  processes: number
+  /** One for each process. */
+  addresses: Address[]
 }
 
 /** One replica of the edge, and the workerd that runs it at the moment. */
@@ -40,7 +42,7 @@ export class EdgeSupervisor {
   constructor(options: SupervisorOptions) {
     this.#options = options
     const starting = { workerd: null, url: null, obstacle: 'It is starting.', restarts: 0 }
-    this.slots = Array.from({ length: options.processes }, (_, index) => ({ index, ...starting }))
+    this.slots = options.addresses.map((_, index) => ({ index, ...starting }))
   }
 
   get draining(): boolean {
@@ -82,6 +84,7 @@ export class EdgeSupervisor {
       ...this.#options,
       storageDir: this.#storageOf(slot.index),
       socketFd: socket.fd,
+      address: this.#options.addresses[slot.index],
     })
     slot.workerd = workerd
     slot.url = await workerd.listening

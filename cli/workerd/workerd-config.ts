@@ -53,7 +53,7 @@ export function writeWorkerdConfig(
 const config :Workerd.Config = (
   sockets = [
     (name = "shared", http = (), service = "edge"),
-    (name = "own", address = "127.0.0.1:0", http = (), service = "edge"),
+    (name = "own", http = (), service = "edge"),
   ],
   services = [
     (name = "edge", worker = .edge),

@@ -5,11 +5,13 @@ import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
 import { NearsideError } from '../../shared/errors.ts'
 import type { Logger } from '../../shared/telemetry/logger.ts'
+import { type Address, httpUrl } from '../tiers/http-server.ts'
 import { tether } from '../tiers/tether.ts'
 import type { WorkerdProgram } from './workerd-config.ts'
 
 const SOCKET_FD = 3
 const CONTROL_FD = 4
+const LOOPBACK_OF: Record<string, string | undefined> = { '0.0.0.0': '127.0.0.1', '::': '::1' }
 const INHERITED_VARIABLES = ['SSL_CERT_FILE', 'SSL_CERT_DIR', 'TZ']
 
 export interface WorkerdOptions {
@@ -18,12 +20,14 @@ export interface WorkerdOptions {
   assetsDir: string
   storageDir: string
   socketFd: number
+  /** Where this process alone listens, beside the shared socket. */
+  address: Address
   log: Logger
 }
 
 export interface WorkerdProcess {
   pid: number | undefined
-  /** Resolves with the address of this process alone, on loopback. */
+  /** Resolves with the address of this process alone. */
   listening: Promise<string>
   /** Resolves with the exit code or the signal. */
   ended: Promise<string>
@@ -45,11 +49,13 @@ export function startWorkerd({
   assetsDir,
   storageDir,
   socketFd,
+  address,
   log,
 }: WorkerdOptions): WorkerdProcess {
   mkdirSync(storageDir, { recursive: true })
   const args = [
     `--socket-fd=shared=${SOCKET_FD}`,
+    `--socket-addr=own=${httpUrl(address).replace('http://', '')}`,
     `--control-fd=${CONTROL_FD}`,
     `--directory-path=assets=${assetsDir}`,
     `--directory-path=storage=${storageDir}`,
@@ -69,7 +75,8 @@ export function startWorkerd({
   const listening = new Promise<string>((resolve, reject) => {
     createInterface(child.stdio[CONTROL_FD] as Readable).on('line', (line) => {
       const { event, socket, port } = JSON.parse(line)
-      if (event === 'listen' && socket === 'own') resolve(`http://127.0.0.1:${port}`)
+      if (event === 'listen' && socket === 'own')
+        resolve(httpUrl({ host: LOOPBACK_OF[address.host] ?? address.host, port }))
     })
     ended.then((how) =>
       reject(new NearsideError('unavailable', `workerd did not start (${how}); its log says why.`)),

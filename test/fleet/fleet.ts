@@ -2,7 +2,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
-import { createServer } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
@@ -17,21 +16,20 @@ import { natsServers } from '../../cli/fleet/nats-nodes.ts'
 import { ensureSigningKeys, signToken } from '../../cli/keys/signing-keys.ts'
 import { ensureNatsServer } from '../../cli/nats/server-binary.ts'
 import { packagePath } from '../../cli/package-path.ts'
+import { requireFreePort } from '../../cli/tiers/http-server.ts'
 import { tether } from '../../cli/tiers/tether.ts'
 
 const taken = new Set<number>()
 
-/** Below the range that the system hands out, so that nothing takes it while its owner restarts. */
-export async function freePort(): Promise<number> {
-  const port = 20_000 + Math.floor(Math.random() * 12_000)
-  const server = createServer().listen(port, '127.0.0.1')
-  const free = await once(server, 'listening').then(
-    () => once(server.close(), 'close'),
-    () => false,
-  )
-  if (!free || taken.has(port)) return freePort()
-  taken.add(port)
-  return port
+/** The first of `count`, below the range that the system hands out, so that none is taken while its owner restarts. */
+export async function freePort(count = 1): Promise<number> {
+  const first = 20_000 + Math.floor(Math.random() * 12_000)
+  for (let port = first; port < first + count; port += 1) {
+    const free = await requireFreePort('a test', { host: '127.0.0.1', port }).catch(() => false)
+    if (!free || taken.has(port)) return freePort(count)
+    taken.add(port)
+  }
+  return first
 }
 
 export async function eventually<Value>(

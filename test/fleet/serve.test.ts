@@ -15,6 +15,7 @@ let fleet: Fleet
 let llm: ScriptedLlm
 let provider: Server
 let providerKey: SigningKey
+let firstProcessPort: number
 let token: string
 let writeToken: string
 let ingest: Service
@@ -37,11 +38,12 @@ beforeAll(async () => {
   provider = createServer((_, response) => response.end(JSON.stringify(publicKeySet([providerKey]))))
   await once(provider.listen(0, '127.0.0.1'), 'listening')
   const port = await freePort()
+  firstProcessPort = await freePort(2)
   const tables = {
     nats: { nodes: await natsNodes(1) },
     auth: { jwksUrl: `http://127.0.0.1:${provider.address().port}/jwks` },
     ingest: { port: 0, threads: 1 },
-    edge: { port: 0, processes: 2 },
+    edge: { port: 0, processes: 2, firstProcessPort },
     aggregator: { port, threads: 1 },
     regions: {
       eu: {
@@ -121,7 +123,10 @@ test('while a killed workerd is restarted, the port goes on answering', async ()
     (await call(`${edge.about.url}/v1/search`, token, { ...QUESTION, writeToken })).body.candidates,
   ).toHaveLength(1)
   await eventually('it is warm again', async () => (await processes())[0].ready)
-  expect((await processes()).map(({ restarts }) => restarts)).toEqual([1, 0])
+  expect((await processes()).map(({ restarts, url }) => [restarts, url])).toEqual([
+    [1, `http://127.0.0.1:${firstProcessPort}`],
+    [0, `http://127.0.0.1:${firstProcessPort + 1}`],
+  ])
 })
 
 test("a second edge is refused the first one's storage", async () => {
