@@ -25,9 +25,9 @@ interface Planned extends RowPlan {
   revision: number
 }
 
-/** The event's own fault rejects it. Anything else is thrown, and the whole batch is delivered again. */
+/** What would fail again rejects the event. Anything else is thrown, and the whole batch is delivered again. */
 function rejectOrThrow(item: Item, error: unknown): void {
-  if (!(error instanceof NearsideError) || error.status >= 429) throw error
+  if (!(error instanceof NearsideError) || (error.status >= 429 && error.code !== 'corrupt_data')) throw error
   item.result = { id: item.result.id, status: 'rejected', error: { code: error.code, detail: error.message } }
 }
 

@@ -15,17 +15,16 @@ export interface RowEvent {
   position: bigint | null
 }
 
-type SourceField = (name: string) => JsonValue | undefined
+type SourceField = (name: string) => string
 
-const integerOf = (value: JsonValue | undefined): bigint | null =>
-  /^\d{1,30}$/.test(String(value)) ? BigInt(String(value)) : null
+const scalarOf = (value: JsonValue | undefined): string =>
+  typeof value === 'object' ? '' : String(value ?? '')
+
+const integerOf = (digits = ''): bigint | null => (/^\d{1,30}$/.test(digits) ? BigInt(digits) : null)
 
 function positionOf(field: SourceField): bigint | null {
   // MySQL and MariaDB: a numbered file, an offset in it, and a row of the event there.
-  const [file, offset] = [
-    integerOf(String(field('file')).match(/\.(\d{1,9})$/)?.[1]),
-    integerOf(field('pos')),
-  ]
+  const [file, offset] = [integerOf(field('file').match(/\.(\d{1,9})$/)?.[1]), integerOf(field('pos'))]
   if (file !== null && offset !== null)
     return (file << 80n) + (offset << 32n) + (integerOf(field('row')) ?? 0n)
   return integerOf(field('lsn'))
@@ -51,9 +50,7 @@ function rowEvent(op: JsonValue, columns: JsonValue | undefined, field: SourceFi
       `The event's "${op === 'd' ? 'before' : 'after'}" is not a row of columns.`,
     )
   }
-  const name = [field('db'), field('schema'), field('table')].filter(
-    (part) => typeof part === 'string' && part !== '',
-  )
+  const name = [field('db'), field('schema'), field('table')].filter(Boolean)
   return { op, columns, table: field('table') ? name.join('.') : null, position: positionOf(field) }
 }
 
@@ -76,8 +73,8 @@ export function readEvent(json: unknown): RowEvent | null {
   if (isBookkeeping(body)) return null
   if ('op' in body && ('after' in body || 'before' in body || isJsonObject(body.source))) {
     const source = isJsonObject(body.source) ? body.source : {}
-    return rowEvent(body.op, body.op === 'd' ? body.before : body.after, (name) => source[name])
+    return rowEvent(body.op, body.op === 'd' ? body.before : body.after, (name) => scalarOf(source[name]))
   }
-  const op = String(body.__deleted) === 'true' ? 'd' : (body.__op ?? 'u')
-  return rowEvent(op, body, (name) => body[`__${name}`] ?? body[`__source_${name}`])
+  const op = scalarOf(body.__deleted) === 'true' ? 'd' : (body.__op ?? 'u')
+  return rowEvent(op, body, (name) => scalarOf(body[`__${name}`] ?? body[`__source_${name}`]))
 }

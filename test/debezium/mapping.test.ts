@@ -1,10 +1,12 @@
 // These events are written from Debezium's documentation. ingest.test.ts plays recorded ones.
+import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { readEvent } from '../../ingest/debezium/event.ts'
 import { parseExactJson } from '../../ingest/debezium/exact-json.ts'
 import { MappedRow } from '../../ingest/debezium/mapped-row.ts'
 import { mappingFor, mappingsSchema } from '../../ingest/debezium/mapping.ts'
 import { isReplay, stateAfter } from '../../ingest/debezium/row-states.ts'
+import { NearsideError } from '../../shared/errors.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 
 const TOAST = '__debezium_unavailable_value'
@@ -21,6 +23,40 @@ test('large integers keep their digits, and nothing else changes', () => {
     c: '\\',
     d: '" 12345678901234567890',
   })
+})
+
+// Any other error would have the event delivered again, and block those behind it.
+test('whatever an event holds, it is mapped or refused with a reason', () => {
+  expect(() => parseExactJson(Buffer.from('['.repeat(100_000) + ']'.repeat(100_000)))).toThrow('nested')
+  const value = fc.oneof(
+    fc.jsonValue({ maxDepth: 2 }),
+    fc.constantFrom('c', 'd', 't', 1, TOAST, { toString: 1 }, [{ toString: 1 }]),
+  )
+  const some = (...keys) => fc.dictionary(fc.constantFrom(...keys), value, { minKeys: keys.length - 2 })
+  const columns = some('id', 'body', 'org', 'more', '__op', '__deleted', '__lsn', '__table')
+  const envelope = fc.record({
+    op: value,
+    before: columns,
+    after: columns,
+    source: some('table', 'lsn', 'file', 'pos', 'db'),
+  })
+  const full = mapping({
+    tenant: undefined,
+    tenantColumn: 'org',
+    title: 'more',
+    jsonMetadata: ['more'],
+    regionsColumn: 'more',
+  })
+  const check = (json) => {
+    try {
+      const event = readEvent(json)
+      const mapped = event && new MappedRow(full, event.columns)
+      void [mapped?.knownTenant, mapped?.fields(null), mapped?.tenant]
+    } catch (error) {
+      expect(error).toBeInstanceOf(NearsideError)
+    }
+  }
+  fc.assert(fc.property(fc.oneof(value, columns, envelope), check), { seed: 1, numRuns: 300 })
 })
 
 describe('events', () => {

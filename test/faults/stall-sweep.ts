@@ -32,6 +32,7 @@ export const SCENARIOS = {
     [{ configure: { shards: 2 } }, WRITE],
     [{ changes: [upsert('d', 'later', 'eu')] }],
   ],
+  'a rebuild, then another': [[{ configure: { shards: 2 } }], [{ configure: { shards: 1 } }]],
   'deleting the tenant, then writing to it': [
     [{ deleteTenant: true }],
     [{ changes: [upsert('a', 'reborn', 'eu')] }],
