@@ -2,7 +2,13 @@ import { assert } from '../../shared/errors.ts'
 import type { LogCursor, LogEntry } from '../../shared/replication/log-entry.ts'
 import type { SnapshotPart } from '../../shared/replication/snapshot.ts'
 import type { Assignment } from './environment.ts'
-import { type CopyRange, PASSAGE_TABLES, PassageRows, type StoredPassage } from './passage-rows.ts'
+import {
+  type ChunkPlace,
+  type CopyRange,
+  PASSAGE_TABLES,
+  PassageRows,
+  type StoredPassage,
+} from './passage-rows.ts'
 import { StoredValues } from './stored-values.ts'
 
 const TABLES = `${PASSAGE_TABLES}
@@ -72,8 +78,9 @@ export class LocalCopy {
     return this.#state === null ? 0 : this.#passages.count(this.#state.copies)
   }
 
-  passage(documentId: string, chunk: number, sequence: number): StoredPassage | null {
-    return this.#state && this.#passages.read(documentId, chunk, sequence, this.#state.copies)
+  passages(places: readonly ChunkPlace[], sequence: number): Array<StoredPassage | null> {
+    if (this.#state === null) return places.map(() => null)
+    return this.#passages.read(places, sequence, this.#state.copies)
   }
 
   *blobs(table: BlobTable): Generator<Uint8Array> {

@@ -24,6 +24,11 @@ export interface CopyRange {
   unfinished: number | null
 }
 
+export interface ChunkPlace {
+  documentId: string
+  chunk: number
+}
+
 export interface StoredPassage {
   fields: DocumentFields
   chunk: Chunk
@@ -64,16 +69,22 @@ export class PassageRows {
     return range
   }
 
-  /** Null if the document is gone, or has been replaced since the log's `sequence`. */
-  read(documentId: string, chunk: number, sequence: number, range: CopyRange): StoredPassage | null {
-    const [row] = this.#sql
-      .exec<{ fields: string; chunk: string }>(
-        `SELECT fields, chunk FROM documents JOIN chunks ON key = copy * ${CHUNKS_PER_COPY} + ?
-         WHERE id = ? AND copy >= ? AND copy < ? AND sequence <= ?`,
-        ...[chunk, JSON.stringify(documentId), range.first, range.next, sequence],
-      )
-      .toArray()
-    return row ? { fields: JSON.parse(row.fields), chunk: JSON.parse(row.chunk) } : null
+  /** Null where the document is gone, or has been replaced since the log's `sequence`. */
+  read(places: readonly ChunkPlace[], sequence: number, range: CopyRange): Array<StoredPassage | null> {
+    const wanted = JSON.stringify(places.map(({ documentId, chunk }) => [JSON.stringify(documentId), chunk]))
+    // One statement, since calling SQLite costs more than a lookup does. CROSS JOIN fixes the order of the loops.
+    const rows = this.#sql.exec<{ at: number; fields: string; chunk: string }>(
+      `SELECT wanted.key AS at, fields, chunk FROM json_each(?) AS wanted
+       CROSS JOIN documents ON documents.id = json_extract(wanted.value, '$[0]')
+       CROSS JOIN chunks ON chunks.key = copy * ${CHUNKS_PER_COPY} + json_extract(wanted.value, '$[1]')
+       WHERE copy >= ? AND copy < ? AND sequence <= ?`,
+      ...[wanted, range.first, range.next, sequence],
+    )
+    const passages = Array<StoredPassage | null>(places.length).fill(null)
+    for (const { at, fields, chunk } of rows.toArray()) {
+      passages[at] = { fields: JSON.parse(fields), chunk: JSON.parse(chunk) }
+    }
+    return passages
   }
 
   count({ first, next }: CopyRange): number {

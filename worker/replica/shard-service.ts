@@ -85,10 +85,9 @@ export class ShardService {
 
   /** Null for a hit whose document has changed since the search at `sequence`: it may no longer match. */
   candidates(hits: readonly FusedHit[], sequence: number): Array<Candidate | null> {
-    return hits.map((hit) => {
-      const passage = this.#copy.passage(hit.documentId, hit.chunk, sequence)
-      return passage && toCandidate(hit, passage.fields, passage.chunk)
-    })
+    return this.#copy
+      .passages(hits, sequence)
+      .map((passage, at) => passage && toCandidate(hits[at], passage.fields, passage.chunk))
   }
 
   /** Whether the shard reflects `position` within `waitMs`. */
