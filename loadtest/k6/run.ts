@@ -50,10 +50,14 @@ export async function runK6(
   streams: readonly Stream[],
   alongside?: (startAtMs: number) => Promise<unknown>,
 ): Promise<Sample[]> {
+  const busy = streams.filter(({ requests }) => requests.length > 0)
+  if (busy.length === 0) {
+    await alongside?.(Date.now())
+    return []
+  }
   const plan = mkdtempSync(join(tmpdir(), 'nearside-k6-'))
   const write = (name: string, value: unknown) =>
     writeFileSync(join(plan, `${name}.json`), JSON.stringify(value))
-  const busy = streams.filter(({ requests }) => requests.length > 0)
   write(
     'streams',
     busy.map(({ requests: _requests, ...stream }) => stream),

@@ -7,6 +7,8 @@ import http from 'k6/http'
 const TIMEOUT_SECONDS = 30
 /** Lets every connection's user start before the first request is due. */
 const LEAD_MS = 300
+/** Between the first requests of a closed loop's connections. */
+const RAMP_STEP_MS = 4
 
 const streams = new SharedArray('streams', () => JSON.parse(open(`${__ENV.PLAN}/streams.json`)))
 const requests = Object.fromEntries(
@@ -84,7 +86,8 @@ export function openArrival(startAtMs) {
 
 /** Asks again as soon as it is answered, or when `Retry-After` allows, with the jitter that clients add. */
 export function closedLoop(startAtMs) {
-  if (Date.now() < startAtMs) sleep((startAtMs - Date.now()) / 1000)
+  const earlyMs = startAtMs + execution.vu.idInTest * RAMP_STEP_MS - Date.now()
+  if (earlyMs > 0) sleep(earlyMs / 1000)
   const own = requests[execution.scenario.name]
   const { body } = own[execution.scenario.iterationInTest % own.length]
   const retryAfter = send(body, Date.now() - startAtMs, 0).headers['Retry-After']

@@ -71,8 +71,8 @@ const cachesSchema = z.strictObject({
 /** Processor time. Where the clock runs during computation these are only starting values. */
 const costsSchema = z.strictObject({
   embedBaseMs: positive(2),
-  embedTokenMs: positive(0.7),
-  searchMs: positive(2),
+  embedTokenMs: positive(0.6),
+  searchMs: positive(3),
 })
 
 const corsSchema = z.strictObject({

@@ -92,6 +92,13 @@ it('queues for as long as a large budget allows, up to queueMax', async () => {
   expect(statuses.filter((status) => status === 503)).toHaveLength(9)
 })
 
+it('tells a crowd to come back later than it tells a few', async () => {
+  const { clock, send } = await warmEdge()
+  const burst = Array.from({ length: 700 }, (_, at) => send('/v1/search', question(at)))
+  const refused = (await clock.run(Promise.all(burst))).filter(({ status }) => status === 503)
+  expect([...new Set(refused.map(({ headers }) => headers.get('retry-after')))].sort().join('')).toBe('12345')
+})
+
 it('does no work for clients that left the queue', async () => {
   const { clock, send, call, world } = await warmEdge()
   const before = world.embeds

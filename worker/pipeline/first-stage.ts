@@ -7,7 +7,7 @@ function refusal({ reason, detail }: Obstacle, run: Run): NearsideError {
   if (reason === 'model_missing') return new NearsideError('model_missing', detail ?? 'The model is missing.')
   if (reason === 'overloaded') {
     const message = `This edge is too busy to answer within ${run.plan.budget.ms} ms; retry, or raise "budgetMs".`
-    return new NearsideError('overloaded', message, { retryAfterMs: run.exchange.edge.baton.backlogMs })
+    return new NearsideError('overloaded', message, { retryAfterMs: run.exchange.edge.baton.bookReturnMs() })
   }
   const cause = reason === 'cold' ? 'The model is still loading' : 'The query cannot be embedded in time'
   return new NearsideError('deadline_exceeded', `${cause}; raise "budgetMs", or leave it out.`)
