@@ -106,6 +106,20 @@ export class Intake {
     return { sequence: message.seq, request, replyTo: header(REPLY_HEADER), object, published }
   }
 
+  /**
+   * Hands over, then removes, each message whose subject ends in a `token` that names no tenant. NATS stores
+   * a message published to `*` or `>` as it is, and a filter or a purge with that token reaches every tenant's.
+   */
+  async *drainMisaddressed(token: string): AsyncGenerator<StoredMsg> {
+    const after = (sequence: number): Promise<StoredMsg | null> =>
+      this.#link.from(STREAMS.intake, subjectsOf(token), sequence + 1)
+    for (let message = await after(0); message !== null; message = await after(message.seq)) {
+      if (message.subject.split('.')[2] !== token) continue
+      yield message
+      await this.#link.manager.streams.deleteMessage(STREAMS.intake, message.seq, false)
+    }
+  }
+
   /** The highest sequence up to which the tenant has nothing waiting, given that `applied` is done. */
   async clearThrough(token: string, applied: number): Promise<number> {
     const { state } = await this.#link.manager.streams.info(STREAMS.intake)

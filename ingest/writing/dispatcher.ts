@@ -3,6 +3,7 @@ import { hasCode, messageOf } from '../../shared/errors.ts'
 import { tenantOfToken, tenantToken } from '../../shared/replication/subjects.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import type { IngestContext } from '../context.ts'
+import { digestOf } from '../stores/digest.ts'
 import { WAKE_PREFIX } from '../stores/streams.ts'
 import { Doorbell } from './doorbell.ts'
 import { submit } from './replies.ts'
@@ -103,15 +104,15 @@ export class Dispatcher {
     const context = this.#context
     await this.#askToTidy(token)
     doorbell.take()
-    const lease = await context.core.leases.claim(`write.${token}`)
+    const tenant = tenantSchema.safeParse(tenantOfToken(token)).data
+    const job = tenant === undefined ? `misaddressed.${digestOf(token)}` : `write.${token}`
+    const lease = await context.core.leases.claim(job)
     if (lease === null) return false
     const ended = new AbortController()
     const stop = (): void => ended.abort()
     this.#signal.addEventListener('abort', stop)
     this.#working += 1
-    const tenant = tenantSchema.safeParse(tenantOfToken(token)).data
     try {
-      doorbell.ring()
       if (tenant === undefined) await this.#rejectAll(token)
       else await TenantWorker.run(tenant, { context, lease, doorbell, signal: ended.signal })
       return true
@@ -132,16 +133,14 @@ export class Dispatcher {
     const detail =
       `"${token}" in the subject names no tenant. A name has at most 64 bytes, and each ` +
       'byte other than a letter, digit, "-" or "_" is written as %XX, in capitals.'
-    for (let message = await intake.next(token, 0); message !== null; message = await intake.next(token, 0)) {
-      const payload = new TextDecoder().decode(message.published ?? undefined)
-      await rejections.add(`subject-${message.sequence}`, {
+    for await (const message of intake.drainMisaddressed(token)) {
+      await rejections.add(`subject-${message.seq}`, {
         tenant: null,
         id: null,
         code: 'invalid_request',
         detail,
-        payload,
+        payload: message.string(),
       })
-      await intake.acknowledge(token, message.sequence, [])
     }
   }
 }

@@ -65,6 +65,7 @@ export class TenantWorker {
     if (generation !== null && coreId === parts.context.core.id) {
       worker.#logs = await GenerationLogs.open(parts.context.core, tenant, generation)
     }
+    parts.doorbell.ring()
     try {
       if (generation !== null && worker.#logs === null) await worker.#switchGeneration()
       while (!parts.signal.aborted && (await worker.#step()));

@@ -181,6 +181,23 @@ describe('a write', () => {
       )
     })
   })
+
+  it("takes no tenant's waiting changes with it when it is published to a wildcard", async () => {
+    await stack.ingest.stop()
+    await publish('nearside.changes.*', 'to a star')
+    await publish('nearside.changes.>', 'to an arrow')
+    await publish(changesSubject('bystander'), upsert('a', 'Waiting its turn.'))
+    await stack.ingest.restart()
+    const admin = await stack.token('any', ['admin'])
+    await eventually(async () => {
+      const { rejected } = (await call(`${stack.addresses.ingest}/v1/status`, admin)).body
+      const wild = rejected.filter(({ detail }) => /^"[*>]"/.test(detail)).map(({ payload }) => payload)
+      expect(wild.sort()).toEqual(['to a star', 'to an arrow'])
+    })
+    const bystander = await stack.tenant('bystander')
+    await bystander.write()
+    expect(await bystander.find('waiting')).toEqual(['a'])
+  })
 })
 
 describe('documents', () => {
