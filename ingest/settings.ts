@@ -24,6 +24,8 @@ export const ingestSettingsSchema = z.strictObject({
   intakeBytesMax: positive(1024 * MIB),
   /** Bounds one tenant's share of the intake. */
   intakeMessagesPerTenantMax: positive(100_000),
+  /** Tenants that one process writes at once; more take turns. Each may hold a whole batch and its vectors. */
+  tenantsAtOnceMax: positive(256),
   /** A changed shard is snapshotted at least this often. Replaced text leaves its region's streams in twice this. */
   snapshotEveryMs: positive(15 * 60_000),
   /** How often snapshots, trimming and repairs are considered. */

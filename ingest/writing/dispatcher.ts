@@ -9,8 +9,6 @@ import { Doorbell } from './doorbell.ts'
 import { submit } from './replies.ts'
 import { TenantWorker } from './tenant-worker.ts'
 
-// Each worker may hold a 32 MiB request and its bodies, though most hold almost nothing.
-const WORKERS_MAX = 256
 const RETRY_MS = 250
 const RETRY_MAX_MS = 5000
 // A process that already has work lets idle ones claim a new tenant first.
@@ -24,6 +22,8 @@ export class Dispatcher {
   readonly #jobs = new Map<string, { doorbell: Doorbell; ended: Promise<void> }>()
   /** Tenants, by token, that this process may have written to after losing them. */
   readonly #untidy = new Map<string, string>()
+  /** Tenants, by token, that found every worker taken. Oldest first. */
+  readonly #queued = new Set<string>()
   #working = 0
 
   constructor(context: IngestContext, signal: AbortSignal) {
@@ -59,9 +59,21 @@ export class Dispatcher {
   #wakeToken(token: string): void {
     const job = this.#jobs.get(token)
     job?.doorbell.ring()
-    if (job !== undefined || this.#signal.aborted || this.#jobs.size >= WORKERS_MAX) return
+    if (job !== undefined || this.#signal.aborted) return
+    if (this.#jobs.size >= this.#context.settings.tenantsAtOnceMax) {
+      // Idle workers must wake in order to give way.
+      if (this.#queued.size === 0) for (const { doorbell } of this.#jobs.values()) doorbell.ring()
+      this.#queued.add(token)
+      return
+    }
+    this.#queued.delete(token)
     const doorbell = new Doorbell()
-    const ended = this.#serve(token, doorbell).finally(() => this.#jobs.delete(token))
+    const ended = this.#serve(token, doorbell).finally(() => {
+      this.#jobs.delete(token)
+      const [next] = this.#queued
+      if (next !== undefined) this.#wakeToken(next)
+      if (doorbell.take()) this.#wakeToken(token)
+    })
     this.#jobs.set(token, { doorbell, ended })
   }
 
@@ -113,8 +125,9 @@ export class Dispatcher {
     this.#signal.addEventListener('abort', stop)
     this.#working += 1
     try {
+      const othersWait = (): boolean => this.#queued.size > 0
       if (tenant === undefined) await this.#rejectAll(token)
-      else await TenantWorker.run(tenant, { context, lease, doorbell, signal: ended.signal })
+      else await TenantWorker.run(tenant, { context, lease, doorbell, othersWait, signal: ended.signal })
       return true
     } catch (error) {
       if (tenant !== undefined && !this.#signal.aborted)

@@ -16,6 +16,8 @@ import { tidy } from './tidy.ts'
 // Acknowledging costs an fsync, and a late acknowledgement only risks a harmless redelivery.
 const ACKNOWLEDGE_EVERY_MS = 500
 const RELEASE_AFTER_IDLE_MS = 5000
+// While other tenants wait for a worker, a busy one reads for this long.
+const TURN_MS = 1000
 
 interface Build {
   builder: GenerationBuilder
@@ -28,6 +30,8 @@ export interface WorkerParts {
   context: IngestContext
   lease: Lease
   doorbell: Doorbell
+  /** Whether another tenant has work and no worker. */
+  othersWait(): boolean
   signal: AbortSignal
 }
 
@@ -37,8 +41,8 @@ function changesOf({ request }: IntakeMessage): ChangesRequest | null {
 }
 
 /**
- * Works through one tenant's intake until it is idle. It keeps nothing that the stores do not:
- * after any failure it is thrown away, and another starts from them.
+ * Works through one tenant's intake until it is idle or its turn is over. It keeps nothing that the
+ * stores do not: after any failure it is thrown away, and another starts from them.
  */
 export class TenantWorker {
   readonly #parts: WorkerParts
@@ -49,6 +53,7 @@ export class TenantWorker {
   #build: Build | null = null
   /** Read, but to be handled only when the pipeline is empty. */
   #held: IntakeMessage | null = null
+  readonly #startedAtMs = Date.now()
   #readThrough = 0
   #appliedThrough = 0
   #unacknowledged: { sinceMs: number; objects: string[] } | null = null
@@ -86,6 +91,8 @@ export class TenantWorker {
       await this.#handleAlone(this.#held)
     } else if (this.#build?.settled) {
       await this.#switchGeneration()
+    } else if (this.#mustGiveWay) {
+      return false
     } else {
       const idle = this.#unacknowledged === null && this.#build === null
       if (!(await doorbell.wait(idle ? RELEASE_AFTER_IDLE_MS : ACKNOWLEDGE_EVERY_MS)) && idle) return false
@@ -96,8 +103,14 @@ export class TenantWorker {
     return true
   }
 
+  /** A build is never given up for another tenant, since it would begin again. */
+  get #mustGiveWay(): boolean {
+    return this.#build === null && this.#parts.othersWait()
+  }
+
   async #read(): Promise<void> {
     const { context, doorbell } = this.#parts
+    if (this.#mustGiveWay && this.#readThrough > 0 && Date.now() - this.#startedAtMs >= TURN_MS) return
     while (
       this.#held === null &&
       !this.#build?.settled &&

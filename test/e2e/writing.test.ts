@@ -10,7 +10,7 @@ const MODES = ['hybrid', 'vector', 'keyword']
 
 let stack: TestStack
 beforeAll(async () => {
-  stack = await startTestStack({ ingest: { shardChunksMax: 400 } })
+  stack = await startTestStack({ ingest: { shardChunksMax: 400, tenantsAtOnceMax: 2 } })
 })
 afterAll(() => stack?.close())
 
@@ -180,6 +180,22 @@ describe('a write', () => {
         expect.objectContaining({ tenant: null, detail: expect.stringContaining('%zz') }),
       )
     })
+  })
+
+  it('gets its turn while every worker is kept busy by other tenants', async () => {
+    const names = ['busy-1', 'busy-2', 'late']
+    const [first, second, late] = await Promise.all(names.map((name) => stack.tenant(name)))
+    await Promise.all([first.write(), second.write()])
+    let waiting = true
+    const keepBusy = async (tenant) => {
+      for (let version = 1; waiting; version += 1)
+        expect(statuses(await tenant.write(remove('a', version)))).toEqual(['applied'])
+    }
+    const busy = Promise.all([first, second].map(keepBusy))
+    const written = await late.write(upsert('a', 'At last.'))
+    waiting = false
+    await busy
+    expect(statuses(written)).toEqual(['applied'])
   })
 
   it("takes no tenant's waiting changes with it when it is published to a wildcard", async () => {
