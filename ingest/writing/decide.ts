@@ -69,6 +69,9 @@ export function decide(
   ) {
     return { action: 'skip', status: 'stale' }
   }
+  // A version is never taken away, so a backup that has none is from before the stored one.
+  if (rules.restore && change.version === undefined && storedVersion !== null)
+    return { action: 'skip', status: 'stale' }
   const newer =
     change.version !== undefined &&
     (storedVersion === null || compareVersions(change.version, storedVersion) > 0)

@@ -44,6 +44,12 @@ it('keeps the stored version and regions when a change names none', () => {
   expect(head).toMatchObject({ version: 4, regions: ['eu'], position: 2 })
 })
 
+it('takes a backup without a version for older than any stored version', () => {
+  const restored = [upsert({ text: 'old' }), { op: 'delete', id: 'a' }]
+  const { head, statuses } = replay([upsert({ version: 9 }), ...restored], { ...RULES, restore: true })
+  expect([statuses, head.position]).toEqual([['applied', 'stale', 'stale'], 1])
+})
+
 it('publishes a redelivered change again, and skips one that has been overtaken', () => {
   const { head } = replay([upsert(), upsert({ text: 'y' })])
   expect([1, 2].map((position) => decide(upsert(), position, head, RULES).action)).toEqual([
