@@ -1,7 +1,7 @@
 import { type Context, Hono } from 'hono'
 import { z } from 'zod'
 import { isErrorCode, NearsideError } from '../../shared/errors.ts'
-import { validateFilter } from '../../shared/filter/validate.ts'
+import { type Condition, parseFilter } from '../../shared/filter/condition.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
 import {
   changeResultSchema,
@@ -71,6 +71,17 @@ export const DOCUMENT_OPERATIONS: Operation[] = [
   },
 ]
 
+/** Whether an empty part fixes its outcome whatever the metadata: `{"$or": [{"a": 1}, {}]}` always holds. */
+function isAlways(holds: boolean, condition: Condition): boolean {
+  if (condition.kind === 'not') return isAlways(!holds, condition.operand)
+  if (condition.kind === 'in') return !holds && condition.values.length === 0
+  if (!('operands' in condition)) return false
+  const decides = (operand: Condition): boolean => isAlways(holds, operand)
+  return (condition.kind === 'and') === holds
+    ? condition.operands.every(decides)
+    : condition.operands.some(decides)
+}
+
 export function documentRoutes(context: IngestContext, gate: Gate): Hono {
   const { core, settings } = context
 
@@ -99,13 +110,12 @@ export function documentRoutes(context: IngestContext, gate: Gate): Hono {
       const { tenant } = await gate.caller(http, 'write')
       return gate.withJson(http, async (json) => {
         const { filter } = parseWith(filterBodySchema, json)
-        if (Object.keys(filter).length === 0) {
+        if (isAlways(true, parseFilter(filter, settings.limits))) {
           throw new NearsideError(
             'invalid_filter',
-            'An empty "filter" matches everything; delete the tenant instead.',
+            '"filter" is empty, or has an empty part, and so matches everything; delete the tenant instead.',
           )
         }
-        validateFilter(filter, settings.limits)
         const result = await deleteByFilter(context, tenant, filter)
         return http.json(result, result.accepted > 0 ? 202 : 200)
       })

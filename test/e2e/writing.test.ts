@@ -237,6 +237,8 @@ describe('documents', () => {
     expect(
       (await acme.send('POST', '/v1/documents/delete', { filter: { bay: { $gt: 2 } } })).body.deleted,
     ).toBe(2)
+    for (const filter of [{}, { $and: [{}] }, { $or: [{ bay: 9 }, {}] }, { bay: { $nin: [] } }])
+      expect((await acme.send('POST', '/v1/documents/delete', { filter })).body.code).toBe('invalid_filter')
     await acme.send('DELETE', '/v1/documents/d1')
     expect((await acme.find('crate')).sort()).toEqual(['d2', 'docs/a.md'])
     expect((await acme.send('GET', '/v1/documents/d1')).status).toBe(404)
