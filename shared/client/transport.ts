@@ -70,10 +70,26 @@ function sleep(waitMs: number, signal: AbortSignal | undefined): Promise<void> {
   })
 }
 
+/**
+ * `fetch` sends a request again after a 421, and Node's then throws if that response's body was still on
+ * its way. Nothing was done for the request, and one whose body is a stream is not sent twice.
+ */
+export function fetchPast421(
+  url: string,
+  init: RequestInit & { body?: string },
+  fetchResponse: NonNullable<TransportOptions['fetch']> = fetch,
+): Promise<Response> {
+  return fetchResponse(url, init).catch((error: unknown) => {
+    if (Object(Object(error).cause).code !== 'UND_ERR_REQ_CONTENT_LENGTH_MISMATCH') throw error
+    const streamed = { ...init, body: new Response(init.body).body, duplex: 'half' as const }
+    return fetchResponse(url, streamed)
+  })
+}
+
 /** Resolves only to a successful response. */
 export async function send(call: Call, options: TransportOptions): Promise<Response> {
   const { method, url, signal } = call
-  const { token, retries = RETRIES_DEFAULT, fetch: fetchResponse = fetch } = options
+  const { token, retries = RETRIES_DEFAULT, fetch: fetchResponse } = options
   const body = call.body === undefined ? undefined : JSON.stringify(call.body)
   for (let attempt = 0; ; attempt++) {
     signal?.throwIfAborted()
@@ -84,7 +100,8 @@ export async function send(call: Call, options: TransportOptions): Promise<Respo
       ...(body !== undefined && { 'content-type': 'application/json' }),
       ...(jwt && { authorization: `Bearer ${jwt}` }),
     }
-    const response = await fetchResponse(url, { method, headers, body, signal }).catch((error: unknown) => {
+    const init = { method, headers, body, signal }
+    const response = await fetchPast421(url, init, fetchResponse).catch((error: unknown) => {
       // A server may close an idle connection just as it is used again.
       if (call.isRead && attempt === 0 && retries > 0) return undefined
       throw connectionError(error, `Cannot reach ${new URL(url).origin}`, signal)

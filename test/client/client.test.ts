@@ -1,4 +1,6 @@
 // Faults that a real stack will not produce on demand. `test/files/commands.test.ts` runs the client against one.
+import { once } from 'node:events'
+import { createServer } from 'node:http'
 import { build } from 'esbuild'
 import { describe, expect, it } from 'vitest'
 import { NearsideClient } from '../../shared/client/index.ts'
@@ -62,6 +64,20 @@ it.each([
 it('sends a search again when the connection drops, but never a write', async () => {
   expect(await scripted([reset(), found()]).client.search(query)).toEqual({ candidates: [] })
   await expect(scripted([reset(), found()]).client.write([])).rejects.toMatchObject({ code: 'unavailable' })
+})
+
+it("names the regions of a 421 whose body comes after its headers, as workerd's may", async () => {
+  const server = createServer((request, response) => {
+    request.resume().on('end', () => {
+      response.writeHead(421).flushHeaders()
+      setTimeout(() => response.end('{"code":"wrong_region","detail":"Because.","regions":["eu"]}'), 50)
+    })
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const client = new NearsideClient({ edgeUrl: `http://127.0.0.1:${server.address().port}` })
+  const error = await client.search(query).catch((error) => error)
+  server.close().closeAllConnections()
+  expect(error).toMatchObject({ code: 'wrong_region', extensions: { regions: ['eu'] } })
 })
 
 it('stops waiting to retry when aborted', async () => {

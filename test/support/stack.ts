@@ -7,6 +7,7 @@ import { ensureSigningKeys, signToken } from '../../cli/keys/signing-keys.ts'
 import { packagePath } from '../../cli/package-path.ts'
 import { type StackOptions, startStack } from '../../cli/stack/stack.ts'
 import { untilReady } from '../../cli/tiers/edge-worker.ts'
+import { fetchPast421 } from '../../shared/client/transport.ts'
 
 export const CLI = packagePath('dist/cli/main.js')
 
@@ -38,7 +39,7 @@ export async function call(
   body?: unknown,
   method = body === undefined ? 'GET' : 'POST',
 ) {
-  const response = await fetch(url, {
+  const response = await fetchPast421(url, {
     method,
     // workerd closes an idle connection after five seconds, which would race with the next request.
     headers: {
