@@ -8,8 +8,8 @@ import { WriteBuffer } from './write-buffer.ts'
 
 const LENGTH_MAX = 0xffff
 
-/** A pointer, an ordinal and a length. */
-const SLOT_BYTES = 12
+/** A segment's number, an ordinal and a length. */
+const SLOT_BYTES = 6
 
 /** A term is merged once in each tier. Writes pay for this many, so that merging always keeps up. */
 const REWRITES_PER_TERM = 8
@@ -29,8 +29,12 @@ export class InvertedIndex {
   #merging: { merge: Merge; slices: Iterator<Uint8Array | null, void> } | undefined
   #mayNeedMerge = false
 
+  /** A slot names its segment by a place here, which is a quarter of a pointer's size. Place 0 means none. */
+  readonly #numbered: (Segment | undefined)[] = [undefined]
+  #slotLimit = 0
+
   // By slot.
-  readonly #homes: (Segment | undefined)[] = []
+  #homes = new Uint16Array(0)
   #ordinals = new Uint16Array(0)
   #lengths = new Uint16Array(0)
 
@@ -40,7 +44,7 @@ export class InvertedIndex {
 
   /** Every occupied slot is below this. */
   get slotLimit(): number {
-    return this.#homes.length
+    return this.#slotLimit
   }
 
   /** Each member's length, by slot. Valid until the next write. */
@@ -69,19 +73,19 @@ export class InvertedIndex {
   }
 
   show(slot: number): void {
-    const home = this.#homes[slot]
+    const home = this.#homeOf(slot)
     if (!home || home.roster[this.#ordinals[slot]] === slot) return
     home.roster[this.#ordinals[slot]] = slot
     this.#countVisible(slot, 1)
   }
 
   remove(slot: number): void {
-    const home = this.#homes[slot]
+    const home = this.#homeOf(slot)
     if (!home) return
     if (home.roster[this.#ordinals[slot]] === slot) this.#countVisible(slot, -1)
     home.roster[this.#ordinals[slot]] = REMOVED
     home.removedCount++
-    this.#homes[slot] = undefined
+    this.#homes[slot] = 0
     this.#mayNeedMerge = true
   }
 
@@ -158,14 +162,36 @@ export class InvertedIndex {
   }
 
   #reserve(slotLimit: number): void {
-    while (this.#homes.length < slotLimit) this.#homes.push(undefined)
+    this.#slotLimit = Math.max(this.#slotLimit, slotLimit)
     if (slotLimit <= this.#lengths.length) return
-    const capacity = Math.max(slotLimit, Math.ceil(this.#lengths.length * 1.25))
-    const [ordinals, lengths] = [new Uint16Array(capacity), new Uint16Array(capacity)]
-    ordinals.set(this.#ordinals)
-    lengths.set(this.#lengths)
-    this.#ordinals = ordinals
-    this.#lengths = lengths
+    const capacity = Math.max(slotLimit, Math.ceil(this.#lengths.length * (1 + 1 / 16)))
+    const grown = (values: Uint16Array): Uint16Array<ArrayBuffer> => {
+      const copy = new Uint16Array(capacity)
+      copy.set(values)
+      return copy
+    }
+    this.#homes = grown(this.#homes)
+    this.#ordinals = grown(this.#ordinals)
+    this.#lengths = grown(this.#lengths)
+  }
+
+  #homeOf(slot: number): Segment | undefined {
+    return this.#numbered[this.#homes[slot] ?? 0]
+  }
+
+  #numberOf(segment: Segment): number {
+    const known = this.#numbered.indexOf(segment)
+    if (known >= 0) return known
+    const free = this.#numbered.indexOf(undefined, 1)
+    const number = free < 0 ? this.#numbered.length : free
+    this.#numbered[number] = segment
+    return number
+  }
+
+  /** Drops segments in which no slot lives any more, and frees their numbers. */
+  #retire(segments: readonly Segment[]): void {
+    this.#segments = this.#segments.filter((segment) => !segments.includes(segment))
+    for (const segment of segments) this.#numbered[this.#numberOf(segment)] = undefined
   }
 
   #admit(segment: Segment, ordinal: number, length: number): void {
@@ -177,7 +203,7 @@ export class InvertedIndex {
 
   #house(segment: Segment, ordinal: number): void {
     const slot = slotOfEntry(segment.roster[ordinal])
-    this.#homes[slot] = segment
+    this.#homes[slot] = this.#numberOf(segment)
     this.#ordinals[slot] = ordinal
   }
 
@@ -196,7 +222,7 @@ export class InvertedIndex {
 
   #mergeSlice(): boolean {
     if (!this.#merging && this.#mayNeedMerge) {
-      this.#segments = this.#segments.filter((segment) => segment.memberCount > 0)
+      this.#retire(this.#segments.filter((segment) => segment.memberCount === 0))
       const inputs = chooseMerge(this.#segments)
       const merge = inputs && new Merge(inputs)
       this.#merging = merge && { merge, slices: merge.slices() }
@@ -217,7 +243,8 @@ export class InvertedIndex {
     for (let ordinal = 0; ordinal < output.roster.length; ordinal++) {
       if (output.roster[ordinal] !== REMOVED) this.#house(output, ordinal)
     }
-    this.#segments = [...this.#segments.filter((segment) => !inputs.includes(segment)), output]
+    this.#retire(inputs)
+    this.#segments.push(output)
     this.#merging = undefined
   }
 }

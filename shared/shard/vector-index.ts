@@ -23,7 +23,7 @@ const SLICE_BATCHES = 64
 /** Once this share of the nodes is dead, each insertion pays for a slice of the sweep. */
 const DEAD_SHARE_MAX = 1 / 24
 /** Growing moves only the columns, some 20 bytes a node, so small steps are cheap. */
-const GROWTH_SHARE = 1 / 32
+const GROWTH_SHARE = 1 / 128
 /** A WASM memory cannot shrink. Below this use of its capacity, the graph moves to a smaller one. */
 const USED_SHARE_MIN = 0.45
 
