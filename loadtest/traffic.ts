@@ -28,7 +28,7 @@ const CONNECTIONS_MIN = 16
 const WRITES_PER_SECOND = 20
 /** Enough to keep the processor busy; an answer spends most of its time waiting for the LLM. */
 const SATURATING_CONNECTIONS: Record<Route, number> = { search: 4, answer: 12 }
-const PATIENT_MS = 60_000
+const PATIENT = { budgetMs: 60_000 }
 /** More than a closed loop on one core gets through. */
 const CLOSED_REQUESTS_PER_SECOND = 1000
 
@@ -50,8 +50,8 @@ export class Traffic {
 
   /** Lets V8 compile the hot paths, and the tiers learn each other's speed. */
   async warmUp(): Promise<void> {
-    await this.runClosed('search', 2, this.seconds(10), PATIENT_MS)
-    await this.runClosed('answer', 1, 3, PATIENT_MS)
+    await this.runClosed('search', 2, this.seconds(10), PATIENT)
+    await this.runClosed('answer', 1, 3, PATIENT)
   }
 
   /** Whole responses a second while the edge is kept busy, with a budget too large to degrade anything. */
@@ -59,7 +59,7 @@ export class Traffic {
     const known = this.#capacities.get(route)
     if (known !== undefined) return known
     const seconds = this.seconds(route === 'search' ? 15 : 25)
-    const samples = await this.runClosed(route, SATURATING_CONNECTIONS[route], seconds, PATIENT_MS)
+    const samples = await this.runClosed(route, SATURATING_CONNECTIONS[route], seconds, PATIENT)
     // Counted from one response to another, once the pipeline is full.
     const [first, ...rest] = samples.sort((a, b) => a.endMs - b.endMs).slice(Math.floor(samples.length / 10))
     const capacity = (1000 * rest.filter(isWhole).length) / ((rest.at(-1) ?? first).endMs - first.endMs)
@@ -80,11 +80,16 @@ export class Traffic {
   }
 
   /** Each connection asks again as soon as it may. */
-  async runClosed(route: Route, connections: number, seconds: number, budgetMs?: number): Promise<Sample[]> {
+  async runClosed(
+    route: Route,
+    connections: number,
+    seconds: number,
+    { budgetMs, eager }: { budgetMs?: number; eager?: boolean } = {},
+  ): Promise<Sample[]> {
     const length = Math.ceil(seconds * CLOSED_REQUESTS_PER_SECOND)
     const requests = Array.from({ length }, () => ({ body: this.body(route, budgetMs) }))
     const samples = await runK6([
-      { ...this.#target(route, {}), connections, seconds, closed: true, requests },
+      { ...this.#target(route, {}), connections, seconds, closed: true, eager, requests },
     ])
     this.#rig.workload.takeBack(Math.max(0, length - samples.length))
     return samples

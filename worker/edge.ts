@@ -5,6 +5,7 @@ import type { Logger } from '../shared/telemetry/logger.ts'
 import type { EdgeSettings } from '../shared/wire/edge-settings.ts'
 import type { SearchResponse } from '../shared/wire/search.ts'
 import { Doorkeeper } from './access/doorkeeper.ts'
+import { Backoff } from './admission/backoff.ts'
 import { Baton } from './admission/baton.ts'
 import { CostModel } from './admission/cost-model.ts'
 import { Flights } from './admission/flights.ts'
@@ -46,6 +47,7 @@ export class Edge {
   readonly gate: TenantGate
   readonly costs: CostModel
   readonly baton: Baton
+  readonly backoff: Backoff
   /** Keyword results cost processor time too, and without a bound they would crowd out whole ones. */
   readonly keywordAllowance: TokenBucket | undefined
   /** A log line is a fifth of what a refusal costs, and a flood must not become a flood of logs. */
@@ -64,6 +66,7 @@ export class Edge {
     this.gate = new TenantGate(clock, settings)
     this.costs = new CostModel(settings.costs)
     this.baton = new Baton(clock, this.costs, settings.admission.queueMax)
+    this.backoff = new Backoff(clock, this.baton, this.costs)
     const keywordsPerSecond = (1000 * settings.admission.keywordShare) / settings.costs.searchMs
     this.keywordAllowance =
       keywordsPerSecond > 0 ? new TokenBucket(clock.now, keywordsPerSecond, KEYWORD_BURST) : undefined

@@ -18,6 +18,8 @@ export interface Stream {
   seconds: number
   /** Whether each connection asks again when it is answered, instead of at `atMs`. */
   closed?: boolean
+  /** Whether it then ignores `Retry-After`. */
+  eager?: boolean
   requests: Array<{ atMs?: number; body: string }>
 }
 

@@ -18,8 +18,12 @@ const requests = Object.fromEntries(
   ]),
 )
 
-function scenarioOf({ name, url, token, connections, seconds, closed }) {
-  const common = { vus: connections, env: { URL: url, TOKEN: token }, gracefulStop: `${TIMEOUT_SECONDS}s` }
+function scenarioOf({ name, url, token, connections, seconds, closed, eager }) {
+  const common = {
+    vus: connections,
+    env: { URL: url, TOKEN: token, EAGER: eager ? 'yes' : '' },
+    gracefulStop: `${TIMEOUT_SECONDS}s`,
+  }
   const duration = `${Math.ceil(seconds * 1000) + LEAD_MS}ms`
   if (closed) return { ...common, exec: 'closedLoop', executor: 'constant-vus', duration }
   // k6's own open executors space arrivals evenly, which hides queueing. These follow a Poisson timetable.
@@ -91,5 +95,5 @@ export function closedLoop(startAtMs) {
   const own = requests[execution.scenario.name]
   const { body } = own[execution.scenario.iterationInTest % own.length]
   const retryAfter = send(body, Date.now() - startAtMs, 0).headers['Retry-After']
-  if (retryAfter !== undefined) sleep(Number(retryAfter) * (1 + Math.random() / 2))
+  if (retryAfter !== undefined && !__ENV.EAGER) sleep(Number(retryAfter) * (1 + Math.random() / 2))
 }

@@ -34,7 +34,6 @@ async function judge(
   { traffic, report }: { traffic: Traffic; report: Report },
 ): Promise<void> {
   const goodput = samples.filter(isWhole).length / seconds / (await traffic.capacity(route))
-  const refused = samples.filter(isRefused)
   report.run(label, samples, seconds)
   report.atLeast(`${label}: whole responses, of capacity`, goodput, 0.7, 'share')
   report.atLeast(
@@ -43,6 +42,10 @@ async function judge(
     0.99,
     'share',
   )
+}
+
+function judgeRefusals(label: string, route: Route, samples: Sample[], report: Report): void {
+  const refused = samples.filter(isRefused)
   if (refused.length === 0) return
   const median = `the median is ${number(latencyMs(refused, 50))} ms`
   report.atMost(`${label}: p99 of refusals (${median})`, latencyMs(refused, 99), BUDGET_MS[route], 'ms')
@@ -59,6 +62,7 @@ async function flood(route: Route, usualSeconds: number, traffic: Traffic, repor
   const samples = await runK6([traffic.open(route, phases, { connections })])
   const label = `${route === 'search' ? 'Search' : 'First token'} at ${FLOOD}× capacity`
   await judge(label, route, between(samples, 0, seconds), seconds, { traffic, report })
+  judgeRefusals(label, route, between(samples, 0, seconds), report)
   if (route === 'answer') return
   const wellAtMs = firstGoodSecondMs(samples, seconds * 1000, (one) => isWhole(one) && inTime(route)(one))
   report.atMost(
@@ -71,8 +75,17 @@ async function flood(route: Route, usualSeconds: number, traffic: Traffic, repor
 
 async function manyConnections(traffic: Traffic, report: Report): Promise<void> {
   const seconds = traffic.seconds(20)
-  const samples = await traffic.runClosed('search', CONNECTIONS, seconds)
-  await judge(`Search on ${CONNECTIONS} connections`, 'search', samples, seconds, { traffic, report })
+  const label = `Search on ${CONNECTIONS} connections`
+  const patient = await traffic.runClosed('search', CONNECTIONS, seconds)
+  await judge(label, 'search', patient, seconds, { traffic, report })
+  judgeRefusals(label, 'search', patient, report)
+
+  const eager = await traffic.runClosed('search', CONNECTIONS, seconds, { eager: true })
+  await judge('The same, ignoring Retry-After', 'search', eager, seconds, { traffic, report })
+  const heldMs = number(latencyMs(eager.filter(isRefused), 50))
+  report.note(
+    `Clients that ignore \`Retry-After\` are not refused quickly: their median refusal took ${heldMs} ms.`,
+  )
 }
 
 async function neighbours(traffic: Traffic, report: Report): Promise<void> {

@@ -29,9 +29,7 @@ describe.each([
     expect(served.filter(isWhole).length / 3).toBeGreaterThan(0.85 * CAPACITY_PER_SECOND)
     expect(shareOf(served, ({ ms }) => ms <= 200)).toBeGreaterThan(0.99)
     expect(served.some(({ steps }) => steps.includes('vector:overloaded'))).toBe(true)
-    expect(new Set(refused.map(({ json, headers }) => `${json.code} ${headers.get('retry-after')}`))).toEqual(
-      new Set(['overloaded 1']),
-    )
+    expect(new Set(refused.map(({ json }) => json.code))).toEqual(new Set(['overloaded']))
     expect(shareOf(refused, ({ ms }) => ms < 50)).toBeGreaterThan(0.9)
     expect(await call('/v1/search', question('after'))).toMatchObject({ steps: [], ms: 12 })
   })
@@ -92,11 +90,31 @@ it('queues for as long as a large budget allows, up to queueMax', async () => {
   expect(statuses.filter((status) => status === 503)).toHaveLength(9)
 })
 
-it('tells a crowd to come back later than it tells a few', async () => {
+it('refuses one burst at once, and tells more of it to come back later', async () => {
   const { clock, send } = await warmEdge()
-  const burst = Array.from({ length: 700 }, (_, at) => send('/v1/search', question(at)))
+  const burst = Array.from({ length: 300 }, (_, at) => send('/v1/search', question(at)))
   const refused = (await clock.run(Promise.all(burst))).filter(({ status }) => status === 503)
-  expect([...new Set(refused.map(({ headers }) => headers.get('retry-after')))].sort().join('')).toBe('12345')
+  const waits = new Set(refused.map(({ headers }) => headers.get('retry-after')))
+  expect([...waits]).toEqual(expect.arrayContaining(['1', '2', '3']))
+  expect(Math.max(...refused.map(({ ms }) => ms))).toBeLessThan(200)
+})
+
+it('keeps serving a crowd that retries at once, when refusals cost processor time too', async () => {
+  const { clock, send } = await warmEdge()
+  const startMs = clock.trueMs
+  const wholeAtMs = []
+  let asked = 0
+  const client = async () => {
+    while (clock.trueMs < startMs + 3500) {
+      await clock.io(0)
+      clock.compute(0.6)
+      const { steps } = await send('/v1/search', question(asked++))
+      if (steps?.length === 0) wholeAtMs.push(clock.trueMs - startMs)
+    }
+  }
+  await clock.run(Promise.all(Array.from({ length: 300 }, client)))
+  const settled = wholeAtMs.filter((ms) => ms >= 1500 && ms < 3500)
+  expect(settled.length / 2).toBeGreaterThan(0.7 * CAPACITY_PER_SECOND)
 })
 
 it('does no work for clients that left the queue', async () => {

@@ -15,7 +15,6 @@ const PATIENT_PLACES = 4
 /** After a patient request is refused the edge is overloaded, and for this long only the first place is patient. */
 const OVERLOAD_MEMORY_MS = 1000
 const PATIENT_WAIT_MS_MAX = 30_000
-const RETRY_AFTER_MS_MAX = 5000
 const WEIGHTS: Record<Priority, number> = { high: 4, normal: 1, low: 1 }
 
 export interface Ticket {
@@ -59,7 +58,7 @@ export class Baton {
   #grantedAtMs = 0
   #virtualTime = 0
   #overloadedUntilMs = 0
-  #lastReturnAtMs = 0
+  #turns = 0
   /** Estimated work done so far: the only measure of waiting where the clock is frozen. */
   #workedMs = 0
 
@@ -77,15 +76,8 @@ export class Baton {
     return this.#msAheadOf(this.#queue.length)
   }
 
-  /**
-   * When a refused client should come back: a turn after the one refused before it. If all of a crowd
-   * returned within a second, refusing them again would take the time that serving them needs.
-   */
-  bookReturnMs(): number {
-    const nowMs = this.#clock.now()
-    const waitMs = Math.max(this.backlogMs, this.#lastReturnAtMs - nowMs) + this.#costs.typicalTurnMs
-    this.#lastReturnAtMs = nowMs + Math.min(RETRY_AFTER_MS_MAX, waitMs)
-    return this.#lastReturnAtMs - nowMs
+  get turns(): number {
+    return this.#turns
   }
 
   /** Whether `run` would take the ticket now. A no counts as a refusal. */
@@ -196,6 +188,7 @@ export class Baton {
 
   #grant(waiter: Waiter): void {
     this.#holder = waiter
+    this.#turns += 1
     this.#grantedAtMs = this.#clock.now()
     this.#virtualTime = Math.max(this.#virtualTime, waiter.due)
     waiter.wake(true)

@@ -1,5 +1,6 @@
 import { NearsideError } from '../../shared/errors.ts'
 import { searchElsewhere } from '../routing/overflow.ts'
+import { within } from '../time/clock.ts'
 import { type Found, isObstacle, LocalRetrieval, type Obstacle } from './local-retrieval.ts'
 import type { Run } from './run.ts'
 
@@ -7,7 +8,9 @@ function refusal({ reason, detail }: Obstacle, run: Run): NearsideError {
   if (reason === 'model_missing') return new NearsideError('model_missing', detail ?? 'The model is missing.')
   if (reason === 'overloaded') {
     const message = `This edge is too busy to answer within ${run.plan.budget.ms} ms; retry, or raise "budgetMs".`
-    return new NearsideError('overloaded', message, { retryAfterMs: run.exchange.edge.baton.bookReturnMs() })
+    return new NearsideError('overloaded', message, {
+      retryAfterMs: run.exchange.edge.backoff.nextRetryAfterMs(),
+    })
   }
   const cause = reason === 'cold' ? 'The model is still loading' : 'The query cannot be embedded in time'
   return new NearsideError('deadline_exceeded', `${cause}; raise "budgetMs", or leave it out.`)
@@ -44,8 +47,11 @@ async function despite(obstacle: Obstacle, run: Run, local: LocalRetrieval): Pro
   // No edge embeds faster than this one, so a hop cannot help a budget that is simply too small.
   const elsewhere = obstacle.reason === 'deadline' ? undefined : await viaOverflow(run, obstacle)
   const found = elsewhere ?? (await viaKeywords(run, local, obstacle))
-  if (found === undefined) throw refusal(obstacle, run)
-  return found
+  if (found !== undefined) return found
+  const { backoff, clock } = run.exchange.edge
+  const holdMs = obstacle.reason === 'overloaded' ? backoff.nextHoldMs() : 0
+  if (holdMs > 0) await within(clock, holdMs, new Promise(() => {}), run.signal)
+  throw refusal(obstacle, run)
 }
 
 /** The candidates, from the highest rung that can be had in time: this edge, another, keywords, or a 503. */
