@@ -17,7 +17,7 @@ export function number(value: number): string {
 export const UNITS = {
   ms: (value: number) => `${number(value)} ms`,
   ratio: (value: number) => `${value.toFixed(2)}×`,
-  share: (value: number) => `${(Math.floor(value * 1000) / 10).toString()}%`,
+  share: (value: number) => (Number.isNaN(value) ? 'none' : `${Math.floor(value * 1000) / 10}%`),
   count: number,
 }
 
