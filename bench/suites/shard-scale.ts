@@ -43,7 +43,7 @@ export async function run({ collections, quick }: BenchOptions): Promise<void> {
         bytes / size,
         await shard.reload(),
       ])
-      console.error(`Measured ${size} chunks.`)
+      console.error(`${size} chunks: recall and ms were ${cells.join(' and ')}.`)
     }
     const searchHeads = [K, 100].map((depth) => `${depth} hits: recall@${K}, ms`)
     printTable(['Chunks', ...searchHeads, 'Inserts/s', 'MiB', 'Bytes each', 'Load, ms'], rows)

@@ -23,12 +23,16 @@ export interface SearchPlan extends SearchEffort {
 }
 
 const DEFAULT_EF_SEARCH = 48
-const DEFAULT_MARGIN = 0.13
 /** A beam scores about this many vectors for each of its places, when every node matches. */
 const VISITS_PER_PLACE = 18
 /** A vector costs this much more in the graph, where it is found at random, than in a scan. */
 const GRAPH_VISIT_COST = 2
 const UNLIMITED = 2 ** 31 - 1
+
+/** Paths are longer in a larger graph, so equal recall takes a wider margin. */
+function defaultMargin(nodeCount: number): number {
+  return 0.13 + 0.03 * Math.max(0, Math.log10(nodeCount / 50_000))
+}
 
 /** A query that is near nothing ties with much of the shard. This bounds what it can cost. */
 function widestBeam(nodeCount: number): number {
@@ -42,8 +46,9 @@ export function findHits(kernel: GraphKernel, plan: SearchPlan): ChunkHit[] {
 
 /** Nothing, if a scan is cheaper or is the only way to fill the list. */
 function searchGraph(kernel: GraphKernel, plan: SearchPlan): ChunkHit[] | undefined {
-  const { depth, perDocument, filtered, matchCount, margin = DEFAULT_MARGIN } = plan
+  const { depth, perDocument, filtered, matchCount } = plan
   const nodeCount = kernel.nodeCount()
+  const margin = plan.margin ?? defaultMargin(nodeCount)
   // A filter that excludes the query's surroundings costs far more than its share suggests. Giving up
   // at the price of a scan bounds the worst case at twice the best choice.
   const workMax = plan.strategy === 'graph' ? UNLIMITED : matchCount / GRAPH_VISIT_COST
