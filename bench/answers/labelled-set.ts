@@ -16,7 +16,7 @@ export interface LabelledSet {
 
 /** The test queries that `nearside eval --limit` picks, over the whole corpus, or a small one if `quick`. */
 export async function loadLabelledSet(folder: string, limit: number, quick: boolean): Promise<LabelledSet> {
-  const slice = quick ? { limit: 4, documents: 30 } : { limit }
+  const slice = quick ? { limit: 20, documents: 60 } : { limit }
   const { documents, queries } = sliceCollection(await readCollection(folder, 'test'), slice)
   const embedder = await openEmbedder(await prepareModel(DEFAULT_EMBEDDER), {
     vectorCache: userCachePath('vectors'),

@@ -140,9 +140,8 @@ class Reader {
     const { crossEncoder, stop } = this.#options
     stop?.throwIfAborted()
     const texts = round.map(({ text }) => text)
-    for (const [at, { score, tokens, truncated }] of (
-      await crossEncoder.score(query, texts, stop)
-    ).entries()) {
+    const scores = await crossEncoder.score(query, texts, stop)
+    for (const [at, { score, tokens, truncated }] of scores.entries()) {
       this.standings.logits.set(round[at].index, score)
       this.progress.tokens += tokens
       this.progress.truncated ||= truncated

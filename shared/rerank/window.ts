@@ -1,6 +1,8 @@
+import { utf8Length } from '../wire/names.ts'
 import type { ReadPassage } from './reading.ts'
 
-const CHARS_MAX = 700
+/** In bytes, because a script that takes more of them for a character takes more tokens too. */
+const BYTES_MAX = 700
 const SHARE_WANTED = 0.95
 
 /**
@@ -9,13 +11,13 @@ const SHARE_WANTED = 0.95
  */
 export function bestWindow({ text, label, pieces }: ReadPassage): string {
   const chosen = []
-  let chars = 0
+  let bytes = 0
   let share = 0
   for (const piece of pieces.toSorted((a, b) => b.share - a.share)) {
-    const length = piece.end - piece.start
-    if (chosen.length > 0 && (share >= SHARE_WANTED || chars + length > CHARS_MAX)) break
+    const length = utf8Length(text.slice(piece.start, piece.end))
+    if (chosen.length > 0 && (share >= SHARE_WANTED || bytes + length > BYTES_MAX)) break
     chosen.push(piece)
-    chars += length
+    bytes += length
     share += piece.share
   }
   const window = chosen.sort((a, b) => a.start - b.start).map(({ start, end }) => text.slice(start, end))

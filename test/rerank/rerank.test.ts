@@ -69,10 +69,15 @@ test('of a long passage, the title and the best window are read', async () => {
   expect(read[0].length).toBeLessThan(text.length / 2)
 })
 
+test('in a script with a token for each character, the effort still covers more than one passage', async () => {
+  const passages = scored(['小猫在窗边睡觉。'.repeat(80), '小狗在门口等人。'.repeat(80)])
+  expect((await run('钥匙', passages)).read).toHaveLength(2)
+})
+
 test('the effort is bounded when nothing is relevant, and unread passages do not rise for being spared', async () => {
   const passages = scored(Array.from({ length: 100 }, (_, at) => `${CHATTER} Day ${at} ended.`))
   const { tokens, ranking, order, shallow } = await run('What do otters eat?', passages)
-  expect(tokens).toBeLessThanOrEqual(800)
+  expect(tokens).toBeLessThanOrEqual(700)
   expect(shallow).toBe(false)
   const firstUnread = ranking.findIndex(({ logit }) => logit === undefined)
   expect(order.slice(firstUnread)).toEqual([...passages.keys()].slice(firstUnread))
