@@ -8,6 +8,7 @@ import type { Filter } from '../../shared/filter/filter.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import type { Takeover } from '../../shared/replication/descriptor.ts'
 import type { Link } from '../../shared/replication/link.ts'
+import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { parseJson } from '../../shared/wire/parse.ts'
@@ -21,6 +22,7 @@ const OBJECT_HEADER = 'Nearside-Object'
 // Long enough for a cluster to elect a leader.
 const PUBLISH_PATIENCE_MS = 10_000
 const ORPHAN_AGE_MS = 10 * 60_000
+const REQUESTS_HELD_MAX = 16
 const STORE_FAILED = 10077
 const REQUEST_KINDS = ['changes', 'configure', 'deleteTenant', 'tidy']
 
@@ -104,6 +106,17 @@ export class Intake {
     const object = header(OBJECT_HEADER)
     const request = await this.#requestOf(message, published !== null, object)
     return { sequence: message.seq, request, replyTo: header(REPLY_HEADER), object, published }
+  }
+
+  /** The tenant's requests after `sequence` that are not changes. It reads no large body. */
+  async *ordersAfter(token: string, sequence: number): AsyncGenerator<IntakeMessage> {
+    const range = { stream: STREAMS.intake, subject: `nearside.requests.${token}`, afterSequence: sequence }
+    for await (const { seq, data } of readSubject(this.#link, { ...range, batchMax: REQUESTS_HELD_MAX })) {
+      if (data.length === 0) continue
+      const json = parseJson(data)
+      const message = isJsonObject(json) && !('changes' in json) ? await this.next(token, seq - 1) : null
+      if (message !== null) yield message
+    }
   }
 
   /**

@@ -4,7 +4,7 @@ import { tenantToken } from '../../shared/replication/subjects.ts'
 import { type IngestContext, openBodyBuilder } from '../context.ts'
 import { GenerationBuilder } from '../generations/generation-builder.ts'
 import { needsRebuild, TenantState } from '../generations/tenant-state.ts'
-import type { ChangesRequest, IntakeMessage } from '../stores/intake.ts'
+import type { ChangesRequest, IntakeMessage, TenantUpdate } from '../stores/intake.ts'
 import type { Lease } from '../stores/leases.ts'
 import { allowedRegions } from '../stores/tenants.ts'
 import { CommitPipeline } from './commit-pipeline.ts'
@@ -132,7 +132,13 @@ export class TenantWorker {
     const { request, sequence } = message
     const changes = changesOf(message)
     if (changes !== null) {
-      this.#pipeline = await this.#openPipeline()
+      const logs = this.#logs ?? (await this.#switchGeneration())
+      try {
+        this.#pipeline = await this.#openPipeline(logs)
+      } catch (error) {
+        if (await this.#takeRemedy(sequence, logs.generation.model.fingerprint)) return
+        throw error
+      }
       this.#pipeline.add(message, changes)
       this.#held = null
       return
@@ -167,9 +173,30 @@ export class TenantWorker {
     return this.#logs?.generation.regions.join() === this.#tenantRegions().join()
   }
 
-  async #openPipeline(): Promise<CommitPipeline> {
+  /**
+   * Changes whose model cannot be loaded would hold up the very request that frees them. So a delete of
+   * the tenant behind them drops them, and a change of model is made ahead of them.
+   */
+  async #takeRemedy(blockedSequence: number, lostFingerprint: string): Promise<boolean> {
+    let model: TenantUpdate['model']
+    for await (const order of this.#parts.context.core.intake.ordersAfter(this.#token, blockedSequence)) {
+      if ('deleteTenant' in order.request) {
+        this.#markApplied({ sequence: order.sequence - 1, object: null })
+        this.#readThrough = order.sequence
+        this.#held = order
+        return true
+      }
+      if ('configure' in order.request) model = order.request.configure.model ?? model
+    }
+    if (model === undefined || model.fingerprint === lostFingerprint) return false
+    await this.#abandonBuild()
+    await this.#state.configure({ model })
+    await this.#switchGeneration()
+    return true
+  }
+
+  async #openPipeline(logs: GenerationLogs): Promise<CommitPipeline> {
     const { context, lease, signal } = this.#parts
-    const logs = this.#logs ?? (await this.#switchGeneration())
     const builder = await openBodyBuilder(context, this.#state.record.tenant, logs.generation.model, signal)
     const placement = {
       fleetRegions: context.core.regions,
@@ -227,7 +254,7 @@ export class TenantWorker {
     this.#build = null
   }
 
-  #markApplied({ sequence, object }: IntakeMessage): void {
+  #markApplied({ sequence, object }: Pick<IntakeMessage, 'sequence' | 'object'>): void {
     this.#appliedThrough = sequence
     this.#unacknowledged ??= { sinceMs: Date.now(), objects: [] }
     if (object !== null) this.#unacknowledged.objects.push(object)

@@ -2,6 +2,8 @@ import { jetstream } from '@nats-io/jetstream'
 import { connect } from '@nats-io/transport-node'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { newSigningKey, signToken } from '../../cli/keys/signing-keys.ts'
+import { DEFAULT_EMBEDDER } from '../../cli/models/prepare.ts'
+import { Tenants } from '../../ingest/stores/tenants.ts'
 import { changesSubject } from '../../shared/replication/subjects.ts'
 import { call, startTestStack, type TestStack } from '../support/stack.ts'
 import { asNatsUser, eventually, filesHolding, remove, statuses, storedText, upsert } from './support.ts'
@@ -196,6 +198,26 @@ describe('a write', () => {
     waiting = false
     await busy
     expect(statuses(written)).toEqual(['applied'])
+  })
+
+  it('does not hold up a change of model, or a delete, when its own model is gone', async () => {
+    const names = ['remodelled', 'dropped']
+    const [remodelled, dropped] = await Promise.all(names.map((name) => stack.tenant(name)))
+    await Promise.all([remodelled.write(), dropped.write()])
+    await stack.ingest.stop()
+    await asNatsUser(stack, 'ingest', async (link) => {
+      const tenants = new Tenants(link)
+      for (const name of names) {
+        const { value, revision } = await tenants.get(name)
+        value.generation.model.fingerprint = 'f'.repeat(64)
+        await tenants.put(value, revision)
+        await publish(changesSubject(name), upsert('a', 'Waiting for a model.'))
+      }
+    })
+    await stack.ingest.restart()
+    expect((await remodelled.admin('PUT', { model: DEFAULT_EMBEDDER })).status).toBe(200)
+    expect((await dropped.admin('DELETE')).status).toBe(200)
+    expect([await remodelled.find('waiting'), await dropped.find('waiting')]).toEqual([['a'], []])
   })
 
   it("takes no tenant's waiting changes with it when it is published to a wildcard", async () => {
