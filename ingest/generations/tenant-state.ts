@@ -121,13 +121,14 @@ export class TenantState {
   }
 
   async #announce(region: string): Promise<void> {
-    const { coreId, tenant, generation, since, takeover } = this.record
+    const { coreId, tenant, generation, since, deletedThrough, takeover } = this.record
     const descriptor: TenantDescriptor = {
       format: DESCRIPTOR_FORMAT,
       coreId,
       tenant,
       generation,
       since,
+      ...(deletedThrough !== undefined && { deletedThrough }),
       takeover,
     }
     const table = new Table<TenantDescriptor>(

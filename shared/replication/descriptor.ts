@@ -29,6 +29,8 @@ export interface TenantDescriptor {
   generation: Generation | null
   /** The position from which this descriptor holds. */
   since: Position
+  /** When the tenant was last deleted, for an edge that missed it. */
+  deletedThrough?: Position
   takeover: Takeover
 }
 

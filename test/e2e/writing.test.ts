@@ -3,8 +3,9 @@ import { connect } from '@nats-io/transport-node'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { newSigningKey, signToken } from '../../cli/keys/signing-keys.ts'
 import { DEFAULT_EMBEDDER } from '../../cli/models/prepare.ts'
+import { Table } from '../../ingest/stores/table.ts'
 import { Tenants } from '../../ingest/stores/tenants.ts'
-import { changesSubject } from '../../shared/replication/subjects.ts'
+import { changesSubject, descriptorSubject, regionStreams } from '../../shared/replication/subjects.ts'
 import { call, startTestStack, type TestStack } from '../support/stack.ts'
 import { asNatsUser, eventually, filesHolding, remove, statuses, storedText, upsert } from './support.ts'
 
@@ -264,6 +265,25 @@ describe('documents', () => {
     await acme.send('DELETE', '/v1/documents/d1')
     expect((await acme.find('crate')).sort()).toEqual(['d2', 'docs/a.md'])
     expect((await acme.send('GET', '/v1/documents/d1')).status).toBe(404)
+  })
+
+  it("are not shown to a name's next owner by an edge that missed the delete", async () => {
+    const acme = await stack.tenant('handed-on')
+    await acme.write(upsert('old', 'The first owner.'))
+    expect(await acme.find('owner', {}, 'apac')).toEqual(['old'])
+    await stack.edges.apac.stop()
+    await acme.admin('DELETE')
+    await acme.write()
+    // With a model that the edge lacks, it would never switch of its own accord.
+    await asNatsUser(stack, 'ingest-apac', async (link) => {
+      const table = new Table(link, regionStreams('apac').tenants)
+      const { value, revision } = await table.get(descriptorSubject('apac', 'handed-on'))
+      value.generation.model.fingerprint = 'f'.repeat(64)
+      await table.put(descriptorSubject('apac', 'handed-on'), value, revision)
+    })
+    await stack.restartEdge('apac')
+    const request = { mode: 'keyword', writeToken: undefined }
+    await eventually(async () => expect(await acme.find('owner', request, 'apac')).toEqual([]))
   })
 
   it('go with their tenant, whose name can be used again', async () => {

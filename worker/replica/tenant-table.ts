@@ -55,7 +55,9 @@ export class TenantTable {
     const keepsOld = row !== null && served && served.id !== descriptor.generation?.id && this.#holds(served)
     // A delete, or a move out of this region, needs no new shards and so takes effect at once.
     const restoring = descriptor.takeover === 'hold' && descriptor.coreId !== row?.current.coreId
-    if (keepsOld && (servesRegion(descriptor, region) || restoring)) {
+    const deletedSince =
+      descriptor.coreId === row?.current.coreId && (descriptor.deletedThrough ?? 0) > row.current.since
+    if (keepsOld && !deletedSince && (servesRegion(descriptor, region) || restoring)) {
       this.#put({
         current: row.current,
         successor: descriptor,
