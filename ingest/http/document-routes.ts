@@ -11,7 +11,7 @@ import {
   documentPageSchema,
   storedDocumentSchema,
 } from '../../shared/wire/changes.ts'
-import { jsonObjectSchema } from '../../shared/wire/json-object.ts'
+import { jsonObjectSchema, withoutNulls } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import type { IngestContext } from '../context.ts'
 import { deleteByFilter, getDocument, listDocuments } from '../documents.ts'
@@ -132,7 +132,7 @@ export function documentRoutes(context: IngestContext, gate: Gate): Hono {
       // The id may be repeated, so that what GET returned can be sent back.
       const schema = documentFieldsSchema.extend({ id: z.literal(id, "must be the path's").optional() })
       return gate.withJson(http, (json) =>
-        writeOne(http, tenant, { ...parseWith(schema, json), op: 'upsert', id }),
+        writeOne(http, tenant, { ...parseWith(schema, withoutNulls(json)), op: 'upsert', id }),
       )
     })
     .delete(`${ONE}*`, async (http) => {

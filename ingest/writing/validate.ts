@@ -1,7 +1,7 @@
 import { NearsideError } from '../../shared/errors.ts'
 import type { JsonValue } from '../../shared/filter/filter.ts'
 import { type Change, changeSchema } from '../../shared/wire/changes.ts'
-import { isJsonObject } from '../../shared/wire/json-object.ts'
+import { isJsonObject, withoutNulls } from '../../shared/wire/json-object.ts'
 import type { Limits } from '../../shared/wire/limits.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 
@@ -30,7 +30,7 @@ function checkMetadata(value: JsonValue, depth: number): void {
 }
 
 export function validateChange(raw: unknown, limits: Limits): Change {
-  const change = parseWith(changeSchema, raw)
+  const change = parseWith(changeSchema, withoutNulls(raw))
   requireWithin('id', change.id, limits, 'idBytesMax')
   if (change.op === 'delete') return change
   requireWithin('text', change.text, limits, 'documentBytesMax')

@@ -3,10 +3,10 @@ import { TEXT_FORMATS } from '../chunking/chunk.ts'
 import { jsonObjectSchema } from './json-object.ts'
 import { nameSchema } from './names.ts'
 
-const VERSION_REMEDY = 'must be a safe integer or a decimal string of at most 40 digits, and not negative'
+const VERSION_REMEDY = 'must be a safe integer or a decimal string of at most 40 digits'
 
 export const versionSchema = z.union(
-  [z.int(VERSION_REMEDY).nonnegative(VERSION_REMEDY), z.string().regex(/^\d{1,40}$/, VERSION_REMEDY)],
+  [z.int(VERSION_REMEDY), z.string().regex(/^-?\d{1,40}$/, VERSION_REMEDY)],
   VERSION_REMEDY,
 )
 

@@ -13,3 +13,14 @@ export const jsonObjectSchema = z
   .unknown()
   .refine(isJsonObject, 'must be a JSON object')
   .meta({ type: 'object', additionalProperties: true })
+
+/** A null here is more likely a failed lookup than a choice, and leaving it out would leak. */
+const NEVER_NULL = ['filter', 'regions']
+
+/** Many languages write an absent field as null. */
+export function withoutNulls(json: unknown): unknown {
+  if (!isJsonObject(json) || !Object.values(json).includes(null)) return json
+  return Object.fromEntries(
+    Object.entries(json).filter(([key, value]) => value !== null || NEVER_NULL.includes(key)),
+  )
+}

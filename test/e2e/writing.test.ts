@@ -105,6 +105,19 @@ describe('a write', () => {
     expect((await stack.cli('status', '--tenant', 'mixed')).stdout).toMatch(/"mars"\s+unknown_region/)
   })
 
+  it('may say null for what it leaves out, unless that could leak', async () => {
+    const acme = await stack.tenant('nulls')
+    const blank = { title: null, metadata: null, version: null }
+    const changes = [
+      upsert('a', 'A note.', blank),
+      upsert('b', 'A note.', { regions: null }),
+      remove('c', -1),
+    ]
+    expect(statuses(await acme.write(...changes))).toEqual(['applied', 'rejected', 'applied'])
+    expect(await acme.find('note', { topK: null })).toEqual(['a'])
+    expect((await acme.search({ query: 'note', filter: null })).status).toBe(400)
+  })
+
   it('takes any Unicode in ids and tenants', async () => {
     const ids = ['a.b/*>', 'nul\0', '茶 🍵', '%41', 'A', '#?&', 'x'.repeat(512)]
     const [odd, twin] = [await stack.tenant('a.b *>é'), await stack.tenant('a%2Eb *>é')]

@@ -1,4 +1,5 @@
 import { answerRequestSchema, answerResponseSchema } from '../../shared/wire/answer.ts'
+import { withoutNulls } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { searchRequestSchema, searchResponseSchema } from '../../shared/wire/search.ts'
 import { answerEvents } from '../pipeline/answer.ts'
@@ -23,7 +24,7 @@ export const NATIVE_ROUTES: Route[] = [
     response: searchResponseSchema,
     async handle(exchange) {
       const visitor = await identify(exchange, 'search')
-      const request = parseWith(searchRequestSchema, await readJson(exchange))
+      const request = parseWith(searchRequestSchema, withoutNulls(await readJson(exchange)))
       return Response.json(await search(exchange, visitor, request))
     },
   },
@@ -37,7 +38,7 @@ export const NATIVE_ROUTES: Route[] = [
     streams: true,
     async handle(exchange) {
       const visitor = await identify(exchange, 'answer')
-      const request = parseWith(answerRequestSchema, await readJson(exchange))
+      const request = parseWith(answerRequestSchema, withoutNulls(await readJson(exchange)))
       return replyWith(
         exchange,
         answerEvents(exchange, visitor, request),
