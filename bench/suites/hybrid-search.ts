@@ -19,7 +19,7 @@ const ROUNDS = 2
 export async function run({ collections, quick }: BenchOptions): Promise<void> {
   const wiki = await loadWikiVectors(collections, {
     passages: quick ? 2000 : 50_000,
-    questions: quick ? 25 : 100,
+    questions: quick ? 25 : 50,
   })
   const workers: Workerd[] = []
   try {
