@@ -19,7 +19,7 @@ import type { BenchOptions } from '../main.ts'
 
 const QUESTIONS = 1000
 /** Whole passages cost ten times as much, so they are read for one question in this many. */
-const FULL_STRIDE = 8
+const FULL_STRIDE = 4
 const CONTEXT_BYTES = [1600, 600]
 
 const mean = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0) / values.length

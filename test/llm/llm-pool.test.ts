@@ -24,7 +24,7 @@ test('a stalled LLM is dropped at the deadline, for a cited extractive answer', 
   first.script({ fault: 'stall' })
   const answer = await collect(answerer([{ url: first.url }]).answer(task({ remainingMs: 300 })))
   expect(answer).toMatchObject({ generator: 'extractive', reasons: ['llm:deadline'] })
-  expect(answer.text).toContain('citric acid. [1]')
+  expect(answer.text).toMatch(/citric acid.* \[1\]$/)
   await disconnected(first)
 })
 
