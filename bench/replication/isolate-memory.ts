@@ -1,4 +1,4 @@
-import { once } from 'node:events'
+import { EventEmitter, once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import WebSocket from 'ws'
 
@@ -7,10 +7,16 @@ const SAMPLE_EVERY_MS = 5
 /** V8's heap figures leave out WASM memories. A dropped one counts here until it is really collected. */
 const TRACK_WASM = `{
   const memories = []
-  const track = (instance) => (memories.push(new WeakRef(instance.exports.memory)), instance)
-  const { Instance, instantiate } = WebAssembly
-  WebAssembly.Instance = new Proxy(Instance, { construct: (_, args) => track(new Instance(...args)) })
-  WebAssembly.instantiate = async (...args) => track(await instantiate(...args))
+  const track = (name, memoryOf) => {
+    const construct = (Kind, args) => {
+      const made = new Kind(...args)
+      if (memoryOf(made)) memories.push(new WeakRef(memoryOf(made)))
+      return made
+    }
+    WebAssembly[name] = new Proxy(WebAssembly[name], { construct })
+  }
+  track('Instance', (instance) => instance.exports.memory)
+  track('Memory', (memory) => memory)
   globalThis.wasmBytes = () => memories.reduce((sum, memory) => sum + (memory.deref()?.buffer.byteLength ?? 0), 0)
 }`
 
@@ -25,31 +31,30 @@ const total = ({ heapBytes, wasmBytes }: MemoryReading): number => heapBytes + w
 export async function watchIsolate(inspectorUrl: string) {
   const socket = new WebSocket(`${inspectorUrl}core:user:nearside-edge`)
   await once(socket, 'open')
-  const waiting = new Map<number, (result) => void>()
+  const replies = new EventEmitter()
   socket.on('message', (bytes) => {
-    const { id, result } = JSON.parse(String(bytes))
-    waiting.get(id)?.(result)
-    waiting.delete(id)
+    const message = JSON.parse(String(bytes))
+    replies.emit(String(message.id ?? message.method), message)
   })
   let lastId = 0
-  const send = (method: string, params?: object) =>
-    new Promise<Record<string, number> & { result: { value: number } }>((resolve) => {
-      waiting.set(++lastId, resolve)
-      socket.send(JSON.stringify({ id: lastId, method, params }))
-    })
-  await send('Runtime.evaluate', { expression: TRACK_WASM })
+  async function send(method: string, params?: object) {
+    socket.send(JSON.stringify({ id: ++lastId, method, params }))
+    const [{ result, error }] = await once(replies, String(lastId))
+    if (error ?? result.exceptionDetails) throw new Error(`${method}: ${JSON.stringify(error ?? result)}`)
+    return result
+  }
+  const [[created]] = await Promise.all([
+    once(replies, 'Runtime.executionContextCreated'),
+    send('Runtime.enable'),
+  ])
+  const contextId = created.params.context.id
+  const evaluate = async (expression: string) =>
+    (await send('Runtime.evaluate', { expression, contextId })).result.value
+  await evaluate(TRACK_WASM)
 
   async function read(): Promise<MemoryReading> {
-    const [heap, wasm] = await Promise.all([
-      send('Runtime.getHeapUsage'),
-      send('Runtime.evaluate', { expression: 'wasmBytes()' }),
-    ])
-    if (typeof wasm.result.value !== 'number')
-      throw new Error(`The inspector answered ${JSON.stringify(wasm)}`)
-    return {
-      heapBytes: heap.usedSize + heap.embedderHeapUsedSize + heap.backingStorageSize,
-      wasmBytes: wasm.result.value,
-    }
+    const [heap, wasmBytes] = await Promise.all([send('Runtime.getHeapUsage'), evaluate('wasmBytes()')])
+    return { heapBytes: heap.usedSize + heap.embedderHeapUsedSize + heap.backingStorageSize, wasmBytes }
   }
 
   /** The highest reading while `work` runs, garbage included, and one after a full collection. */
