@@ -6,7 +6,7 @@ import type { TenantRecord } from './stores/tenants.ts'
 import { shardAddresses } from './writing/generation-logs.ts'
 import { ShardLog } from './writing/shard-log.ts'
 
-// A follower asks for more at least every second.
+// A follower is nearly always waiting for more, unless it is applying what it got.
 const FOLLOWER_SILENCE_MAX_MS = 3000
 
 /** For each log subject, how many entries each of its followers has yet to receive. */

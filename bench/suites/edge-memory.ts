@@ -71,12 +71,13 @@ async function measureSmall(stack: TestStack, count: number, passages: string[],
   const round = () => forEach((tenant, at) => timeMs(() => search(tenant, questions[at % questions.length])))
   await forEach((tenant) => tenant.write(...changes))
   const large = await stack.tenant(TENANT)
-  const both = async (): Promise<void> => {
-    await search(large, questions[0])
-    await round()
-    await round()
-  }
-  const memory = [await memoryRow(stack, `The same, then ${count} tenants of ${SMALL_CHUNKS} chunks`, both)]
+  const twice = () => round().then(round)
+  const memory = [
+    await memoryRow(stack, `${count} tenants of ${SMALL_CHUNKS} chunks`, twice),
+    await memoryRow(stack, 'The large tenant and all the small ones', () =>
+      search(large, questions[0]).then(twice),
+    ),
+  ]
   await stack.restartEdge(REGION)
   const times = [
     [`A small tenant's first search, ${CLIENTS} at a time`, ...latencyCells(await round())],

@@ -4,7 +4,8 @@ import { randomHex } from '../bytes.ts'
 import { NearsideError } from '../errors.ts'
 import type { Link } from './link.ts'
 
-const POLL_MS = 1000
+/** The shortest wait that the client allows. */
+export const POLL_MS = 1000
 const ABANDONED_AFTER_MS = 120_000
 
 export interface ReadRange {
@@ -65,11 +66,11 @@ export class SubjectReader {
     return { delivered: delivered.consumer_seq, known: delivered.consumer_seq + pending }
   }
 
-  /** The next messages. With none waiting, it returns the first to arrive, or nothing after a second. */
-  async next(): Promise<JsMsg[]> {
+  /** The next messages. With none waiting, it returns the first to arrive, or nothing after `pollMs`. */
+  async next(pollMs = POLL_MS): Promise<JsMsg[]> {
     const wanted = Math.min(this.#batchMax, Math.max(1, this.#known - this.#received))
     const messages: JsMsg[] = []
-    for await (const message of await this.#consumer.fetch({ max_messages: wanted, expires: POLL_MS })) {
+    for await (const message of await this.#consumer.fetch({ max_messages: wanted, expires: pollMs })) {
       this.#received += 1
       if (message.info.deliverySequence !== this.#received) throw missedDelivery()
       this.#known = this.#received + message.info.pending

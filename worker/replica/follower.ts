@@ -1,12 +1,12 @@
 import { messageOf } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
-import { type ReadRange, SubjectReader } from '../../shared/replication/subject-reader.ts'
+import { POLL_MS, type ReadRange, SubjectReader } from '../../shared/replication/subject-reader.ts'
 import type { Logger } from '../../shared/telemetry/logger.ts'
 
 const RETRY_MS = 100
 const RETRY_MAX_MS = 1500
-// A healthy follower confirms every second, even on a silent stream.
-const STALE_AFTER_MS = 5000
+// A healthy follower confirms after each poll, even on a silent stream.
+const STALE_PAST_POLL_MS = 4000
 const PROBE_EVERY_MS = 20
 
 /** With a local copy to answer from, a request waits only this long for the broker. */
@@ -19,6 +19,7 @@ export interface FollowerParts {
   connect(): Promise<Link>
   /** Runs from a new connection until something breaks, usually by calling `read`. */
   session(link: Link, signal: AbortSignal): Promise<void>
+  pollMs?(): number
   log: Logger
   /** Says who is speaking, in the log. */
   label: Record<string, unknown>
@@ -42,6 +43,7 @@ export class Follower {
   #run: AbortController | null = null
   #ended: Promise<void> = Promise.resolve()
   #following = false
+  #pollMs = POLL_MS
   #reading: { reader: SubjectReader; applied: number; probing: boolean } | null = null
 
   constructor(parts: FollowerParts) {
@@ -66,7 +68,7 @@ export class Follower {
   }
 
   get stale(): boolean {
-    return !this.#following || (this.stalenessMs ?? 0) > STALE_AFTER_MS
+    return !this.#following || (this.stalenessMs ?? 0) > this.#pollMs + STALE_PAST_POLL_MS
   }
 
   start(): void {
@@ -131,7 +133,8 @@ export class Follower {
         this.#confirmAt(goal.atMs)
         goal = { atMs: goal.atMs, count: -1 }
       }
-      const messages = await whileWaiting(reader.next(), handler)
+      this.#pollMs = this.#parts.pollMs?.() ?? POLL_MS
+      const messages = await whileWaiting(reader.next(this.#pollMs), handler)
       if (goal.count < 0) goal = { atMs: Date.now(), count: reader.known }
       for (const { seq, data } of messages) {
         if (signal.aborted) return

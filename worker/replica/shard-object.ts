@@ -52,7 +52,7 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
 
   override async alarm(): Promise<void> {
     const assignment = this.#erased ? null : this.#localCopy().values.get('assignment')
-    if (assignment !== null) await this.#with(assignment, (service) => service.tick())
+    if (assignment !== null) await this.#with(assignment, (service) => service.onAlarm())
   }
 
   #localCopy(): LocalCopy {

@@ -1,16 +1,16 @@
 import { NearsideError } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
-import type { ReplicaSettings } from '../../shared/replication/replica-settings.ts'
 import { regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
 import { type FusedHit, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import type { Shard } from '../../shared/shard/shard.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import { toCandidate, toLegRanks } from '../retrieval/candidates.ts'
+import { Attendance, shardPollMs } from './attendance.ts'
 import { connectToRegion } from './broker.ts'
 import { retired, type ShardReply, type ShardSearch } from './calls.ts'
 import { type Assignment, type ReplicaEnv, replicaLog, replicaSettings } from './environment.ts'
-import { CATCH_UP_WAIT_MS, Follower, KEEP_ALIVE_MS } from './follower.ts'
+import { CATCH_UP_WAIT_MS, Follower } from './follower.ts'
 import type { LocalCopy } from './local-copy.ts'
 import { Replica } from './replica.ts'
 
@@ -20,40 +20,44 @@ const SWEEP_WAIT_MS = 60_000
 
 /** One shard at work: it answers from its replica, and follows the log for as long as it is asked. */
 export class ShardService {
-  readonly #state: DurableObjectState
   readonly #assignment: Assignment
   readonly #copy: LocalCopy
-  readonly #settings: ReplicaSettings
-  readonly #pinned: boolean
   readonly #replica: Replica
   readonly #follower: Follower
   readonly #connect: () => Promise<Link>
-  #usedAtMs = 0
-  #callers = 0
+  readonly #attendance: Attendance
   #erased = false
 
   constructor(state: DurableObjectState, env: ReplicaEnv, assignment: Assignment, copy: LocalCopy) {
     const log = replicaLog(env)
-    this.#state = state
     this.#assignment = assignment
     this.#copy = copy
-    this.#settings = replicaSettings(env)
-    this.#pinned = this.#settings.pinned.includes(assignment.tenant)
+    const settings = replicaSettings(env)
+    const pinned = settings.pinned.includes(assignment.tenant)
     this.#replica = new Replica({
       objectId: state.id.toString(),
       assignment,
       copy,
-      pinned: this.#pinned,
+      pinned,
       log,
     })
     this.#connect = () => connectToRegion(env, assignment.region)
     this.#follower = new Follower({
       connect: this.#connect,
       session: (link, signal) => this.#follow(link, signal),
+      pollMs: shardPollMs,
       log,
       label: { tenant: assignment.tenant, shard: assignment.shard },
     })
     this.#follower.confirmedAtMs = copy.values.get('confirmedAtMs')
+    this.#attendance = new Attendance({
+      state,
+      pinned,
+      idleAfterMs: settings.idleAfterMs,
+      start: () => this.#follower.start(),
+      stop: () => void this.#follower.stop(),
+      save: () => copy.values.set('confirmedAtMs', this.#follower.confirmedAtMs),
+    })
   }
 
   async search({ query, freshness, alone, knownRevision }: ShardSearch): Promise<ShardReply> {
@@ -99,8 +103,7 @@ export class ShardService {
   /** Loads and catches up. Says how many documents there are, or null if it is not following yet. */
   prepare(waitMs: number): Promise<number | null> {
     return this.#serving(async () => {
-      await this.#replica.load()
-      await this.#follower.until(() => this.#follower.settled, waitMs)
+      await this.#catchUp(waitMs)
       return this.#follower.following ? this.#copy.documentCount : null
     })
   }
@@ -108,50 +111,34 @@ export class ShardService {
   /** Catches up and rewrites the checkpoint, so that deleted text leaves even a shard that nobody searches. */
   async sweep(): Promise<void> {
     if (!this.#follower.running && !(await this.#hasNews())) return
-    const usedAtMs = this.#usedAtMs
-    await this.prepare(SWEEP_WAIT_MS)
-    this.#usedAtMs = Math.max(usedAtMs, Date.now() - this.#settings.idleAfterMs + KEEP_ALIVE_MS)
-    this.#replica.checkpointWanted = true
-    await this.#follower.until(
-      () => !this.#replica.checkpointWanted || !this.#follower.following,
-      SWEEP_WAIT_MS,
-    )
+    const [follower, replica] = [this.#follower, this.#replica]
+    await this.#serving(async () => {
+      await this.#catchUp(SWEEP_WAIT_MS)
+      replica.checkpointWanted = true
+      await follower.until(() => !replica.checkpointWanted || !follower.following, SWEEP_WAIT_MS)
+    }, 'upkeep')
   }
 
-  /** The alarm: keeps the object in memory while it is in use, and closes its socket once it is not. */
-  async tick(): Promise<void> {
-    if (this.#erased) return
-    this.#copy.values.set('confirmedAtMs', this.#follower.confirmedAtMs)
-    const idle = this.#callers === 0 && Date.now() - this.#usedAtMs >= this.#settings.idleAfterMs
-    if (idle && !this.#pinned) return this.#follower.stop()
-    if (this.#pinned) this.#follower.start()
-    await this.#setAlarm()
+  onAlarm(): void {
+    this.#attendance.onAlarm()
   }
 
   async retire(): Promise<void> {
     this.#erased = true
+    this.#attendance.end()
     await this.#follower.stop()
     await this.#replica.load().catch(() => {})
     this.#replica.unload()
   }
 
-  async #serving<Result>(work: () => Promise<Result>): Promise<Result> {
+  async #serving<Result>(work: () => Promise<Result>, purpose: 'use' | 'upkeep' = 'use'): Promise<Result> {
     if (this.#erased) throw retired()
-    this.#usedAtMs = Date.now()
-    this.#callers += 1
-    try {
-      if (!this.#follower.running) {
-        this.#follower.start()
-        void this.#setAlarm()
-      }
-      return await work()
-    } finally {
-      this.#callers -= 1
-    }
+    return this.#attendance.during(purpose, work)
   }
 
-  #setAlarm(): Promise<void> {
-    return this.#state.storage.setAlarm(Date.now() + Math.min(KEEP_ALIVE_MS, this.#settings.idleAfterMs))
+  async #catchUp(waitMs: number): Promise<void> {
+    await this.#replica.load()
+    await this.#follower.until(() => this.#follower.settled, waitMs)
   }
 
   #servable(): Shard | null {
@@ -209,7 +196,7 @@ export class ShardService {
     let caughtUp = false
     // An evicted shard stays out until it is searched again, or two that do not fit would load in turn for ever.
     const stillResident = async (): Promise<boolean> => {
-      if (replica.resident === null && this.#callers > 0) await replica.load()
+      if (replica.resident === null && this.#attendance.hasCallers) await replica.load()
       if (replica.resident === null) void follower.stop()
       return replica.resident !== null
     }
