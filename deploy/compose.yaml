@@ -19,7 +19,14 @@ x-edge: &edge
   depends_on: [ingest]
   healthcheck:
     <<: *probe
-    test: [CMD, node, -e, &ready "fetch(process.argv[1]).then(({ ok }) => process.exit(ok ? 0 : 1))", "http://127.0.0.1:9787/readyz"]
+    test:
+      [
+        CMD,
+        node,
+        -e,
+        &ready "fetch(process.argv[1]).then(({ ok }) => process.exit(ok ? 0 : 1))",
+        "http://127.0.0.1:9787/readyz",
+      ]
 
 x-aggregator: &aggregator
   <<: *tier
@@ -74,7 +81,8 @@ services:
     image: vllm/vllm-openai:${VLLM_TAG:-latest}
     profiles: [gpu]
     entrypoint: [vllm, serve]
-    command: ["${VLLM_MODEL:-Qwen/Qwen2.5-1.5B-Instruct}", --max-model-len, "4096", --scheduling-policy, priority]
+    command:
+      ["${VLLM_MODEL:-Qwen/Qwen2.5-1.5B-Instruct}", --max-model-len, "4096", --scheduling-policy, priority]
     environment: [HF_TOKEN]
     restart: unless-stopped
     shm_size: 2gb

@@ -29,7 +29,7 @@ const total = ({ heapBytes, wasmBytes }: MemoryReading): number => heapBytes + w
 
 /** Watches an edge that has served no request yet, through workerd's inspector. */
 export async function watchIsolate(inspectorUrl: string) {
-  const socket = new WebSocket(`${inspectorUrl}core:user:nearside-edge`)
+  const socket = new WebSocket(inspectorUrl)
   await once(socket, 'open')
   const replies = new EventEmitter()
   socket.on('message', (bytes) => {

@@ -10,6 +10,7 @@ import { startTestStack, type TestStack, temporaryFolder } from '../../test/supp
 import type { BenchOptions } from '../main.ts'
 import { watchIsolate } from '../replication/isolate-memory.ts'
 import { LATENCY_HEADS, latencyCells, timeMs } from '../replication/latencies.ts'
+import { withPlainEdge } from '../replication/plain-edge.ts'
 import { mebibytes, printTable } from '../shard/report.ts'
 
 const REGION = 'eu'
@@ -26,35 +27,33 @@ async function search(tenant: Tenant, query: string): Promise<void> {
 }
 
 async function memoryRow(stack: TestStack, label: string, work: () => Promise<unknown>): Promise<string[]> {
-  await stack.edges[REGION].restart()
-  const isolate = await watchIsolate(stack.edges[REGION].current.inspectorUrl ?? '')
-  const { peak, settled } = await isolate.during(work).finally(isolate.close)
+  const { peak, settled } = await withPlainEdge(stack, REGION, async (inspectorUrl) => {
+    const isolate = await watchIsolate(inspectorUrl)
+    return isolate.during(work).finally(isolate.close)
+  })
   const cells = [peak, settled].map(
     ({ heapBytes, wasmBytes }) => `${mebibytes(heapBytes + wasmBytes)} (${mebibytes(wasmBytes)})`,
   )
   return [label, ...cells]
 }
 
-async function forgetLocalCopies(stack: TestStack): Promise<void> {
-  await stack.edges[REGION].stop()
+function forgetLocalCopies(stack: TestStack): void {
   rmSync(stack.data.path('edges'), { recursive: true })
 }
 
 async function measureLarge(stack: TestStack, questions: string[]) {
   const tenant = await stack.tenant(TENANT)
-  const firstSearchMs = async (): Promise<number> => {
-    await stack.edges[REGION].restart()
-    return timeMs(() => search(tenant, questions[0]))
-  }
+  const firstSearchMs = (): Promise<number> =>
+    withPlainEdge(stack, REGION, () => timeMs(() => search(tenant, questions[0])))
   const searchMany = async (): Promise<void> => {
     for (const question of questions) await search(tenant, question)
   }
   const localMs = []
   for (let start = 0; start < STARTS; start++) localMs.push(await firstSearchMs())
   const memory = [await memoryRow(stack, '50,000 chunks, from the local copy', searchMany)]
-  await forgetLocalCopies(stack)
+  forgetLocalCopies(stack)
   const snapshotMs = await firstSearchMs()
-  await forgetLocalCopies(stack)
+  forgetLocalCopies(stack)
   memory.push(await memoryRow(stack, '50,000 chunks, from a snapshot', searchMany))
   const times = [
     ['First search of a new process, from the local copy', ...latencyCells(localMs)],
@@ -78,10 +77,10 @@ async function measureSmall(stack: TestStack, count: number, passages: string[],
       search(large, questions[0]).then(twice),
     ),
   ]
-  await stack.restartEdge(REGION)
+  const [first, second] = await withPlainEdge(stack, REGION, async () => [await round(), await round()])
   const times = [
-    [`A small tenant's first search, ${CLIENTS} at a time`, ...latencyCells(await round())],
-    [`Its second, with all ${count} loaded`, ...latencyCells(await round())],
+    [`A small tenant's first search, ${CLIENTS} at a time`, ...latencyCells(first)],
+    [`Its second, after the ${count - 1} others`, ...latencyCells(second)],
   ]
   return { memory, times }
 }
@@ -96,10 +95,10 @@ export async function run({ collections, quick }: BenchOptions): Promise<void> {
   const stack = await startTestStack({
     data,
     regions: [REGION],
-    inspect: true,
     vectorCache: join(folder, 'vectors'),
   })
   try {
+    await stack.edges[REGION].stop()
     const large = await measureLarge(stack, questions)
     const small = await measureSmall(
       stack,

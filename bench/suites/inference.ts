@@ -121,5 +121,5 @@ export async function run({ quick }: BenchOptions): Promise<void> {
   await reportQueries(embedders, quick ? 3 : 21)
   await reportCrossEncoder(quick ? 3 : 21)
   await reportColdStarts(embedders, quick ? 1 : 5)
-  await reportIngest(quick ? 6 : 50, quick ? 1 : 3)
+  await reportIngest(quick ? 6 : 50, quick ? 1 : 9)
 }

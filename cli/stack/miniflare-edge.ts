@@ -20,6 +20,7 @@ export interface MiniflareEdgeOptions {
 /** `stop` is safe at any moment: a replica commits each change with its position. */
 export interface MiniflareEdge extends Omit<RunningMiniflare, 'miniflare'> {
   url: string
+  variables: Record<string, string>
   inspectorUrl: string | undefined
 }
 
@@ -50,6 +51,7 @@ export async function startMiniflareEdge(options: MiniflareEdgeOptions): Promise
   const { port } = await miniflare.unsafeGetDirectURL()
   return {
     ...running,
+    variables,
     url: httpUrl({ host: address.host, port: Number(port) }),
     inspectorUrl: inspectorPort === undefined ? undefined : (await miniflare.getInspectorURL()).href,
   }

@@ -14,6 +14,9 @@ export interface WorkerdProgram {
   args: string[]
 }
 
+// With no limit to press it, V8 lets garbage grow to three times the live heap before it collects.
+const HEAP_GROWTH_PERCENT = 25
+
 const quoted = (text: string): string => JSON.stringify(text)
 const list = (items: readonly string[]): string =>
   `[${items.map((item) => `\n      ${item},`).join('')}\n    ]`
@@ -51,6 +54,7 @@ export function writeWorkerdConfig(
   const text = `using Workerd = import "/workerd/workerd.capnp";
 
 const config :Workerd.Config = (
+  v8Flags = ["--heap-growing-percent=${HEAP_GROWTH_PERCENT}"],
   sockets = [
     (name = "shared", http = (), service = "edge"),
     (name = "own", http = (), service = "edge"),

@@ -38,17 +38,15 @@ describe('an envelope', () => {
 })
 
 it('a log entry reads back as it was written, at any dimension', async () => {
-  const rows = fc
-    .integer({ min: 1, max: 40 })
-    .chain((length) =>
-      fc.array(
-        fc.record({
-          chunk,
-          scale: fc.float({ noNaN: true }),
-          codes: fc.int8Array({ minLength: length, maxLength: length }),
-        }),
-      ),
-    )
+  const rows = fc.integer({ min: 1, max: 40 }).chain((length) =>
+    fc.array(
+      fc.record({
+        chunk,
+        scale: fc.float({ noNaN: true }),
+        codes: fc.int8Array({ minLength: length, maxLength: length }),
+      }),
+    ),
+  )
   const property = fc.asyncProperty(name, rows, fc.maxSafeNat(), async (id, given, watermark) => {
     const piece = {
       op: 'upsert',
