@@ -10,6 +10,9 @@ export interface BenchOptions {
   quick: boolean
 }
 
+/** All of them would take well over an hour. */
+const USUAL_SUITES = ['vector-search', 'inference', 'hybrid-search', 'freshness', 'edge-memory']
+
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
@@ -25,7 +28,7 @@ if (unknown.length > 0) {
   process.exit(1)
 }
 
-for (const name of positionals.length > 0 ? positionals : suites) {
+for (const name of positionals.length > 0 ? positionals : USUAL_SUITES) {
   console.log(`\n## ${name}\n`)
   await (await import(`./suites/${name}.ts`)).run(values satisfies BenchOptions)
 }
