@@ -18,8 +18,6 @@ import { withScoreCache } from '../answers/score-cache.ts'
 import type { BenchOptions } from '../main.ts'
 
 const QUESTIONS = 1000
-/** Whole passages cost ten times as much, so they are read for one question in this many. */
-const FULL_STRIDE = 4
 const CONTEXT_BYTES = [1600, 600]
 
 const mean = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0) / values.length
@@ -162,16 +160,13 @@ export async function run({ collections, quick }: BenchOptions): Promise<void> {
   try {
     const squad = await loadLabelledSet(join(collections, 'squad-dev'), QUESTIONS, quick)
     const onSquad = new Experiment(squad, crossEncoder)
-    await onSquad.reportRanking('SQuAD', squad.queries)
+    await onSquad.reportRanking('SQuAD', squad.queries, true)
     await onSquad.reportContexts()
 
     const scifact = await loadLabelledSet(join(collections, 'scifact'), QUESTIONS, quick)
     const onScifact = new Experiment(scifact, crossEncoder)
     await onScifact.reportRanking('SciFact', scifact.queries)
     await onScifact.reportEvidence(join(collections, 'scifact/evidence-test.jsonl'))
-
-    const sample = squad.queries.filter((_, at) => at % FULL_STRIDE === 0)
-    await onSquad.reportRanking('SQuAD', sample, true)
   } finally {
     await model.close()
   }

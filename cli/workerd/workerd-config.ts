@@ -14,8 +14,8 @@ export interface WorkerdProgram {
   args: string[]
 }
 
-// With no limit to press it, V8 lets garbage grow to three times the live heap before it collects.
-const HEAP_GROWTH_PERCENT = 25
+// With no limit to press it, V8 lets garbage grow to twice the live heap before it collects.
+const V8_FLAGS = ['--max-semi-space-size=4', '--heap-growing-percent=25']
 
 const quoted = (text: string): string => JSON.stringify(text)
 const list = (items: readonly string[]): string =>
@@ -54,7 +54,7 @@ export function writeWorkerdConfig(
   const text = `using Workerd = import "/workerd/workerd.capnp";
 
 const config :Workerd.Config = (
-  v8Flags = ["--heap-growing-percent=${HEAP_GROWTH_PERCENT}"],
+  v8Flags = [${V8_FLAGS.map(quoted)}],
   sockets = [
     (name = "shared", http = (), service = "edge"),
     (name = "own", http = (), service = "edge"),
