@@ -1,6 +1,7 @@
 // What reranking gains and what pruning keeps, by the trials of `nearside eval`, with every score cached.
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import pLimit from 'p-limit'
 import { ndcg } from '../../cli/eval/measures.ts'
 import { type EmbeddedQuery, type RerankKind, runTrial, type Trial } from '../../cli/eval/trial.ts'
 import { openCrossEncoder } from '../../cli/models/pool.ts'
@@ -19,6 +20,9 @@ import type { BenchOptions } from '../main.ts'
 
 const QUESTIONS = 1000
 const CONTEXT_BYTES = [1600, 600]
+
+/** The model's queue is bounded. */
+const inTurn = pLimit(16)
 
 const mean = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0) / values.length
 const row = (...cells: Array<string | number>): void => console.log(`| ${cells.join(' | ')} |`)
@@ -47,7 +51,7 @@ class Experiment {
   trials(queries: readonly EmbeddedQuery[], kind: RerankKind, contextBytesMax?: number): Promise<Trial[]> {
     const answerSettings = answerSettingsSchema.parse({ contextBytesMax })
     const pipeline = { firstStage: this.#set.firstStage, crossEncoder: this.#crossEncoder, answerSettings }
-    return Promise.all(queries.map((query) => runTrial(pipeline, query, 'hybrid', kind)))
+    return inTurn.map(queries, (query) => runTrial(pipeline, query, 'hybrid', kind))
   }
 
   /** Two orders that no request can ask for: by the cross-encoder alone, and by everything but it. */
@@ -69,7 +73,7 @@ class Experiment {
   }
 
   async reportRanking(name: string, queries: readonly EmbeddedQuery[], whole = false): Promise<void> {
-    const ablated = (by: 'model' | 'words') => Promise.all(queries.map((query) => this.ablation(query, by)))
+    const ablated = (by: 'model' | 'words') => inTurn.map(queries, (query) => this.ablation(query, by))
     const runs = {
       'Hybrid search': await this.trials(queries, 'none'),
       'Reordered without the cross-encoder': await ablated('words'),
