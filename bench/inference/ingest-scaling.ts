@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { packagePath } from '../../cli/package-path.ts'
-import { race } from './timing.ts'
+import { race } from '../support/timing.ts'
 
 interface PinnedStack {
   write(texts: string[]): Promise<void>

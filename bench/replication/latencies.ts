@@ -1,9 +1,3 @@
-export async function timeMs(work: () => Promise<unknown>): Promise<number> {
-  const startedAtMs = performance.now()
-  await work()
-  return performance.now() - startedAtMs
-}
-
 export const LATENCY_HEADS = ['Samples', 'p50, ms', 'p99, ms', 'Slowest, ms']
 
 export function latencyCells(samplesMs: readonly number[]): number[] {

@@ -9,9 +9,10 @@ import { assert } from '../../shared/errors.ts'
 import { startTestStack, type TestStack, temporaryFolder } from '../../test/support/stack.ts'
 import type { BenchOptions } from '../main.ts'
 import { watchIsolate } from '../replication/isolate-memory.ts'
-import { LATENCY_HEADS, latencyCells, timeMs } from '../replication/latencies.ts'
+import { LATENCY_HEADS, latencyCells } from '../replication/latencies.ts'
 import { withPlainEdge } from '../replication/plain-edge.ts'
 import { mebibytes, printTable } from '../shard/report.ts'
+import { timeMs } from '../support/timing.ts'
 
 const REGION = 'eu'
 const STARTS = 5

@@ -10,8 +10,9 @@ import type { Upsert } from '../../shared/wire/changes.ts'
 import { DEFAULT_LIMITS } from '../../shared/wire/limits.ts'
 import { startTestStack, type TestStack } from '../../test/support/stack.ts'
 import type { BenchOptions } from '../main.ts'
-import { LATENCY_HEADS, latencyCells, timeMs } from '../replication/latencies.ts'
+import { LATENCY_HEADS, latencyCells } from '../replication/latencies.ts'
 import { printTable } from '../shard/report.ts'
+import { timeMs } from '../support/timing.ts'
 
 const DOCUMENT_TOKENS = 40
 const WARM_UP_WRITES = 50

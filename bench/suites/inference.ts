@@ -14,8 +14,8 @@ import { assert } from '../../shared/errors.ts'
 import { type ColdStart, coldStart } from '../inference/cold-start.ts'
 import { embedRequest, type ModelEdge, startModelEdge } from '../inference/edge.ts'
 import { ingestRates } from '../inference/ingest-scaling.ts'
-import { median, printRow, race } from '../inference/timing.ts'
 import type { BenchOptions } from '../main.ts'
+import { median, printRow, race } from '../support/timing.ts'
 
 /** Each word is one token. */
 const WORDS = 'how long should the water stay in the pot before it is safe to drink again'.split(' ')

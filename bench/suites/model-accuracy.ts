@@ -11,8 +11,8 @@ import {
   scoreAgreement,
 } from '../../test/models/reference.ts'
 import { startModelEdge } from '../inference/edge.ts'
-import { printRow } from '../inference/timing.ts'
 import type { BenchOptions } from '../main.ts'
+import { printRow } from '../support/timing.ts'
 
 type Result = { ids: Iterable<number>; vector: ArrayLike<number> }
 
