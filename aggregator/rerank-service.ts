@@ -1,7 +1,13 @@
 import { NearsideError } from '../shared/errors.ts'
 import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
 import type { Reading } from '../shared/rerank/reading.ts'
-import { expectedTokens, type Judged, rerank } from '../shared/rerank/rerank.ts'
+import {
+  EFFORT_TOKENS_MAX,
+  type Judged,
+  type Reranking,
+  rerank,
+  wholeTokens,
+} from '../shared/rerank/rerank.ts'
 import type { Logger } from '../shared/telemetry/logger.ts'
 import type { Load } from '../shared/wire/aggregator.ts'
 import type { Degradation } from '../shared/wire/search.ts'
@@ -34,6 +40,7 @@ interface Lane {
 const USUAL_BUDGET_MS = 1000
 /** About two short pairs: with fewer, there is nothing to compare. */
 const USEFUL_TOKENS_MIN = 100
+const EFFORT_MEMORY_RERANKS = 10
 
 const now = (): number => performance.now()
 
@@ -43,6 +50,8 @@ export class RerankService {
   readonly #small: Lane | undefined
   readonly #metrics: AggregatorMetrics
   readonly #log: Logger
+  /** What a rerank has lately wanted to read. Questions that nothing answers want three times the tokens of others. */
+  #usualTokens = EFFORT_TOKENS_MAX / 2
 
   constructor(
     models: { reranker: CrossEncoder; smallReranker?: CrossEncoder },
@@ -101,18 +110,19 @@ export class RerankService {
     const { paced, queue } = this.#main
     const { pairTokensMax, concurrency } = paced.model
     const timeMs = job.deadlineAtMs - now()
-    const fullMs = (expectedTokens(reading, true, pairTokensMax) * paced.msPerToken) / concurrency
+    const fullTokens = wholeTokens(reading, pairTokensMax)
+    const fullMs = (fullTokens * paced.msPerToken) / concurrency
     const full = wantsFull && fullMs + queue.backlogMs(timeMs) <= timeMs
     try {
       const outcome = await this.#withTickets(job, spending, async (enter, stop) => {
-        const tokens = expectedTokens(reading, full, pairTokensMax)
+        const tokens = full ? fullTokens : Math.min(fullTokens, this.#usualTokens)
         const main = enter(this.#main, tokens)
         const small =
           this.#small && !(full && typeof main !== 'string') ? enter(this.#small, tokens) : undefined
         const smallCrossEncoder = typeof small === 'string' ? undefined : small
         if (typeof main !== 'string') {
-          const tokensMax = timeMs / paced.msPerToken
-          return rerank(reading, { crossEncoder: main, smallCrossEncoder, full, tokensMax, stop })
+          const tokensInTime = (): number => (job.deadlineAtMs - now()) / paced.msPerToken
+          return rerank(reading, { crossEncoder: main, smallCrossEncoder, full, tokensInTime, stop })
         }
         if (smallCrossEncoder === undefined) return main
         note('smaller_model', `Only ${smallCrossEncoder.name} was used (${main}).`)
@@ -125,6 +135,7 @@ export class RerankService {
         return { ranking: [], degraded: [{ stage: 'rerank', reason, detail: `Skipped, because ${cause}.` }] }
       }
       this.#metrics.rerankTokens.add({}, outcome.tokens)
+      if (!full) this.#learnEffort(outcome)
       if (wantsFull && !full)
         note('shallow', `A full rerank needs a budgetMs of about ${Math.ceil(fullMs * 1.5)}.`)
       else if (outcome.shallow) note('shallow', 'Time ran out before every contender was read.')
@@ -167,6 +178,11 @@ export class RerankService {
       scores.reduce((total, { tokens }) => total + tokens, 0),
     )
     return scores
+  }
+
+  /** One that was cut short is taken to have wanted the most, or overload would make reranks look cheap. */
+  #learnEffort({ tokens, shallow }: Reranking): void {
+    this.#usualTokens += ((shallow ? EFFORT_TOKENS_MAX : tokens) - this.#usualTokens) / EFFORT_MEMORY_RERANKS
   }
 
   /** Lends `work` a way into the queues, and a signal that aborts at the deadline. */

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import type { PairScore } from '../shared/model/model.ts'
 import { PRIORITIES, type Priority } from '../shared/wire/search.ts'
+import { Demand } from './demand.ts'
 
 export interface Claim {
   tenant: string
@@ -26,6 +27,8 @@ interface Entry extends Claim {
   dueAtMs: number
   /** Slices that wait for a thread. */
   ready: Set<() => void>
+  /** Slices that it may still run ahead of its equals in priority. */
+  earlySlices: number
   running: number
   waitedMs: number
   waitingSinceMs: number | null
@@ -33,6 +36,8 @@ interface Entry extends Claim {
 
 /** A request that cannot have its whole rerank is admitted only while the wait is under this share of its time. */
 const SHORT_WAIT_SHARE = 0.25
+/** With fewer, there is nothing to compare. */
+const EARLY_SLICES = 2
 
 const precedes = (a: Entry, b: Entry): boolean => (a.rank - b.rank || a.dueAtMs - b.dueAtMs) <= 0
 
@@ -46,12 +51,14 @@ export class ScoringQueue {
   readonly #now: () => number
   /** Most urgent first. */
   readonly #entries: Entry[] = []
+  readonly #demand: Demand
   #busyThreads = 0
 
   constructor(threads: number, requestsMax: number, now: () => number) {
     this.#threads = threads
     this.#requestsMax = requestsMax
     this.#now = now
+    this.#demand = new Demand(threads)
   }
 
   get length(): number {
@@ -68,7 +75,10 @@ export class ScoringQueue {
     )
   }
 
-  /** Null, at once, if the request would mostly wait. Better some whole reranks than all cut. */
+  /**
+   * A request that would mostly wait is refused at once under overload: better some whole reranks than all
+   * cut. In a mere burst it has its first slices early instead, since those decide the most.
+   */
   admit(claim: Claim): Ticket | null {
     const own = this.#entries.filter(
       ({ tenant, deadlineAtMs }) => tenant === claim.tenant && deadlineAtMs <= claim.deadlineAtMs,
@@ -78,6 +88,7 @@ export class ScoringQueue {
       rank: PRIORITIES.indexOf(claim.priority),
       dueAtMs: claim.deadlineAtMs + this.#waitMs(own),
       ready: new Set(),
+      earlySlices: 0,
       running: 0,
       waitedMs: 0,
       waitingSinceMs: null,
@@ -88,7 +99,15 @@ export class ScoringQueue {
     const spareMs = claim.priority === 'low' ? 0 : timeMs - claim.costMs
     // The last places are kept for high priority.
     const places = Math.ceil(this.#requestsMax * [1, 0.9, 0.5][entry.rank])
-    if (this.length >= places || waitMs > Math.max(spareMs, timeMs * SHORT_WAIT_SHARE)) return null
+    const isOverloaded = this.#demand.exceedsSupplyWith(
+      Math.min(claim.costMs, timeMs * this.#threads),
+      this.#now(),
+    )
+    if (this.length >= places) return null
+    if (waitMs > Math.max(spareMs, timeMs * SHORT_WAIT_SHARE)) {
+      if (isOverloaded || claim.priority === 'low') return null
+      entry.earlySlices = EARLY_SLICES
+    }
     this.#entries.splice(ahead.length, 0, entry)
     return {
       get waitedMs() {
@@ -147,15 +166,18 @@ export class ScoringQueue {
   }
 
   #dispatch(): void {
-    for (const entry of this.#entries) {
-      for (const start of entry.ready) {
-        if (this.#busyThreads === this.#threads) return
-        this.#busyThreads += 1
-        entry.ready.delete(start)
-        entry.running += 1
-        this.#clockWait(entry)
-        start()
-      }
+    while (this.#busyThreads < this.#threads) {
+      const waiting = this.#entries.filter(({ ready }) => ready.size > 0)
+      if (waiting.length === 0) return
+      const entry =
+        waiting.find(({ rank, earlySlices }) => earlySlices > 0 && rank === waiting[0].rank) ?? waiting[0]
+      const [start] = entry.ready
+      this.#busyThreads += 1
+      entry.ready.delete(start)
+      entry.earlySlices = Math.max(0, entry.earlySlices - 1)
+      entry.running += 1
+      this.#clockWait(entry)
+      start()
     }
   }
 

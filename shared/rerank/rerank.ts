@@ -11,7 +11,7 @@ export interface Reranking {
   ranking: Judged[]
   /** What `crossEncoder` read. */
   tokens: number
-  /** Whether `tokensMax` or `stop` ended the work while it could still have changed the order. */
+  /** Whether `tokensInTime` or `stop` ended the work while it could still have changed the order. */
   shallow: boolean
   /** Whether the query or a passage was cut. */
   truncated: boolean
@@ -23,8 +23,8 @@ export interface RerankOptions {
   smallCrossEncoder?: CrossEncoder
   /** Every passage, whole. */
   full?: boolean
-  /** What there is time for, short of `full`. No pair is begun that would pass it, but for the first. */
-  tokensMax?: number
+  /** What one thread could still read by the deadline. No pair is begun that would end later, but for the first. */
+  tokensInTime?(): number
   /** When it aborts, the scores in hand are used. */
   stop?: AbortSignal
 }
@@ -32,7 +32,7 @@ export interface RerankOptions {
 /** An unread passage with a smaller chance of winning is left unread. */
 const PROSPECT_MIN = 0.04
 /** About 350 ms of one slow core, so that an LLM can still send its first token within a second. */
-const EFFORT_TOKENS_MAX = 700
+export const EFFORT_TOKENS_MAX = 700
 const SKIMMED_PROSPECT_MIN = 0.003
 const SKIMMED_PASSAGES_MAX = 8
 /** Passages with nearly the best prospects are read together: on several threads, if there are. */
@@ -41,7 +41,6 @@ const ROUND_PAIRS_MAX = 3
 /** The query is part of every pair, so a long one would use up the effort on itself. */
 const QUERY_TOKENS_MAX = 96
 const SPECIAL_TOKENS = 3
-const USUAL_TOKENS = 300
 /** Good enough to plan by, and far cheaper than tokenizing whole passages on the event loop. */
 const CHARS_PER_TOKEN = 4.5
 
@@ -49,10 +48,9 @@ export function roughPairTokens(query: string, passage: string, pairTokensMax: n
   return Math.min(pairTokensMax, SPECIAL_TOKENS + (query.length + passage.length) / CHARS_PER_TOKEN)
 }
 
-/** What a rerank is likely to read, for admission. */
-export function expectedTokens({ query, passages }: Reading, full: boolean, pairTokensMax: number): number {
-  const whole = passages.reduce((total, { text }) => total + roughPairTokens(query, text, pairTokensMax), 0)
-  return full ? whole : Math.min(whole, USUAL_TOKENS)
+/** What a full rerank reads, and so the most that any does. */
+export function wholeTokens({ query, passages }: Reading, pairTokensMax: number): number {
+  return passages.reduce((total, { text }) => total + roughPairTokens(query, text, pairTokensMax), 0)
 }
 
 /** Keeps both ends, since a long message puts its question first or last. */
@@ -101,7 +99,7 @@ class Reader {
   }
 
   async readWindows(): Promise<void> {
-    const { crossEncoder, smallCrossEncoder, tokensMax = EFFORT_TOKENS_MAX } = this.#options
+    const { crossEncoder, smallCrossEncoder, tokensInTime = () => EFFORT_TOKENS_MAX } = this.#options
     const { tokenizer } = crossEncoder
     const { standings, progress } = this
     const query = shortened(this.#reading.query, tokenizer)
@@ -118,9 +116,12 @@ class Reader {
         if (prospect < wanted[0].prospect * ROUND_SHARE) break
         const text = bestWindow(this.#reading.at(index))
         const isFirst = tokens === 0
-        tokens += pairTokens + tokenizer.count(text)
-        if (isFirst || tokens <= Math.min(EFFORT_TOKENS_MAX, tokensMax)) round.push({ index, text })
-        else if (round.length === 0 && tokens <= EFFORT_TOKENS_MAX) progress.shallow = true
+        const own = pairTokens + tokenizer.count(text)
+        tokens += own
+        if (!isFirst && tokens > EFFORT_TOKENS_MAX) break
+        const longestThread = Math.max(own, (tokens - progress.tokens) / crossEncoder.concurrency)
+        if (isFirst || longestThread <= tokensInTime()) round.push({ index, text })
+        else progress.shallow ||= round.length === 0
       }
       if (round.length === 0) return
       // A call for each, so that a stop loses only the scores that are unfinished.

@@ -12,8 +12,8 @@ const claim = (fields = {}) => ({
 const never = new AbortController().signal
 
 /** A queue with one thread, which is busy until `free` is called. */
-function busyQueue(requestsMax = 100) {
-  const queue = new ScoringQueue(1, requestsMax, () => 0)
+function busyQueue(requestsMax = 100, now = () => 0) {
+  const queue = new ScoringQueue(1, requestsMax, now)
   const order: string[] = []
   let free = () => {}
   const blocker = queue.admit(claim({ costMs: 1, tenant: 'first' }))
@@ -41,17 +41,36 @@ test('serves by priority, then by deadline, and lets a request finish before its
   expect(order).toEqual(['high', 'a', 'a', 'b', 'b', 'patient', 'low'])
 })
 
-test('refuses what could not finish in time, and low priority sooner', () => {
+test('low priority is refused rather than kept waiting', () => {
   const { queue } = busyQueue()
   const admitted = (fields = {}) => queue.admit(claim(fields)) !== null
-  expect([admitted(), admitted(), admitted(), admitted({ priority: 'low' })]).toEqual([
-    true,
-    true,
-    true,
-    false,
-  ])
-  expect(Array.from({ length: 7 }, () => admitted())).toEqual([true, true, true, true, true, true, false])
+  expect([admitted({ priority: 'low' }), admitted(), admitted(), admitted()]).not.toContain(false)
+  expect(admitted({ priority: 'low' })).toBe(false)
+})
+
+test('in a burst, a request that would mostly wait has its first two slices early', async () => {
+  const { order, submit, free } = busyQueue()
+  const all = [
+    submit('long', { costMs: 950 }, 2),
+    submit('late', {}, 3),
+    submit('high', { priority: 'high' }),
+  ]
+  free()
+  await Promise.all(all)
+  expect(order).toEqual(['high', 'late', 'late', 'long', 'long', 'late'])
+})
+
+test('under overload it is refused instead, until soon after the flood has ended', () => {
+  let nowMs = 0
+  const { queue } = busyQueue(10_000, () => nowMs)
+  const admitted = (fields = {}) => queue.admit(claim({ deadlineAtMs: nowMs + 1000, ...fields })) !== null
+  const flood = Array.from({ length: 1000 }, () => admitted())
+  expect(flood.lastIndexOf(true)).toBeLessThan(25)
   expect(admitted({ priority: 'high' })).toBe(true)
+  nowMs = 500
+  expect(admitted()).toBe(false)
+  nowMs = 1500
+  expect(admitted()).toBe(true)
 })
 
 test("a quiet tenant goes ahead of another's flood", async () => {

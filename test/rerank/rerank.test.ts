@@ -83,10 +83,17 @@ test('the effort is bounded when nothing is relevant, and unread passages do not
   expect(order.slice(firstUnread)).toEqual([...passages.keys()].slice(firstUnread))
 })
 
-test('tokensMax caps the effort, and the cap is reported', async () => {
-  const { tokens, shallow, order } = await run(QUERY, scored([...DECOYS, ANSWER]), { tokensMax: 45 })
-  expect(tokens).toBeLessThanOrEqual(45)
-  expect([shallow, order.length]).toEqual([true, 5])
+test('no pair is begun that could not end in time, and that is reported', async () => {
+  const { read, shallow, order } = await run(QUERY, scored([...DECOYS, ANSWER]), { tokensInTime: () => 5 })
+  expect([read.length, shallow, order.length]).toEqual([1, true, 5])
+})
+
+test('time is judged pair by pair, so a rerank that keeps ahead of its deadline is whole', async () => {
+  const passages = scored([...DECOYS, ANSWER])
+  const unhurried = await run(QUERY, passages)
+  const { tokens, shallow, order } = await run(QUERY, passages, { tokensInTime: () => 45 })
+  expect(tokens).toBeGreaterThan(45)
+  expect([shallow, order[0]]).toEqual([false, unhurried.order[0]])
 })
 
 test('when it is stopped, the scores in hand are used', async () => {
