@@ -11,6 +11,12 @@ export interface HitLimits {
   perDocument?: { max: number; documentOf: (slot: number) => number }
 }
 
+/** More groups give a tighter floor, and a longer sort to find it. */
+const GROUPS_PER_HIT = 4
+/** Leaves room for the hits that a document's cap turns away. */
+const SPARE_SHARE = 0.25
+const SLOT_MAX = 2 ** 30 - 1
+
 /** The best of the first `count` of `slots`, by their `scores`, with the lower slot first among equals. */
 export function topHits(
   slots: Uint32Array,
@@ -18,11 +24,36 @@ export function topHits(
   scores: Float32Array,
   limits: HitLimits,
 ): KeywordHit[] {
+  const scored = slots.subarray(0, count)
+  const likelyFloor = limits.allows ? 0 : floorOfBest(scored, scores, limits.depth)
+  const hits = bestFrom(likelyFloor, scored, scores, limits)
+  return hits.length === limits.depth || likelyFloor === 0 ? hits : bestFrom(0, scored, scores, limits)
+}
+
+/** A score that a little over `depth` chunks reach: if that many groups have one so good, that many exist. */
+function floorOfBest(slots: Uint32Array, scores: Float32Array, depth: number): number {
+  const groups = GROUPS_PER_HIT * depth
+  if (slots.length <= groups) return 0
+  const bests = new Float32Array(groups)
+  for (let index = 0, group = 0; index < slots.length; index++) {
+    const score = scores[slots[index]]
+    if (score > bests[group]) bests[group] = score
+    if (++group === groups) group = 0
+  }
+  return bests.sort()[groups - Math.ceil(depth * (1 + SPARE_SHARE))]
+}
+
+function bestFrom(
+  scoreMin: number,
+  slots: Uint32Array,
+  scores: Float32Array,
+  limits: HitLimits,
+): KeywordHit[] {
   const { depth, allows } = limits
   let hits: KeywordHit[] = []
   // Once `depth` hits are held, nothing below the last can enter: a later chunk displaces only a worse one.
-  let floor: KeywordHit = { slot: 0, score: 0 }
-  for (let index = 0; index < count; index++) {
+  let floor: KeywordHit = { slot: SLOT_MAX, score: scoreMin }
+  for (let index = 0; index < slots.length; index++) {
     const slot = slots[index]
     const score = scores[slot]
     if (score < floor.score || (score === floor.score && slot > floor.slot)) continue

@@ -52,24 +52,34 @@ export function toShardQuery({ vector, text, prefix, filter, topK, maxPerDocumen
 export function fuse(hits: readonly ShardHits[], options: FusionOptions): FusedHit[] {
   // Cut to one shard's depth, so that the result does not depend on the number of shards.
   const gather = (leg: keyof ShardHits): LegHit[] =>
-    hits
-      .flatMap((shard) => shard[leg])
+    ([] as LegHit[])
+      .concat(...hits.map((shard) => shard[leg]))
       .sort(bestFirst)
       .slice(0, legDepth(options.topK))
   const legs = { vector: gather('vector'), keyword: gather('keyword') }
 
-  const fused = new Map<string, FusedHit>()
-  for (const leg of ['vector', 'keyword'] as const) {
-    for (const [index, { documentId, chunk, score }] of legs[leg].entries()) {
-      const key = `${chunk}#${documentId}`
-      const hit = fused.get(key) ?? { documentId, chunk, score }
-      hit[leg] = { rank: index + 1, score }
-      fused.set(key, hit)
-    }
-  }
-  const ranked = [...fused.values()]
+  const ranked = joinLegs(legs)
   if (legs.vector.length > 0 && legs.keyword.length > 0) blendScores(ranked, legs, legDepth(options.topK))
   return spreadOverDocuments(ranked.sort(bestFirst), options)
+}
+
+function joinLegs({ vector, keyword }: ShardHits): FusedHit[] {
+  const hits: FusedHit[] = []
+  const byDocument = new Map<string, FusedHit[]>()
+  for (const { documentId, chunk, score } of vector) {
+    const hit = { documentId, chunk, score, vector: { rank: hits.length + 1, score }, keyword: undefined }
+    hits.push(hit)
+    const siblings = byDocument.get(documentId)
+    if (siblings) siblings.push(hit)
+    else byDocument.set(documentId, [hit])
+  }
+  keyword.forEach(({ documentId, chunk, score }, index) => {
+    const place = { rank: index + 1, score }
+    const known = byDocument.get(documentId)?.find((hit) => hit.chunk === chunk)
+    if (known) known.keyword = place
+    else hits.push({ documentId, chunk, score, vector: undefined, keyword: place })
+  })
+  return hits
 }
 
 function bestFirst(a: LegHit, b: LegHit): number {
