@@ -95,7 +95,7 @@ it('refuses one burst at once, and tells more of it to come back later', async (
   const burst = Array.from({ length: 300 }, (_, at) => send('/v1/search', question(at)))
   const refused = (await clock.run(Promise.all(burst))).filter(({ status }) => status === 503)
   const waits = new Set(refused.map(({ headers }) => headers.get('retry-after')))
-  expect([...waits]).toEqual(expect.arrayContaining(['1', '2', '3']))
+  expect([...waits].sort()).toEqual(['1', '2', '3'])
   expect(Math.max(...refused.map(({ ms }) => ms))).toBeLessThan(200)
 })
 

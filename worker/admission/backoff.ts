@@ -2,14 +2,14 @@ import type { Clock } from '../time/clock.ts'
 import type { Baton } from './baton.ts'
 import type { CostModel } from './cost-model.ts'
 
-const RETRY_AFTER_MS_MAX = 5000
+/** With a client's jitter, still short of the 5 s at which workerd closes an idle connection under its next request. */
+const RETRY_AFTER_MS_MAX = 3000
 /** A refusal costs about a twentieth of a turn, so at this many, refusing takes nearly half of the processor. */
 const BEARABLE_PER_TURN = 16
 /** Refusals beyond that which are let pass, so that a single burst is refused at once. */
 const EXCESS_MAX = 1000
 const EXCESS_MEMORY_MS = 1000
-const HELD_PER_TURN = 4
-const HOLD_MS_MAX = 2000
+const HELD_PER_TURN = 2
 
 /** Keeps refused clients from coming back so fast that refusing them takes the time that serving needs. */
 export class Backoff {
@@ -47,7 +47,7 @@ export class Backoff {
     if (this.#excess <= EXCESS_MAX && this.#lastReleaseAtMs < nowMs) return 0
     this.#excess = Math.min(this.#excess, EXCESS_MAX)
     const holdMs = Math.max(0, this.#lastReleaseAtMs - nowMs) + this.#costs.typicalTurnMs / HELD_PER_TURN
-    this.#lastReleaseAtMs = nowMs + Math.min(HOLD_MS_MAX, holdMs)
+    this.#lastReleaseAtMs = nowMs + Math.min(RETRY_AFTER_MS_MAX, holdMs)
     return this.#lastReleaseAtMs - nowMs
   }
 }
