@@ -42,8 +42,9 @@ const DUMPER = `
   import { DurableObject } from 'cloudflare:workers'
   export class ShardObject extends DurableObject {
     alarm() {}
-    dump() {
+    dump(statement) {
       const { sql } = this.ctx.storage
+      if (statement) sql.exec(statement)
       const tables = sql.exec("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%cf%'").toArray()
       const cells = tables.flatMap(({ name }) => [...sql.exec('SELECT * FROM ' + name).raw()].flat())
       return cells.map((cell) => (cell instanceof ArrayBuffer ? new TextDecoder().decode(cell) : cell)).join(' ')
@@ -51,7 +52,8 @@ const DUMPER = `
   }
   export default {
     async fetch(request, { SHARDS }) {
-      const dumps = (await request.json()).map((id) => SHARDS.get(SHARDS.idFromString(id)).dump())
+      const { ids, statement } = await request.json()
+      const dumps = ids.map((id) => SHARDS.get(SHARDS.idFromString(id)).dump(statement))
       return new Response((await Promise.all(dumps)).join(' '))
     },
   }`
@@ -60,6 +62,11 @@ const DUMPER = `
 export async function edgeRows(storageDir: string) {
   const copy = temporaryFolder()
   cpSync(storageDir, copy, { recursive: true })
+  return inEveryShard(copy).finally(() => rmSync(copy, { recursive: true }))
+}
+
+/** Runs `statement` in each shard of a stopped edge, and returns their rows. */
+export async function inEveryShard(storageDir: string, statement?: string) {
   const durableObjects = { SHARDS: { className: 'ShardObject', useSQLite: true } }
   const options = {
     name: 'nearside-edge',
@@ -68,17 +75,17 @@ export async function edgeRows(storageDir: string) {
     modules: true,
     script: DUMPER,
   }
-  const miniflare = new Miniflare({ ...options, durableObjects, durableObjectsPersist: copy })
+  const miniflare = new Miniflare({ ...options, durableObjects, durableObjectsPersist: storageDir })
   try {
-    const ids = readdirSync(join(copy, 'nearside-edge-ShardObject')).flatMap(
+    const ids = readdirSync(join(storageDir, 'nearside-edge-ShardObject')).flatMap(
       (file) => file.match(/^([0-9a-f]{64})\.sqlite$/)?.[1] ?? [],
     )
-    return await (
-      await miniflare.dispatchFetch('http://dump/', { method: 'POST', body: JSON.stringify(ids) })
-    ).text()
+    const body = JSON.stringify({ ids, statement })
+    const response = await miniflare.dispatchFetch('http://dump/', { method: 'POST', body })
+    if (!response.ok) throw new Error(await response.text())
+    return await response.text()
   } finally {
     await miniflare.dispose()
-    rmSync(copy, { recursive: true })
   }
 }
 

@@ -13,7 +13,7 @@ import { pause, Resident } from './resident.ts'
 const JOURNAL_WORK_MAX = 600
 // A checkpoint costs the whole shard, so a large one waits for more, and one that is catching up for far more.
 const JOURNAL_SHARE_MAX = 0.01
-const JOURNAL_SHARE_MAX_WHILE_BEHIND = 0.5
+const JOURNAL_SHARE_MAX_WHILE_BEHIND = 0.1
 
 export interface ReplicaParts {
   objectId: string

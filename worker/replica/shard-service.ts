@@ -193,7 +193,7 @@ export class ShardService {
     const follower = this.#follower
     await replica.rejoin(link)
     follower.notify()
-    let caughtUp = false
+    let lastBehind = 0
     // An evicted shard stays out until it is searched again, or two that do not fit would load in turn for ever.
     const stillResident = async (): Promise<boolean> => {
       if (replica.resident === null && this.#attendance.hasCallers) await replica.load()
@@ -207,11 +207,12 @@ export class ShardService {
     }
     const handler = {
       async apply(sequence: number, bytes: Uint8Array, behind: number): Promise<void> {
-        caughtUp = behind === 0
+        lastBehind = behind
         if (await stillResident()) await replica.apply(sequence, bytes, behind)
       },
       idle: async (): Promise<boolean> => {
         if (follower.following) this.#copy.markWhole()
+        const caughtUp = lastBehind === 0 && follower.following
         const more = (await stillResident()) && (await replica.tidy(caughtUp || replica.checkpointWanted))
         follower.notify()
         return more
