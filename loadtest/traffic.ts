@@ -20,6 +20,7 @@ export interface StreamOptions {
   quiet?: boolean
   edgeUrl?: string
   connections?: number
+  budgetMs?: number
 }
 
 /** How long a connection is taken to be busy at worst. Beyond that, arrivals wait and are timed as late. */
@@ -54,11 +55,17 @@ export class Traffic {
     await this.runClosed('answer', 1, 3, PATIENT)
   }
 
-  /** Whole responses a second while the edge is kept busy, with a budget too large to degrade anything. */
+  /** The latest measure of it. */
   async capacity(route: Route): Promise<number> {
-    const known = this.#capacities.get(route)
-    if (known !== undefined) return known
-    const seconds = this.seconds(route === 'search' ? 15 : 25)
+    return this.#capacities.get(route) ?? this.measureCapacity(route)
+  }
+
+  /**
+   * Whole responses a second while the edge is kept busy, with a budget too large to degrade anything.
+   * A shared machine's speed drifts by a third within minutes, so measure just before the run that uses it.
+   */
+  async measureCapacity(route: Route): Promise<number> {
+    const seconds = this.seconds(route === 'search' ? 8 : 15)
     const samples = await this.runClosed(route, SATURATING_CONNECTIONS[route], seconds, PATIENT)
     // Counted from one response to another, once the pipeline is full.
     const [first, ...rest] = samples.sort((a, b) => a.endMs - b.endMs).slice(Math.floor(samples.length / 10))
@@ -75,7 +82,7 @@ export class Traffic {
       ...this.#target(route, options),
       connections: options.connections ?? Math.max(CONNECTIONS_MIN, Math.ceil(peak * BUSY_SECONDS[route])),
       seconds: phases.reduce((total, { seconds }) => total + seconds, 0),
-      requests: this.#arrivals(phases).map((atMs) => ({ atMs, body: this.body(route) })),
+      requests: this.#arrivals(phases).map((atMs) => ({ atMs, body: this.body(route, options.budgetMs) })),
     }
   }
 

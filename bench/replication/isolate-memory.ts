@@ -1,6 +1,8 @@
 import { EventEmitter, once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import WebSocket from 'ws'
+import { startPlainEdge } from '../../test/support/plain-edge.ts'
+import type { TestStack } from '../../test/support/stack.ts'
 
 const SAMPLE_EVERY_MS = 5
 
@@ -28,7 +30,7 @@ export interface MemoryReading {
 const total = ({ heapBytes, wasmBytes }: MemoryReading): number => heapBytes + wasmBytes
 
 /** Watches an edge that has served no request yet, through workerd's inspector. */
-export async function watchIsolate(inspectorUrl: string) {
+async function watchIsolate(inspectorUrl: string) {
   const socket = new WebSocket(inspectorUrl)
   await once(socket, 'open')
   const replies = new EventEmitter()
@@ -77,4 +79,15 @@ export async function watchIsolate(inspectorUrl: string) {
   }
 
   return { during, close: () => socket.close() }
+}
+
+/** The memory of a new process of a stopped edge, while `work` runs against it. */
+export async function edgeMemoryDuring(stack: TestStack, region: string, work: () => Promise<unknown>) {
+  const { inspectorUrl, stop } = await startPlainEdge(stack, region, true)
+  try {
+    const isolate = await watchIsolate(inspectorUrl)
+    return await isolate.during(work).finally(isolate.close)
+  } finally {
+    await stop()
+  }
 }

@@ -3,15 +3,16 @@ import { cpSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import pLimit from 'p-limit'
 import { DataFolder } from '../../cli/data/data-folder.ts'
-import { readRows, TENANT } from '../../loadtest/rig/corpus.ts'
+import { TENANT } from '../../loadtest/rig/corpus.ts'
 import { loadedFolder, partsOf } from '../../loadtest/rig/loaded-folder.ts'
 import { assert } from '../../shared/errors.ts'
+import { withPlainEdge } from '../../test/support/plain-edge.ts'
 import { startTestStack, type TestStack, temporaryFolder } from '../../test/support/stack.ts'
 import type { BenchOptions } from '../main.ts'
-import { watchIsolate } from '../replication/isolate-memory.ts'
+import { edgeMemoryDuring } from '../replication/isolate-memory.ts'
 import { LATENCY_HEADS, latencyCells } from '../replication/latencies.ts'
-import { withPlainEdge } from '../replication/plain-edge.ts'
 import { mebibytes, printTable } from '../shard/report.ts'
+import { readTexts } from '../support/rows.ts'
 import { timeMs } from '../support/timing.ts'
 
 const REGION = 'eu'
@@ -28,10 +29,7 @@ async function search(tenant: Tenant, query: string): Promise<void> {
 }
 
 async function memoryRow(stack: TestStack, label: string, work: () => Promise<unknown>): Promise<string[]> {
-  const { peak, settled } = await withPlainEdge(stack, REGION, async (inspectorUrl) => {
-    const isolate = await watchIsolate(inspectorUrl)
-    return isolate.during(work).finally(isolate.close)
-  })
+  const { peak, settled } = await edgeMemoryDuring(stack, REGION, work)
   const cells = [peak, settled].map(
     ({ heapBytes, wasmBytes }) => `${mebibytes(heapBytes + wasmBytes)} (${mebibytes(wasmBytes)})`,
   )
@@ -87,8 +85,7 @@ async function measureSmall(stack: TestStack, count: number, passages: string[],
 }
 
 export async function run({ collections, quick }: BenchOptions): Promise<void> {
-  const textsOf = async (file: string, count: number) =>
-    (await readRows(join(collections, 'wiki-75k', file), count)).map(({ text }) => text)
+  const textsOf = (file: string, count: number) => readTexts(join(collections, 'wiki-75k', file), count)
   const questions = await textsOf('queries.jsonl', quick ? 20 : SEARCHES)
   const folder = temporaryFolder()
   cpSync(partsOf(await loadedFolder(collections, false)).data, join(folder, 'data'), { recursive: true })

@@ -2,7 +2,6 @@
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { DEFAULT_EMBEDDER, loadTokenizer, prepareModel } from '../../cli/models/prepare.ts'
-import { readRows } from '../../loadtest/rig/corpus.ts'
 import { NearsideClient } from '../../shared/client/client.ts'
 import { assert } from '../../shared/errors.ts'
 import type { TokenCounter } from '../../shared/model/model.ts'
@@ -12,6 +11,7 @@ import { startTestStack, type TestStack } from '../../test/support/stack.ts'
 import type { BenchOptions } from '../main.ts'
 import { LATENCY_HEADS, latencyCells } from '../replication/latencies.ts'
 import { printTable } from '../shard/report.ts'
+import { readRows } from '../support/rows.ts'
 import { timeMs } from '../support/timing.ts'
 
 const DOCUMENT_TOKENS = 40

@@ -1,17 +1,15 @@
 // One shard grown to 500,000 chunks, searched with the default effort on the way.
-import { normalized, seededRandom } from '../../test/shard/vectors.ts'
 import type { BenchOptions } from '../main.ts'
 import { K } from '../shard/engine.ts'
 import { raceQueries } from '../shard/race.ts'
 import { exactNeighbours, recallOf } from '../shard/recall.ts'
 import { mebibytes, printTable } from '../shard/report.ts'
 import { ShardEngine } from '../shard/shard-engine.ts'
+import { blendsOf } from '../support/blends.ts'
 import { loadWikiVectors } from '../support/wiki-vectors.ts'
 
 const SIZE_FACTORS = [1, 3, 10]
 const QUESTIONS = 100
-/** A blend's cosine with its main source is about 0.86. */
-const BLEND_WEIGHT = 0.6
 
 export async function run({ collections, quick }: BenchOptions): Promise<void> {
   const wiki = await loadWikiVectors(collections, { passages: quick ? 2000 : 50_000, questions: QUESTIONS })
@@ -23,7 +21,7 @@ export async function run({ collections, quick }: BenchOptions): Promise<void> {
     const rows = []
     for (const size of SIZE_FACTORS.map((factor) => factor * wiki.vectors.length)) {
       const first = vectors.length
-      while (vectors.length < size) vectors.push(draw())
+      while (vectors.length < size) vectors.push(draw().vector)
       const insertMs = await shard.insert(first, vectors.slice(first))
       const truth = exactNeighbours(vectors, wiki.queries)
       const searches = [K, 100].map((depth) => () => shard.search({ depth }))
@@ -49,16 +47,5 @@ export async function run({ collections, quick }: BenchOptions): Promise<void> {
     printTable(['Chunks', ...searchHeads, 'Inserts/s', 'MiB', 'Bytes each', 'Load, ms'], rows)
   } finally {
     await shard.close()
-  }
-}
-
-/** Blends of two real vectors keep the shape of real data, and real questions can be asked of them. */
-function blendsOf(sources: Float32Array[]): () => Float32Array {
-  const random = seededRandom(1)
-  const pick = (): Float32Array => sources[Math.floor(random() * sources.length)]
-  return () => {
-    const [blend, other] = [pick().slice(), pick()]
-    for (let index = 0; index < blend.length; index++) blend[index] += BLEND_WEIGHT * other[index]
-    return normalized(blend)
   }
 }

@@ -1,11 +1,9 @@
-import { createReadStream } from 'node:fs'
 import { join } from 'node:path'
-import { createInterface } from 'node:readline'
-import { createGunzip } from 'node:zlib'
 import { openEmbedder } from '../../cli/models/pool.ts'
 import { DEFAULT_EMBEDDER, prepareModel } from '../../cli/models/prepare.ts'
 import { userCachePath } from '../../cli/user-cache.ts'
 import type { Embedder, TextKind, TokenCounter } from '../../shared/model/model.ts'
+import { readTexts } from './rows.ts'
 
 export interface WikiVectors {
   /** Whole passages, and the vectors of their openings. */
@@ -35,16 +33,6 @@ export async function loadWikiVectors(
   } finally {
     await embedder.close()
   }
-}
-
-async function readTexts(file: string, count: number): Promise<string[]> {
-  const stored = createReadStream(file)
-  const input = file.endsWith('.gz') ? stored.pipe(createGunzip()) : stored
-  stored.on('error', (error) => input.destroy(error))
-  const texts: string[] = []
-  for await (const line of createInterface({ input })) if (texts.push(JSON.parse(line).text) === count) break
-  stored.destroy()
-  return texts
 }
 
 /** The whole words that fit in the first tokens. */

@@ -13,24 +13,20 @@ export interface MiniflareEdgeOptions {
   assetsDir: string
   storageDir: string
   address: Address
-  /** Opens the Chrome DevTools protocol on this port; 0 takes a free one. */
-  inspectorPort?: number
 }
 
 /** `stop` is safe at any moment: a replica commits each change with its position. */
 export interface MiniflareEdge extends Omit<RunningMiniflare, 'miniflare'> {
   url: string
   variables: Record<string, string>
-  inspectorUrl: string | undefined
 }
 
 export async function startMiniflareEdge(options: MiniflareEdgeOptions): Promise<MiniflareEdge> {
-  const { bundle, variables, assetsDir, storageDir, address, inspectorPort } = options
+  const { bundle, variables, assetsDir, storageDir, address } = options
   const { miniflare, ...running } = await startMiniflare({
     // Stored objects are found by this name.
     name: 'nearside-edge',
     host: address.host,
-    inspectorPort,
     compatibilityDate: COMPATIBILITY_DATE,
     compatibilityFlags: COMPATIBILITY_FLAGS,
     modulesRoot: bundle.folder,
@@ -53,6 +49,5 @@ export async function startMiniflareEdge(options: MiniflareEdgeOptions): Promise
     ...running,
     variables,
     url: httpUrl({ host: address.host, port: Number(port) }),
-    inspectorUrl: inspectorPort === undefined ? undefined : (await miniflare.getInspectorURL()).href,
   }
 }

@@ -45,8 +45,6 @@ export interface StackOptions {
   threads?: number
   vectorCache?: string
   logLevel?: LogLevel
-  /** Opens each edge to a profiler. */
-  inspect?: boolean
   /** Laid over the stack's own settings for each tier. An edge's are read again when it restarts. */
   edge?: Partial<EdgeSettingsInput>
   replica?: Partial<ReplicaSettingsInput>
@@ -177,7 +175,6 @@ async function runEdge(
       assetsDir: options.data.path('assets'),
       storageDir: options.data.path('edges', region),
       address: addressOf(site.edgePorts[region].port, before),
-      inspectorPort: options.inspect ? 0 : undefined,
     }),
   )
 }

@@ -32,6 +32,8 @@ export interface Sample {
   ms: number
   /** 0 when no response came, or a stream broke off. */
   status: number
+  /** Why no response came. */
+  error?: string
   /** The headers `Nearside-Degraded` and `Server-Timing`. */
   degraded?: string
   timing?: string

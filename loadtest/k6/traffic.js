@@ -74,6 +74,7 @@ function send(body, atMs, lateMs) {
     status: isBroken ? 0 : response.status,
     degraded: response.headers['Nearside-Degraded'],
     timing: response.headers['Server-Timing'],
+    error: response.status === 0 ? response.error : undefined,
     ...ending,
   }
   console.log(JSON.stringify(sample))

@@ -1,8 +1,6 @@
 /** The documents under load: whole Wikipedia passages, indexed under the vectors of their openings. */
-import { createReadStream } from 'node:fs'
 import { join } from 'node:path'
-import { createInterface } from 'node:readline'
-import { createGunzip } from 'node:zlib'
+import { readRows } from '../../bench/support/rows.ts'
 import { loadWikiVectors } from '../../bench/support/wiki-vectors.ts'
 import { DEFAULT_EMBEDDER, loadTokenizer, prepareModel } from '../../cli/models/prepare.ts'
 import { VectorCache } from '../../cli/models/vector-cache.ts'
@@ -25,16 +23,6 @@ export interface Corpus {
   documents: Record<string, Upsert[]>
   /** Markdown of one chunk each. */
   spare: string[]
-}
-
-export async function readRows(file: string, count = Number.POSITIVE_INFINITY) {
-  const stored = createReadStream(file)
-  const input = file.endsWith('.gz') ? stored.pipe(createGunzip()) : stored
-  stored.on('error', (error) => input.destroy(error))
-  const rows: Array<{ title: string; text: string }> = []
-  for await (const line of createInterface({ input })) if (rows.push(JSON.parse(line)) === count) break
-  stored.destroy()
-  return rows
 }
 
 const literal = (text: string): string =>

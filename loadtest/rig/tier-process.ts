@@ -7,20 +7,29 @@ import { DEFAULT_RERANKER, prepareModel } from '../../cli/models/prepare.ts'
 import { LOOPBACK } from '../../cli/stack/ports.ts'
 import { type StackOptions, startStack } from '../../cli/stack/stack.ts'
 import { startAggregator } from '../../cli/tiers/aggregator-tier.ts'
+import { untilReady } from '../../cli/tiers/edge-worker.ts'
 import { tierLogger } from '../../cli/tiers/logger.ts'
+import { startPlainEdge } from '../../test/support/plain-edge.ts'
 
 const REGION = 'eu'
+const READY_WAIT_MS = 120_000
 
 export interface Orders {
-  stack: Pick<StackOptions, 'vectorCache' | 'llms' | 'edge' | 'replica' | 'ingest' | 'inspect'>
+  stack: Pick<StackOptions, 'vectorCache' | 'llms' | 'edge' | 'replica' | 'ingest'> & { inspect?: boolean }
   aggregator: Pick<StackOptions, 'llms' | 'port'> & { answer: object }
 }
 
-async function stack(data: DataFolder, order: Orders['stack']) {
+async function stack(data: DataFolder, { inspect, ...order }: Orders['stack']) {
   const options = { data, regions: [REGION], port: 0, threads: 1, logLevel: 'info' as const, ...order }
   const { edges, ingest, nats, stop } = await startStack(options)
-  const { url: edgeUrl, pid: edgePid, inspectorUrl } = edges[REGION].current
-  return { stop, edgeUrl, edgePid, inspectorUrl, ingestUrl: ingest.current.url, natsPid: nats.current.pid }
+  await edges[REGION].stop()
+  const edge = await startPlainEdge({ edges, data }, REGION, inspect)
+  await untilReady(edge.url, READY_WAIT_MS)
+  return {
+    ...{ edgeUrl: edge.url, edgePid: edge.pid, inspectorUrl: edge.inspectorUrl },
+    ...{ ingestUrl: ingest.current.url, natsPid: nats.current.pid },
+    stop: () => edge.stop().then(stop),
+  }
 }
 
 async function aggregator(data: DataFolder, { port, ...order }: Orders['aggregator']) {

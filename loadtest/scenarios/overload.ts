@@ -14,7 +14,7 @@ import {
 import { number, type Report } from '../report/report.ts'
 import { TENANT } from '../rig/corpus.ts'
 import type { Rig } from '../rig/rig.ts'
-import { BUDGET_MS, type Route, type Traffic } from '../traffic.ts'
+import { BUDGET_MS, type Traffic } from '../traffic.ts'
 import type { Scenario } from './scenario.ts'
 
 const FLOOD = 3
@@ -23,48 +23,46 @@ const RECOVERY_SECONDS = 6
 const RESETS_AT_ONCE = 25
 /** From before the request is read to after its turn at the processor. */
 const RESET_AFTER_MS_MAX = 150
+/** Leaves a whole rerank the time that it needs on a saturated machine. */
+const ROOMY_BUDGET_MS = 2000
 
-const inTime = (route: Route) => (sample: Sample) => sample.ms <= BUDGET_MS[route]
-
-async function judge(
-  label: string,
-  route: Route,
-  samples: Sample[],
-  seconds: number,
-  { traffic, report }: { traffic: Traffic; report: Report },
-): Promise<void> {
-  const goodput = samples.filter(isWhole).length / seconds / (await traffic.capacity(route))
-  report.run(label, samples, seconds)
-  report.atLeast(`${label}: whole responses, of capacity`, goodput, 0.7, 'share')
-  report.atLeast(
-    `${label}: served within the budget`,
-    shareOf(samples.filter(isServed), inTime(route)),
-    0.99,
-    'share',
-  )
+interface Run {
+  label: string
+  samples: Sample[]
+  seconds: number
+  capacity: number
+  budgetMs: number
 }
 
-function judgeRefusals(label: string, route: Route, samples: Sample[], report: Report): void {
+function judge({ label, samples, seconds, capacity, budgetMs }: Run, report: Report): void {
+  const goodput = samples.filter(isWhole).length / seconds / capacity
+  const timely = shareOf(samples.filter(isServed), ({ ms }) => ms <= budgetMs)
+  report.run(label, samples, seconds)
+  report.atLeast(`${label}: whole responses, of a capacity of ${number(capacity)}`, goodput, 0.7, 'share')
+  report.atLeast(`${label}: served within the budget`, timely, 0.99, 'share')
+}
+
+function judgeRefusals({ label, samples, budgetMs }: Run, report: Report): void {
   const refused = samples.filter(isRefused)
   if (refused.length === 0) return
   const median = `the median is ${number(latencyMs(refused, 50))} ms`
-  report.atMost(`${label}: p99 of refusals (${median})`, latencyMs(refused, 99), BUDGET_MS[route], 'ms')
+  report.atMost(`${label}: p99 of refusals (${median})`, latencyMs(refused, 99), budgetMs, 'ms')
 }
 
-async function flood(route: Route, usualSeconds: number, traffic: Traffic, report: Report): Promise<void> {
-  const capacity = await traffic.capacity(route)
-  const seconds = traffic.seconds(usualSeconds)
+async function searchFlood(traffic: Traffic, report: Report): Promise<void> {
+  const capacity = await traffic.measureCapacity('search')
+  const seconds = traffic.seconds(25)
+  const budgetMs = BUDGET_MS.search
   const phases = [
     { perSecond: FLOOD * capacity, seconds },
-    { perSecond: capacity / 2, seconds: route === 'search' ? RECOVERY_SECONDS : 0 },
+    { perSecond: capacity / 2, seconds: RECOVERY_SECONDS },
   ]
-  const connections = route === 'search' ? CONNECTIONS : undefined
-  const samples = await runK6([traffic.open(route, phases, { connections })])
-  const label = `${route === 'search' ? 'Search' : 'First token'} at ${FLOOD}× capacity`
-  await judge(label, route, between(samples, 0, seconds), seconds, { traffic, report })
-  judgeRefusals(label, route, between(samples, 0, seconds), report)
-  if (route === 'answer') return
-  const wellAtMs = firstGoodSecondMs(samples, seconds * 1000, (one) => isWhole(one) && inTime(route)(one))
+  const all = await runK6([traffic.open('search', phases, { connections: CONNECTIONS })])
+  const samples = between(all, 0, seconds)
+  const run = { label: `Search at ${FLOOD}× capacity`, samples, seconds, capacity, budgetMs }
+  judge(run, report)
+  judgeRefusals(run, report)
+  const wellAtMs = firstGoodSecondMs(all, seconds * 1000, (one) => isWhole(one) && one.ms <= budgetMs)
   report.atMost(
     'Recovery, to a second with every search whole and in time',
     wellAtMs - seconds * 1000,
@@ -73,16 +71,35 @@ async function flood(route: Route, usualSeconds: number, traffic: Traffic, repor
   )
 }
 
-async function manyConnections(traffic: Traffic, report: Report): Promise<void> {
-  const seconds = traffic.seconds(20)
-  const label = `Search on ${CONNECTIONS} connections`
-  const patient = await traffic.runClosed('search', CONNECTIONS, seconds)
-  await judge(label, 'search', patient, seconds, { traffic, report })
-  judgeRefusals(label, 'search', patient, report)
+async function answerFlood(
+  label: string,
+  traffic: Traffic,
+  report: Report,
+  budgetMs?: number,
+): Promise<void> {
+  const capacity = await traffic.measureCapacity('answer')
+  const flood = { perSecond: FLOOD * capacity, seconds: traffic.seconds(25) }
+  const samples = await runK6([traffic.open('answer', [flood], { budgetMs })])
+  const run = { label, samples, seconds: flood.seconds, capacity, budgetMs: budgetMs ?? BUDGET_MS.answer }
+  judge(run, report)
+  judgeRefusals(run, report)
+}
 
-  const eager = await traffic.runClosed('search', CONNECTIONS, seconds, { eager: true })
-  await judge('The same, ignoring Retry-After', 'search', eager, seconds, { traffic, report })
-  const heldMs = number(latencyMs(eager.filter(isRefused), 50))
+async function crowd(label: string, traffic: Traffic, eager: boolean): Promise<Run> {
+  const capacity = await traffic.measureCapacity('search')
+  const seconds = traffic.seconds(20)
+  const samples = await traffic.runClosed('search', CONNECTIONS, seconds, { eager })
+  return { label, samples, seconds, capacity, budgetMs: BUDGET_MS.search }
+}
+
+async function manyConnections(traffic: Traffic, report: Report): Promise<void> {
+  const patient = await crowd(`Search on ${CONNECTIONS} connections`, traffic, false)
+  judge(patient, report)
+  judgeRefusals(patient, report)
+
+  const eager = await crowd('The same, ignoring Retry-After', traffic, true)
+  judge(eager, report)
+  const heldMs = number(latencyMs(eager.samples.filter(isRefused), 50))
   report.note(
     `Clients that ignore \`Retry-After\` are not refused quickly: their median refusal took ${heldMs} ms.`,
   )
@@ -131,12 +148,16 @@ async function resets(rig: Rig, traffic: Traffic, report: Report): Promise<void>
 export const overload: Scenario = {
   title: 'Overload',
   async run(rig, traffic, report) {
-    await flood('search', 25, traffic, report)
+    await searchFlood(traffic, report)
     await manyConnections(traffic, report)
     await neighbours(traffic, report)
     await resets(rig, traffic, report)
-    await flood('answer', 25, traffic, report)
-    const [searches, answers] = [await traffic.capacity('search'), await traffic.capacity('answer')]
-    report.note(`Capacity is ${number(searches)} searches or ${number(answers)} answers a second.`)
+    await answerFlood(`First token at ${FLOOD}× capacity`, traffic, report)
+    await answerFlood(
+      `The same, with a budget of ${ROOMY_BUDGET_MS / 1000} s`,
+      traffic,
+      report,
+      ROOMY_BUDGET_MS,
+    )
   },
 }

@@ -25,8 +25,8 @@ export const soak: Scenario = {
   title: 'Search during a soak with churn',
   async run(rig, traffic, report) {
     const seconds = traffic.seconds(WINDOW_SECONDS)
-    const searching = { perSecond: (await traffic.capacity('search')) / 2, seconds }
-    const answering = { perSecond: (await traffic.capacity('answer')) / 20, seconds }
+    const searching = { perSecond: (await traffic.measureCapacity('search')) / 2, seconds }
+    const answering = { perSecond: (await traffic.measureCapacity('answer')) / 20, seconds }
     const windows: Window[] = []
     const rows: string[][] = []
     const all: Sample[] = []
