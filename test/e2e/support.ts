@@ -1,5 +1,7 @@
 import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
+import { jetstream } from '@nats-io/jetstream'
+import { connect } from '@nats-io/transport-node'
 import { vi } from 'vitest'
 import { connectAs } from '../../cli/nats/connections.ts'
 import { Miniflare } from '../../cli/stack/miniflare.ts'
@@ -7,12 +9,25 @@ import { COMPATIBILITY_DATE } from '../../cli/tiers/edge-worker.ts'
 import { Link } from '../../shared/replication/link.ts'
 import { type TestStack, temporaryFolder } from '../support/stack.ts'
 
+export const MODES = ['hybrid', 'vector', 'keyword']
+
 export const upsert = (id: string, text: string, fields = {}) => ({ op: 'upsert', id, text, ...fields })
 export const remove = (id: string, version?: number) => ({ op: 'delete', id, version })
 export const statuses = ({ results }) => results.map(({ status }) => status)
 
 export const eventually = <Value>(check: () => Promise<Value> | Value) =>
   vi.waitFor(check, { timeout: 60_000, interval: 100 })
+
+/** Publishes as a pipeline would, at the address that the stack prints. */
+export async function publish(stack: TestStack, subject: string, ...bodies: unknown[]) {
+  const connection = await connect({ servers: stack.addresses.nats })
+  try {
+    for (const body of bodies)
+      await jetstream(connection).publish(subject, typeof body === 'string' ? body : JSON.stringify(body))
+  } finally {
+    await connection.close()
+  }
+}
 
 export async function asNatsUser<Value>(
   stack: TestStack,

@@ -1,31 +1,16 @@
-import { jetstream } from '@nats-io/jetstream'
-import { connect } from '@nats-io/transport-node'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { newSigningKey, signToken } from '../../cli/keys/signing-keys.ts'
 import { DEFAULT_EMBEDDER } from '../../cli/models/prepare.ts'
 import { Table } from '../../ingest/stores/table.ts'
 import { Tenants } from '../../ingest/stores/tenants.ts'
 import { changesSubject, descriptorSubject, regionStreams } from '../../shared/replication/subjects.ts'
 import { call, startTestStack, type TestStack } from '../support/stack.ts'
-import { asNatsUser, eventually, filesHolding, remove, statuses, storedText, upsert } from './support.ts'
-
-const MODES = ['hybrid', 'vector', 'keyword']
+import { asNatsUser, eventually, MODES, publish, remove, statuses, storedText, upsert } from './support.ts'
 
 let stack: TestStack
 beforeAll(async () => {
   stack = await startTestStack({ ingest: { shardChunksMax: 400, tenantsAtOnceMax: 2 } })
 })
 afterAll(() => stack?.close())
-
-async function publish(subject: string, ...bodies: unknown[]) {
-  const connection = await connect({ servers: stack.addresses.nats })
-  try {
-    for (const body of bodies)
-      await jetstream(connection).publish(subject, typeof body === 'string' ? body : JSON.stringify(body))
-  } finally {
-    await connection.close()
-  }
-}
 
 describe('a write', () => {
   it('is searchable at every edge with its token, with the fields that it was given', async () => {
@@ -179,13 +164,14 @@ describe('a write', () => {
   it('comes over NATS too, where a bad message blocks nothing', async () => {
     const acme = await stack.tenant('bus.1')
     await publish(
+      stack,
       changesSubject('bus.1'),
       upsert('a', 'Sent by a pipeline.'),
       '{not json',
       upsert('b', 'Also sent.'),
       remove('a'),
     )
-    await publish('nearside.changes.%zz', upsert('c', 'For nobody.'))
+    await publish(stack, 'nearside.changes.%zz', upsert('c', 'For nobody.'))
     await eventually(async () => expect(await acme.find('sent', {}, 'apac')).toEqual(['b']))
     await eventually(async () => {
       const { rejected } = JSON.parse((await stack.cli('status', '--json')).stdout)
@@ -225,7 +211,7 @@ describe('a write', () => {
         const { value, revision } = await tenants.get(name)
         value.generation.model.fingerprint = 'f'.repeat(64)
         await tenants.put(value, revision)
-        await publish(changesSubject(name), upsert('a', 'Waiting for a model.'))
+        await publish(stack, changesSubject(name), upsert('a', 'Waiting for a model.'))
       }
     })
     await stack.ingest.restart()
@@ -236,9 +222,9 @@ describe('a write', () => {
 
   it("takes no tenant's waiting changes with it when it is published to a wildcard", async () => {
     await stack.ingest.stop()
-    await publish('nearside.changes.*', 'to a star')
-    await publish('nearside.changes.>', 'to an arrow')
-    await publish(changesSubject('bystander'), upsert('a', 'Waiting its turn.'))
+    await publish(stack, 'nearside.changes.*', 'to a star')
+    await publish(stack, 'nearside.changes.>', 'to an arrow')
+    await publish(stack, changesSubject('bystander'), upsert('a', 'Waiting its turn.'))
     await stack.ingest.restart()
     const admin = await stack.token('any', ['admin'])
     await eventually(async () => {
@@ -309,123 +295,5 @@ describe('documents', () => {
       await eventually(async () => expect(await storedText(stack, user)).not.toContain('zanzibar'))
     await acme.write(upsert('a', 'A new plan.', { version: 1 }))
     expect((await acme.search({ query: 'plan' })).body.candidates).toMatchObject([{ text: 'A new plan.' }])
-  })
-})
-
-describe('tenants and regions', () => {
-  it('never show in each other', async () => {
-    const [elm, oak] = [await stack.tenant('elm'), await stack.tenant('oak')]
-    for (const [tenant, name] of [
-      [elm, 'elm'],
-      [oak, 'oak'],
-    ] as const) {
-      await tenant.write(
-        ...['eu', 'apac'].map((region) =>
-          upsert(`${name}-${region}`, 'The shop closes at four.', { regions: [region] }),
-        ),
-      )
-    }
-    for (const mode of MODES) {
-      for (const region of ['eu', 'apac']) {
-        expect(await elm.find('shop', { mode }, region)).toEqual([`elm-${region}`])
-        expect(await oak.find('shop', { mode }, region)).toEqual([`oak-${region}`])
-      }
-    }
-    expect((await elm.search({ query: 'shop', tenantId: 'oak' })).status).toBe(403)
-  })
-
-  it("keep a limited document, even its id, out of another region's streams and disks", async () => {
-    const acme = await stack.tenant('resident')
-    await acme.write(upsert('quokka-id', 'The quokka file.', { regions: ['eu'] }))
-    await acme.write(upsert('quokka-id', 'The quokka file, revised.'))
-    expect([await acme.find('quokka', {}, 'eu'), await acme.find('quokka', {}, 'apac')]).toEqual([
-      ['quokka-id'],
-      [],
-    ])
-    expect(await storedText(stack, 'ingest-eu')).toContain('quokka')
-    expect(await storedText(stack, 'ingest-apac')).not.toContain('quokka')
-    expect(filesHolding(stack.data.path('edges', 'eu'), 'quokka')).not.toEqual([])
-    expect(filesHolding(stack.data.path('edges', 'apac'), 'quokka')).toEqual([])
-  })
-
-  it('lose a document that moves away', async () => {
-    const acme = await stack.tenant('moving')
-    for (const [regions, expected] of [
-      [undefined, [1, 1]],
-      [['eu'], [1, 0]],
-      [['apac'], [0, 1]],
-    ]) {
-      await acme.write(upsert('a', 'On the move.', { regions }))
-      expect([
-        (await acme.find('move', {}, 'eu')).length,
-        (await acme.find('move', {}, 'apac')).length,
-      ]).toEqual(expected)
-    }
-  })
-
-  it('send a confined tenant to its own region', async () => {
-    const acme = await stack.tenant('confined')
-    await acme.write(upsert('early', 'Written before the limit.'))
-    expect(await acme.find('written', {}, 'apac')).toEqual(['early'])
-    await acme.admin('PUT', { regions: ['eu'] })
-    const written = await acme.write(
-      upsert('late', 'Written under the limit.'),
-      upsert('b', 'x', { regions: ['apac'] }),
-    )
-    expect(statuses(written)).toEqual(['applied', 'rejected'])
-    const { status, body } = await acme.search({ query: 'written' }, 'apac')
-    expect([status, body.code, body.regions]).toEqual([421, 'wrong_region', ['eu']])
-    await acme.admin('PUT', { regions: null })
-    expect(await acme.find('written', {}, 'apac')).toEqual(['early'])
-  })
-
-  it("are held apart by the broker, whatever an edge's credentials are used for", async () => {
-    await (await stack.tenant('broker')).write(upsert('a', 'A note.'))
-    await asNatsUser(stack, 'edge-apac', async (link) => {
-      expect(await link.last('NEARSIDE_LOG_apac', '>')).not.toBeNull()
-      const attempts = [
-        () => link.last('NEARSIDE_LOG_eu', '>'),
-        () => link.last('NEARSIDE_BODIES', '>'),
-        () =>
-          link.manager.consumers.add('NEARSIDE_SNAPSHOTS_eu', { name: 'c', filter_subject: 'nearside.>' }),
-        () => link.client.publish(changesSubject('broker'), '{}'),
-        () => link.client.publish('nearside.log.apac.broker.g.0', '{}'),
-        () => link.manager.streams.purge('NEARSIDE_LOG_apac'),
-      ]
-      for (const attempt of attempts) await expect(attempt()).rejects.toThrow(/permissions violation/i)
-    })
-    await expect(publish('nearside.requests.broker', { deleteTenant: true })).rejects.toThrow(
-      /permissions violation/i,
-    )
-  })
-})
-
-describe('a token', () => {
-  it('is refused when missing, expired, forged or of the wrong scope', async () => {
-    const claims = { tenant: 'elm', scopes: ['query', 'write'], ttlSeconds: 60 }
-    const own = await stack.token('elm')
-    const { kid } = JSON.parse(Buffer.from(own.split('.')[0], 'base64url').toString())
-    const forged = await signToken({ ...(await newSigningKey()), kid }, claims)
-    const expired = await stack.token('elm', claims.scopes, { ttlSeconds: -3600 })
-    const search = (token) =>
-      call(`${stack.addresses.edges.eu}/v1/search`, token, { query: 'shop', budgetMs: 60_000 })
-    const write = (token) => call(`${stack.addresses.ingest}/v1/changes`, token, { changes: [] })
-    for (const send of [search, write]) {
-      const replies = await Promise.all([own, null, expired, forged].map(send))
-      expect(replies.map(({ status }) => status)).toEqual([200, 401, 401, 401])
-    }
-    expect((await search(await stack.token('elm', ['write']))).status).toBe(403)
-    expect((await write(await stack.token('elm', ['query']))).status).toBe(403)
-    expect((await write(await stack.token('elm', ['write'], { filter: { shelf: 'x' } }))).status).toBe(403)
-    expect((await call(`${stack.addresses.ingest}/v1/status`, own)).status).toBe(403)
-  })
-
-  it("for a write is refused if it is another tenant's, and times out if the write has not come", async () => {
-    const [ash, yew] = [await stack.tenant('ash'), await stack.tenant('yew')]
-    const { writeToken } = await ash.write(upsert('a', 'A note.'))
-    expect((await yew.search({ query: 'note', writeToken })).body.code).toBe('invalid_write_token')
-    const future = writeToken.split('.').with(2, 'zzzzzzzzz').join('.')
-    const { status, body, headers } = await ash.search({ query: 'note', writeToken: future, budgetMs: 300 })
-    expect([status, body.code, headers.has('retry-after')]).toEqual([503, 'not_caught_up', true])
   })
 })
