@@ -5,11 +5,14 @@ import { createHash } from 'node:crypto'
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { WORKER_BUNDLING } from './worker-bundling.js'
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 
 const NODE_FOLDERS = ['shared', 'ingest', 'aggregator', 'cli']
-const BUILD_INPUTS = ['scripts/build.js', 'package-lock.json'].filter((file) => existsSync(file))
+const BUILD_INPUTS = ['scripts/build.js', 'scripts/worker-bundling.js', 'package-lock.json'].filter((file) =>
+  existsSync(file),
+)
 
 function filesUnder(...folders) {
   return folders
@@ -83,18 +86,12 @@ async function buildWorkers() {
     await build({
       entryPoints: [entry],
       outfile: `dist/worker/${basename(entry, '.ts')}/index.js`,
-      bundle: true,
-      format: 'esm',
-      target: 'es2024',
-      conditions: ['workerd', 'worker', 'browser'],
-      external: ['cloudflare:*'],
-      loader: { '.wasm': 'copy', '.html': 'text' },
+      ...WORKER_BUNDLING,
       assetNames: '[name]',
       // The script's text stays in the isolate's heap. Names are kept, for stack traces.
       minifyWhitespace: true,
       lineLimit: 500,
       legalComments: 'external',
-      logLevel: 'warning',
     })
   }
 }

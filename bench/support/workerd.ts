@@ -1,6 +1,8 @@
 import { join, resolve } from 'node:path'
 import { build } from 'esbuild'
 import { Miniflare, type WorkerOptions } from 'miniflare'
+import { COMPATIBILITY_DATE } from '../../cli/tiers/edge-worker.ts'
+import { WORKER_BUNDLING } from '../../scripts/worker-bundling.js'
 
 export interface WorkerdOptions {
   /** Served to the Worker as `env.ASSETS`, through the same machinery as deployed static assets. */
@@ -24,19 +26,13 @@ export async function startWorkerd(entry: string, options: WorkerdOptions = {}):
     entryPoints: [entry],
     outfile: join(root, 'index.js'),
     write: false,
-    bundle: true,
-    format: 'esm',
-    target: 'es2024',
-    conditions: ['workerd', 'worker', 'browser'],
-    external: ['cloudflare:*'],
-    loader: { '.wasm': 'copy', '.html': 'text' },
-    logLevel: 'warning',
+    ...WORKER_BUNDLING,
   })
   const scripts = outputFiles.filter(({ path }) => path.endsWith('.js'))
   const kernels = outputFiles.filter(({ path }) => path.endsWith('.wasm'))
   const miniflare = new Miniflare({
     cf: false,
-    compatibilityDate: '2026-04-01',
+    compatibilityDate: COMPATIBILITY_DATE,
     modulesRoot: root,
     modules: [
       ...scripts.map(({ path, text }) => ({ type: 'ESModule', path, contents: text })),
