@@ -25,6 +25,7 @@ const CHUNK_WORDS = 20
 const DOCUMENT_CHUNKS = 50
 const BATCH_DOCUMENTS = 40
 const EDGE_BYTES_MAX = 2 ** 30
+const IDLE_AFTER_MS = 3_600_000
 const STARTS = 3
 /** Each is a search that waits up to a minute for the last write. */
 const WAITS_MAX = 60
@@ -70,10 +71,13 @@ async function writeAll(tenant: Tenant, documents: object[]): Promise<void> {
 async function searchAll(tenant: Tenant, questions: string[], mode: string) {
   const labels: number[][] = []
   const searchMs: number[] = []
+  // Waits for every shard to load, and to confirm its place in the log.
+  await tenant.find('first', { maxStalenessMs: 0 })
   for (const query of questions) {
     const request = { query, mode, topK: K, maxPerDocument: K, cache: false, writeToken: undefined }
     const { status, body } = await tenant.search(request)
-    assert(status === 200 && body.metrics.degraded.length === 0, `a search is whole (${body.detail})`)
+    const fault = status === 200 ? body.metrics.degraded[0]?.reason : body.detail
+    assert(fault === undefined, `a search is whole (${fault})`)
     labels.push(body.candidates.map(({ id }) => id.split('#').reduce((sum, part) => sum + Number(part), 0)))
     searchMs.push(body.metrics.stagesMs.search)
   }
@@ -120,7 +124,8 @@ export async function run({ collections, quick }: BenchOptions): Promise<void> {
     const stack = await startTestStack({
       regions: [REGION],
       vectorCache,
-      replica: { pinned: [TENANT], memoryBytesMax: EDGE_BYTES_MAX },
+      // Not pinned: an alarm would load the shards before their memory is watched.
+      replica: { idleAfterMs: IDLE_AFTER_MS, memoryBytesMax: EDGE_BYTES_MAX },
     })
     try {
       await stack.edges[REGION].stop()
