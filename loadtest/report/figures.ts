@@ -29,6 +29,15 @@ export function between(samples: readonly Sample[], fromSeconds: number, toSecon
   return samples.filter(({ atMs }) => atMs >= fromSeconds * 1000 && atMs < toSeconds * 1000)
 }
 
+/** Each step down the ladder and how many responses took it, commonest first. */
+export function stepCounts(samples: readonly Sample[]): Array<[step: string, count: number]> {
+  const counts = new Map<string, number>()
+  for (const step of samples.flatMap(({ degraded }) => degraded?.split(', ') ?? [])) {
+    counts.set(step, (counts.get(step) ?? 0) + 1)
+  }
+  return [...counts].sort((a, b) => b[1] - a[1])
+}
+
 /** How long each response says that it spent in a stage. */
 export function stageMs(samples: readonly Sample[], stage: string): number[] {
   const pattern = new RegExp(`\\b${stage};dur=([\\d.]+)`)

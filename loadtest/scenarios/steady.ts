@@ -1,5 +1,14 @@
 import { runK6, type Sample } from '../k6/run.ts'
-import { isServed, isWhole, latencyMs, medianOfTicks, ofStream, shareOf, stageMs } from '../report/figures.ts'
+import {
+  isServed,
+  isWhole,
+  latencyMs,
+  medianOfTicks,
+  ofStream,
+  shareOf,
+  stageMs,
+  stepCounts,
+} from '../report/figures.ts'
 import { number, type Report } from '../report/report.ts'
 import type { Rig } from '../rig/rig.ts'
 import { BUDGET_MS, type Traffic } from '../traffic.ts'
@@ -64,7 +73,8 @@ async function answers(traffic: Traffic, report: Report): Promise<void> {
   report.run('First token at half capacity', samples, half.seconds)
   report.atMost('First token p99', latencyMs(samples.filter(isServed), 99), BUDGET_MS.answer, 'ms')
   report.atLeast('Answers reranked and from the LLM', shareOf(samples, isRerankedLlmAnswer), 0.95, 'share')
-  report.note(`Capacity is ${number(capacity)} answers a second.`)
+  const steps = stepCounts(samples).map(([step, count]) => `${count} \`${step}\``)
+  report.note(`Capacity was ${number(capacity)} answers a second. Degraded: ${steps.join(', ') || 'none'}.`)
 }
 
 export const steady: Scenario = {

@@ -1,6 +1,12 @@
 import { expect, it } from 'vitest'
 import { latencyChart } from '../../loadtest/report/chart.ts'
-import { firstGoodSecondMs, isWhole, medianOfTicks, percentile } from '../../loadtest/report/figures.ts'
+import {
+  firstGoodSecondMs,
+  isWhole,
+  medianOfTicks,
+  percentile,
+  stepCounts,
+} from '../../loadtest/report/figures.ts'
 import { Report } from '../../loadtest/report/report.ts'
 import { openWanLink } from '../../loadtest/rig/wan-link.ts'
 import { Traffic } from '../../loadtest/traffic.ts'
@@ -30,6 +36,14 @@ it('dates a recovery from the last bad request before a good second', () => {
       isWhole,
     ),
   ).toBe(Number.POSITIVE_INFINITY)
+})
+
+it('counts each step of degradation apart', () => {
+  const samples = [{ degraded: 'llm:deadline, rerank:shallow' }, {}, { degraded: 'rerank:shallow' }]
+  expect(stepCounts(samples)).toEqual([
+    ['rerank:shallow', 2],
+    ['llm:deadline', 1],
+  ])
 })
 
 it('misses a target that nothing was measured for, and never rounds a share up to one', () => {
