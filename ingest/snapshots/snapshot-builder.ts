@@ -83,7 +83,7 @@ async function applyLog(
   for await (const { entry, cursor } of entriesAfterBase(job)) {
     const commit = await applier.stage(entry, pause)
     commit()
-    shard.maintain()
+    shard.maintain({ thorough: false })
     for (const [at, record] of entry.records.entries()) {
       if (record.op === 'upsert' && record.firstChunk === 0) begunAt = placeOf(cursor, at)
       if (record.op === 'delete' || record.last)

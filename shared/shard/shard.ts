@@ -144,10 +144,11 @@ export class Shard {
   /**
    * Does a few milliseconds of repairing the graph, freeing memory and merging postings, and says whether
    * more may remain. Writes do their own share, so memory stays bounded even if this is never called.
+   * Between writes, pass `thorough: false`: a few deleted vectors then wait to share one pass over the graph.
    */
-  maintain(): boolean {
+  maintain({ thorough = true }: { thorough?: boolean } = {}): boolean {
     const { vectors, keywords, metadata } = this.#open()
-    const worked = vectors.maintain() || keywords.maintain() || metadata.maintain()
+    const worked = vectors.maintain(thorough) || keywords.maintain() || metadata.maintain()
     if (worked) this.#revision += 1
     return worked
   }

@@ -22,6 +22,8 @@ const SLICE_COMPONENTS = 10_000_000
 const SLICE_BATCHES = 64
 /** Once this share of the nodes is dead, each insertion pays for a slice of the sweep. */
 const DEAD_SHARE_MAX = 1 / 24
+/** A sweep visits every node however few are dead, so one that can wait starts only at this share. */
+const DEAD_SHARE_MIN = 1 / 256
 /** Growing moves only the columns, some 20 bytes a node, so small steps are cheap. */
 const GROWTH_SHARE = 1 / 128
 /** A WASM memory cannot shrink. Below this use of its capacity, the graph moves to a smaller one. */
@@ -137,10 +139,12 @@ export class VectorIndex {
   }
 
   /** One slice of repair, or else of shrinking. Returns whether there was any to do. */
-  maintain(): boolean {
+  maintain(thorough: boolean): boolean {
     const kernel = this.#memory.open()
-    if (kernel.deadCount() > 0) this.#sweepSlice(kernel)
-    else if (isSparse(kernel)) this.#shrinkSlice()
+    const sparse = isSparse(kernel)
+    const deadAllowed = thorough || sparse ? 0 : kernel.nodeCount() * DEAD_SHARE_MIN
+    if (kernel.deadCount() > deadAllowed) this.#sweepSlice(kernel)
+    else if (sparse) this.#shrinkSlice()
     else return false
     return true
   }

@@ -1,4 +1,7 @@
 import { describe, expect, test } from 'vitest'
+import { loadShardKernel } from '../../cli/shard-kernel.ts'
+import { quantize } from '../../shared/shard/sq8.ts'
+import { VectorIndex } from '../../shared/shard/vector-index.ts'
 import { documentOf, ShardPair, settle, THROUGH_GRAPH, times } from './setup.ts'
 import { axis, clusteredVectors, near, randomVector, seededRandom } from './vectors.ts'
 
@@ -124,6 +127,26 @@ test('five replacements of everything, with no pause for maintenance, cost neith
   const queries = times(200, draw)
   expect(churned.recall(queries, NARROW)).toBeGreaterThan(fresh.recall(queries, NARROW) - 0.01)
   expect(churned.shard.bytes).toBeLessThan(fresh.shard.bytes * 1.2)
+})
+
+test('maintenance between writes sweeps for many deletes at once, and leaves the rest to a thorough one', () => {
+  const draw = clusteredVectors(7, DIMENSION, 10)
+  const index = new VectorIndex(loadShardKernel(), DIMENSION)
+  const put = (slot) => {
+    index.add(slot, quantize(draw()))
+    index.reveal(slot)
+  }
+  times(5000, put)
+  const sweptAfter = []
+  for (let slot = 0; slot < 70; slot++) {
+    index.remove(slot)
+    put(slot)
+    if (index.maintain(false)) sweptAfter.push(slot + 1)
+    while (index.maintain(false));
+  }
+  // One node in 256 is twenty of these.
+  expect(sweptAfter).toEqual([20, 40, 60])
+  expect(index.maintain(true)).toBe(true)
 })
 
 describe('filters', () => {

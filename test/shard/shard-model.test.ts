@@ -10,7 +10,7 @@ const step = fc.oneof(
   { weight: 5, arbitrary: fc.record({ op: fc.constant('commit'), pick: fc.nat() }) },
   fc.record({ op: fc.constant('abort'), pick: fc.nat() }),
   { weight: 2, arbitrary: fc.record({ op: fc.constant('delete'), id }) },
-  fc.record({ op: fc.constantFrom('maintain', 'settle', 'reload') }),
+  fc.record({ op: fc.constantFrom('maintain', 'tidy', 'settle', 'reload') }),
 )
 
 test('behaves like its plain twin under any order of writes, maintenance and reloads', async () => {
@@ -41,6 +41,7 @@ test('behaves like its plain twin under any order of writes, maintenance and rel
         }
       } else if (step.op === 'delete') expect(pair.shard.delete(step.id)).toBe(pair.twin.delete(step.id))
       else if (step.op === 'maintain') pair.shard.maintain()
+      else if (step.op === 'tidy') pair.shard.maintain({ thorough: false })
       else if (step.op === 'settle') settle(pair.shard)
       else if (step.op === 'reload' && staged.length === 0) await pair.reload()
 

@@ -99,7 +99,7 @@ export class Replica {
 
   /** One slice of graph repair or clean-up; says whether more remains. */
   async tidy(caughtUp: boolean): Promise<boolean> {
-    const repairing = await this.#change(async ({ applier }) => applier.shard.maintain())
+    const repairing = await this.#change(async ({ applier }) => applier.shard.maintain({ thorough: false }))
     const more = this.#parts.copy.collectGarbage() || repairing
     return (caughtUp && (await this.#checkpointIfDue(JOURNAL_SHARE_MAX))) || more
   }
