@@ -4,6 +4,7 @@ import type { EdgeSettings, EdgeSettingsInput } from '../shared/wire/edge-settin
 import { Edge } from './edge.ts'
 import { configurationOf, type EdgeEnv, readSettings } from './environment.ts'
 import type { Exchange, RouteEnv } from './exchange.ts'
+import { GarbageCollection } from './garbage-collection.ts'
 import type { LoadModel } from './models/edge-model.ts'
 import { ModelHolder } from './pipeline/model-holder.ts'
 import type { Retriever } from './retrieval/retriever.ts'
@@ -77,6 +78,7 @@ function openExchange<Env extends EdgeEnv>(
 /** The stateless edge Worker. It needs the compatibility flag `enable_request_signal`. */
 export function createEdge<Env extends EdgeEnv>(parts: EdgeParts<Env>): ExportedHandler<Env> {
   let built: Built<Env> | undefined
+  const garbage = new GarbageCollection()
   return {
     fetch(request, env, context) {
       try {
@@ -88,7 +90,7 @@ export function createEdge<Env extends EdgeEnv>(parts: EdgeParts<Env>): Exported
       const exchange = openExchange(parts, built, request, context)
       const response = Promise.resolve(built.router.fetch(request, { exchange }))
       // Without this, a reset connection ends the handler where it stands, and no `finally` runs.
-      context.waitUntil(response)
+      context.waitUntil(response.finally(() => garbage.afterRequest()))
       return response
     },
   }

@@ -15,7 +15,8 @@ export interface WorkerdProgram {
 }
 
 // With no limit to press it, V8 lets garbage grow to twice the live heap before it collects.
-const V8_FLAGS = ['--max-semi-space-size=4', '--heap-growing-percent=25']
+// `gc` is for worker/garbage-collection.ts.
+const V8_FLAGS = ['--max-semi-space-size=4', '--heap-growing-percent=25', '--expose-gc']
 
 const quoted = (text: string): string => JSON.stringify(text)
 const list = (items: readonly string[]): string =>
