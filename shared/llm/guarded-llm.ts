@@ -46,6 +46,8 @@ export class GuardedLlm {
   readonly breaker: CircuitBreaker
   readonly inFlight: TokensInFlight
   readonly firstTokenMs: LatencyWindow
+  /** Judges calls with less time than the LLM usually needs, so that their misses shut out no others. */
+  readonly #hurriedBreaker: CircuitBreaker
   readonly #missedMs: LatencyWindow
   readonly #idleTimeoutMs: number
   readonly #retries: RetryBudget
@@ -56,6 +58,7 @@ export class GuardedLlm {
   constructor(settings: LlmSettings, retries: RetryBudget, log: Logger, now: () => number) {
     this.client = new LlmClient(settings)
     this.breaker = new CircuitBreaker(now)
+    this.#hurriedBreaker = new CircuitBreaker(now)
     this.inFlight = new TokensInFlight(settings.tokensInFlightMax, now)
     this.firstTokenMs = new LatencyWindow(now)
     this.#missedMs = new LatencyWindow(now)
@@ -72,8 +75,9 @@ export class GuardedLlm {
   ): Promise<LlmReply<Prompt> | Degradation> {
     const { host } = this.client
     const startedAtMs = this.#now()
-    const verdict = this.breaker.begin(Number.POSITIVE_INFINITY)
-    if (verdict === null && !this.#isPatient(call.deadlineAtMs - startedAtMs)) {
+    const remainingMs = call.deadlineAtMs - startedAtMs
+    const verdict = this.#breakerFor(remainingMs).begin(Number.POSITIVE_INFINITY)
+    if (verdict === null && !this.#isPatient(remainingMs)) {
       const detail = `The LLM at ${host} is being left alone after repeated faults (${this.#lastFault}).`
       return { stage: 'llm', reason: 'circuit_open', detail }
     }
@@ -100,6 +104,11 @@ export class GuardedLlm {
       const detail = `The LLM at ${host} sent no token within ${waitedMs} ms; a larger budgetMs waits longer.`
       return { stage: 'llm', reason: 'deadline', detail }
     }
+  }
+
+  #breakerFor(remainingMs: number): CircuitBreaker {
+    const isHurried = remainingMs < (this.firstTokenMs.quantile(0.5) ?? 0)
+    return isHurried && this.breaker.state === 'closed' ? this.#hurriedBreaker : this.breaker
   }
 
   #isPatient(remainingMs: number): boolean {
