@@ -1,5 +1,5 @@
 import { searchableText } from '../chunking/chunk.ts'
-import type { CrossEncoder, TokenCounter } from '../model/model.ts'
+import type { CrossEncoder, PairScore, TokenCounter } from '../model/model.ts'
 import type { Reading } from './reading.ts'
 import { CONTENDERS_MAX, type Judged, Standings } from './standings.ts'
 import { bestWindow } from './window.ts'
@@ -9,7 +9,7 @@ export type { Judged }
 export interface Reranking {
   /** Every passage, best first. */
   ranking: Judged[]
-  /** What `crossEncoder` read. */
+  /** What `crossEncoder` read, less any pair that it read ahead in vain. */
   tokens: number
   /** Whether `tokensInTime` or `stop` ended the work while it could still have changed the order. */
   shallow: boolean
@@ -73,12 +73,23 @@ function worthReading(standings: Standings, prospectMin: number): Array<{ index:
     .sort((a, b) => b.prospect - a.prospect)
 }
 
-/** One rerank's progress. */
+interface Window {
+  index: number
+  text: string
+  /** With the query's. */
+  tokens: number
+}
+
+/**
+ * One rerank's progress. When time is short, further threads read ahead. Their scores count only once their
+ * round comes, so a whole rerank has the same result on any number of threads.
+ */
 class Reader {
   readonly standings: Standings
   readonly progress = { tokens: 0, shallow: false, truncated: false }
   readonly #reading: Reading
   readonly #options: RerankOptions
+  readonly #begun = new Map<number, Promise<PairScore>>()
 
   constructor(reading: Reading, options: RerankOptions) {
     this.standings = new Standings(reading)
@@ -90,43 +101,83 @@ class Reader {
     const { query, passages } = this.#reading
     const roundSize = Math.max(ROUND_PAIRS_MAX, 4 * this.#options.crossEncoder.concurrency)
     for (let first = 0; first < passages.length; first += roundSize) {
-      const round = passages.slice(first, first + roundSize).map(({ title, headings = [], text }, at) => ({
-        index: first + at,
-        text: searchableText(title, { headings, text }),
-      }))
-      await this.#read(query, round)
+      const texts = passages
+        .slice(first, first + roundSize)
+        .map(({ title, headings = [], text }) => searchableText(title, { headings, text }))
+      for (const [at, score] of (await this.#score(query, texts)).entries()) this.#count(first + at, score)
     }
   }
 
   async readWindows(): Promise<void> {
-    const { crossEncoder, smallCrossEncoder, tokensInTime = () => EFFORT_TOKENS_MAX } = this.#options
-    const { tokenizer } = crossEncoder
+    const { crossEncoder, smallCrossEncoder } = this.#options
     const { standings, progress } = this
-    const query = shortened(this.#reading.query, tokenizer)
+    const query = shortened(this.#reading.query, crossEncoder.tokenizer)
     progress.truncated = query !== this.#reading.query
     if (smallCrossEncoder !== undefined) await this.#skim(query, smallCrossEncoder)
 
-    const pairTokens = SPECIAL_TOKENS + tokenizer.count(query)
+    const queryTokens = SPECIAL_TOKENS + crossEncoder.tokenizer.count(query)
     for (;;) {
+      const contenders = worthReading(standings, PROSPECT_MIN)
       // The leader is read however clear its lead, because its score tells whether anything is relevant.
-      const wanted = worthReading(standings, standings.logits.size === 0 ? 0 : PROSPECT_MIN)
-      const round = []
-      let tokens = progress.tokens
-      for (const { index, prospect } of wanted.slice(0, ROUND_PAIRS_MAX)) {
-        if (prospect < wanted[0].prospect * ROUND_SHARE) break
-        const text = bestWindow(this.#reading.at(index))
-        const isFirst = tokens === 0
-        const own = pairTokens + tokenizer.count(text)
-        tokens += own
-        if (!isFirst && tokens > EFFORT_TOKENS_MAX) break
-        const longestThread = Math.max(own, (tokens - progress.tokens) / crossEncoder.concurrency)
-        if (isFirst || longestThread <= tokensInTime()) round.push({ index, text })
-        else progress.shallow ||= round.length === 0
+      const wanted = standings.logits.size === 0 ? worthReading(standings, 0) : contenders
+      const due = wanted
+        .slice(0, ROUND_PAIRS_MAX)
+        .filter((one) => one.prospect >= wanted[0].prospect * ROUND_SHARE)
+      const ahead = contenders.slice(due.length, due.length + this.#threadsNeeded() - 1)
+      const windows = this.#withinEffort([...due, ...ahead], queryTokens)
+      const round = this.#beginInTime(query, windows).slice(0, due.length)
+      if (round.length === 0) {
+        progress.shallow = windows.length > 0
+        return
       }
-      if (round.length === 0) return
-      // A call for each, so that a stop loses only the scores that are unfinished.
-      await Promise.all(round.map((pair) => this.#read(query, [pair])))
+      await Promise.all(round.map(async ({ index, score }) => this.#count(index, await score)))
     }
+  }
+
+  /** More than one when a single thread could not spend the rest of the effort by the deadline. */
+  #threadsNeeded(): number {
+    const needed = Math.ceil((EFFORT_TOKENS_MAX - this.progress.tokens) / Math.max(1, this.#tokensInTime()))
+    return Math.max(1, Math.min(this.#options.crossEncoder.concurrency, needed))
+  }
+
+  #tokensInTime(): number {
+    return this.#options.tokensInTime?.() ?? Number.POSITIVE_INFINITY
+  }
+
+  #withinEffort(passages: ReadonlyArray<{ index: number }>, queryTokens: number): Window[] {
+    const windows: Window[] = []
+    let spent = this.progress.tokens
+    for (const { index } of passages) {
+      const text = bestWindow(this.#reading.at(index))
+      const tokens = queryTokens + this.#options.crossEncoder.tokenizer.count(text)
+      if (spent > 0 && spent + tokens > EFFORT_TOKENS_MAX) break
+      spent += tokens
+      windows.push({ index, text, tokens })
+    }
+    return windows
+  }
+
+  /** A call for each window, so that a stop loses only the scores that are unfinished. */
+  #beginInTime(
+    query: string,
+    windows: readonly Window[],
+  ): Array<{ index: number; score: Promise<PairScore> }> {
+    const begun = []
+    let queued = 0
+    for (const { index, text, tokens } of windows) {
+      queued += tokens
+      let score = this.#begun.get(index)
+      if (score === undefined) {
+        const longestThread = Math.max(tokens, queued / this.#options.crossEncoder.concurrency)
+        if (this.#begun.size > 0 && longestThread > this.#tokensInTime()) break
+        score = this.#score(query, [text]).then(([only]) => only)
+        // A window that was read ahead may never be awaited.
+        score.catch(() => {})
+        this.#begun.set(index, score)
+      }
+      begun.push({ index, score })
+    }
+    return begun
   }
 
   async #skim(query: string, model: CrossEncoder): Promise<void> {
@@ -137,16 +188,16 @@ class Reader {
     this.standings.addHints(new Map(skimmed.map(({ index }, at) => [index, scores[at].score])))
   }
 
-  async #read(query: string, round: ReadonlyArray<{ index: number; text: string }>): Promise<void> {
+  async #score(query: string, texts: readonly string[]): Promise<PairScore[]> {
     const { crossEncoder, stop } = this.#options
     stop?.throwIfAborted()
-    const texts = round.map(({ text }) => text)
-    const scores = await crossEncoder.score(query, texts, stop)
-    for (const [at, { score, tokens, truncated }] of scores.entries()) {
-      this.standings.logits.set(round[at].index, score)
-      this.progress.tokens += tokens
-      this.progress.truncated ||= truncated
-    }
+    return crossEncoder.score(query, texts, stop)
+  }
+
+  #count(index: number, { score, tokens, truncated }: PairScore): void {
+    this.standings.logits.set(index, score)
+    this.progress.tokens += tokens
+    this.progress.truncated ||= truncated
   }
 }
 
