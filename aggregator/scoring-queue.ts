@@ -34,7 +34,7 @@ interface Entry extends Claim {
   waitingSinceMs: number | null
 }
 
-/** A request that cannot have its whole rerank is admitted only while the wait is under this share of its time. */
+/** Unless it is part of a flood, a request may wait this share of its time even if that cuts its rerank. */
 const SHORT_WAIT_SHARE = 0.25
 /** With fewer, there is nothing to compare. */
 const EARLY_SLICES = 2
@@ -104,6 +104,8 @@ export class ScoringQueue {
       this.#now(),
     )
     if (this.length >= places) return null
+    const isFlooding = isOverloaded && own.length > 0 && claim.priority !== 'high'
+    if (isFlooding && waitMs > Math.max(0, spareMs)) return null
     if (waitMs > Math.max(spareMs, timeMs * SHORT_WAIT_SHARE)) {
       if (isOverloaded || claim.priority === 'low') return null
       entry.earlySlices = EARLY_SLICES

@@ -73,6 +73,14 @@ test('under overload it is refused instead, until soon after the flood has ended
   expect(admitted()).toBe(true)
 })
 
+test('under overload, a flooding tenant is refused a wait that would cut its rerank, and others are not', () => {
+  const queue = new ScoringQueue(1, 100, () => 0)
+  for (let round = 0; round < 3; round += 1) queue.admit(claim({ costMs: 1000 })).release()
+  expect(queue.admit(claim({ costMs: 100 }))).not.toBeNull()
+  expect(queue.admit(claim({ costMs: 1000 }))).toBeNull()
+  expect(queue.admit(claim({ costMs: 1000, tenant: 'oak' }))).not.toBeNull()
+})
+
 test("a quiet tenant goes ahead of another's flood", async () => {
   const { order, submit, free } = busyQueue()
   const all = [...Array.from({ length: 9 }, () => submit('flood')), submit('quiet', { tenant: 'oak' })]
