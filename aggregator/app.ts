@@ -5,6 +5,7 @@ import { NearsideError } from '../shared/errors.ts'
 import { readBody } from '../shared/http/body.ts'
 import { type Operation, openApiDocument } from '../shared/http/openapi.ts'
 import { noSuchRoute, problemResponse } from '../shared/http/problem-response.ts'
+import { refuseWrongMethod } from '../shared/http/wrong-method.ts'
 import type { CrossEncoder } from '../shared/model/model.ts'
 import type { Logger } from '../shared/telemetry/logger.ts'
 import { METRICS_CONTENT_TYPE } from '../shared/telemetry/metrics.ts'
@@ -106,6 +107,7 @@ export function createAggregator(options: AggregatorOptions): Aggregator {
     metrics.requests.add({ route: path, status: String(status) })
     log.debug({ route: path, status, traceparent: traceparentOf(raw) }, 'request')
   })
+  app.use(refuseWrongMethod(app, log))
   app.post(RANK_PATH, ({ req }) => edgeRoutes.rank(req.raw))
   app.post(ANSWER_PATH, ({ req }) => edgeRoutes.answer(req.raw))
   app.post(COHERE_PATH, ({ req }) => cohereRerank(req.raw))

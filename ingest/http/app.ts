@@ -5,6 +5,7 @@ import { cors } from 'hono/cors'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
 import { openApiDocument } from '../../shared/http/openapi.ts'
 import { noSuchRoute, problemResponse } from '../../shared/http/problem-response.ts'
+import { refuseWrongMethod } from '../../shared/http/wrong-method.ts'
 import { METRICS_CONTENT_TYPE } from '../../shared/telemetry/metrics.ts'
 import type { IngestContext } from '../context.ts'
 import { DEBEZIUM_OPERATION, debeziumRoutes } from '../debezium/routes.ts'
@@ -36,6 +37,7 @@ export function ingestApp(context: IngestContext, obstacle: () => string | null)
   const app = new Hono()
   if (corsOrigins.length > 0) app.use(cors({ origin: corsOrigins.includes('*') ? '*' : corsOrigins }))
   return app
+    .use(refuseWrongMethod(app, context.log))
     .get('/healthz', (http) => http.json({ status: 'ok' }))
     .get('/readyz', (http) => {
       const reason = obstacle()

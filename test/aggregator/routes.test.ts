@@ -274,3 +274,9 @@ function deferred() {
   })
   return { promise, resolve }
 }
+
+test('tells a wrong method from an unknown route', async () => {
+  const { status, headers } = await call(`${shared.url}/v1/rerank`, null)
+  expect([status, headers.get('allow')]).toEqual([405, 'POST'])
+  expect((await call(`${shared.url}/v1/nothing`, null)).status).toBe(404)
+})

@@ -266,6 +266,14 @@ describe('documents', () => {
     expect((await acme.send('GET', '/v1/documents/d1')).status).toBe(404)
   })
 
+  it('name the methods that a route takes, when given another', async () => {
+    const { send } = await stack.tenant('methods')
+    const { status, headers, body } = await send('GET', '/v1/changes')
+    expect([status, headers.get('allow'), body.code]).toEqual([405, 'POST', 'method_not_allowed'])
+    expect((await send('PATCH', '/v1/documents/a/b', {})).headers.get('allow')).toContain('PUT')
+    expect((await send('GET', '/v1/nothing')).status).toBe(404)
+  })
+
   it("are not shown to a name's next owner by an edge that missed the delete", async () => {
     const acme = await stack.tenant('handed-on')
     await acme.write(upsert('old', 'The first owner.'))
