@@ -44,7 +44,7 @@ async function readWhole(
   }
   throw new NearsideError(
     'corrupt_data',
-    `The stored text of "${id}" is lost or damaged; delete it and write it again.`,
+    `The stored text of "${id}" in tenant "${tenant}" is lost or damaged; delete it and write it again.`,
   )
 }
 

@@ -2,6 +2,7 @@ import { type Context, Hono } from 'hono'
 import { z } from 'zod'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
+import type { Logger } from '../../shared/telemetry/logger.ts'
 import {
   EXPORT_FORMAT,
   type ExportLine,
@@ -79,10 +80,14 @@ async function* exportLines(core: Core, only: string | undefined): AsyncGenerato
   yield { type: 'end', changes }
 }
 
-function jsonLines(lines: AsyncGenerator<unknown>): ReadableStream<Uint8Array> {
+function jsonLines(lines: AsyncGenerator<unknown>, log: Logger): ReadableStream<Uint8Array> {
   return new ReadableStream({
     async pull(controller) {
-      const { done, value } = await lines.next()
+      const { done, value } = await lines.next().catch((error: unknown) => {
+        // The status line is sent by now, so only the log can give the cause.
+        log.error({ err: error }, 'export broke off')
+        throw error
+      })
       if (done) controller.close()
       else controller.enqueue(Buffer.from(`${JSON.stringify(value)}\n`))
     },
@@ -141,7 +146,7 @@ export function adminRoutes(context: IngestContext, gate: Gate): Hono {
       if (tenant !== undefined && !(await core.tenants.get(tenant))?.value.generation) {
         throw new NearsideError('not_found', `There is no tenant "${tenant}".`)
       }
-      return new Response(jsonLines(exportLines(core, tenant)), {
+      return new Response(jsonLines(exportLines(core, tenant), context.log), {
         headers: { 'content-type': 'application/x-ndjson' },
       })
     })
