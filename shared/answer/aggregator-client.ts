@@ -35,7 +35,14 @@ async function post(path: string, request: object, call: AggregatorCall): Promis
   const headers = new Headers({ authorization: `Bearer ${call.secret}`, 'content-type': 'application/json' })
   if (call.traceparent !== undefined) headers.set('traceparent', call.traceparent)
   const url = `${call.url.replace(/\/+$/, '')}${path}`
-  const response = await fetch(url, { method: 'POST', headers, body, signal: call.signal })
+  // A redirect could take the passages out of their region.
+  const response = await fetch(url, {
+    method: 'POST',
+    headers,
+    body,
+    redirect: 'manual',
+    signal: call.signal,
+  })
   if (response.ok) return response
   const problem = problemSchema.safeParse(await response.json().catch(() => null))
   if (problem.success) throw fromProblem(problem.data)

@@ -13,7 +13,7 @@ import type { Filter } from '../filter/filter.ts'
 import { isJsonObject } from '../wire/json-object.ts'
 import { tenantSchema } from '../wire/names.ts'
 
-export const SCOPES = ['query', 'write', 'admin'] as const
+export const SCOPES = ['query', 'explain', 'write', 'admin'] as const
 
 export type Scope = (typeof SCOPES)[number]
 
@@ -49,7 +49,7 @@ export function bearerToken(authorization: string | null | undefined): string {
 }
 
 export function requireScope(caller: Caller, scope: Scope): void {
-  if (caller.scopes.includes(scope)) return
+  if (caller.scopes.includes(scope) || (scope === 'explain' && caller.scopes.includes('admin'))) return
   throw new NearsideError('forbidden', `The token lacks the scope "${scope}"; get one that has it.`)
 }
 

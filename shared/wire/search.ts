@@ -28,7 +28,7 @@ export const searchRequestSchema = z.strictObject({
   highlight: z.boolean().optional(),
   maxStalenessMs: z.number().nonnegative().optional(),
   cache: z.boolean().optional(),
-  explain: z.boolean().optional().describe('Needs the scope `admin`.'),
+  explain: z.boolean().optional().describe('Needs the scope `explain`.'),
 })
 
 export type SearchRequest = z.output<typeof searchRequestSchema>

@@ -7,6 +7,7 @@ const query = 'how do I descale the kettle'
 
 afterEach(() => {
   vi.restoreAllMocks()
+  vi.unstubAllGlobals()
   vi.useRealTimers()
 })
 
@@ -22,7 +23,7 @@ it.each([
   [{ query, filter: { a: 'x'.repeat(262_144) } }, 413, 'too_large', 'edgeBodyBytesMax'],
   [{ query, tenantId: 'acme' }, 200],
   [{ query, tenantId: 'other' }, 403, 'forbidden', 'tenantId'],
-  [{ query, explain: true }, 403, 'forbidden', 'admin'],
+  [{ query, explain: true }, 403, 'forbidden', '"explain"'],
 ])('checks request %#', async (body, status, code, named) => {
   const { call } = await simulateEdge()
   for (const path of ['/v1/search', '/v1/answer']) {
@@ -43,6 +44,15 @@ it("ANDs the token's filter to the request's, and refuses a token whose filter i
   expect((await call('/v1/search', { query }, { token: await login({ filter: { $xor: [] } }) })).status).toBe(
     401,
   )
+})
+
+it('explains to the scope "explain", which allows nothing by itself', async () => {
+  const { call, login } = await simulateEdge()
+  const explain = async (scope) =>
+    call('/v1/search', { query, explain: true }, { token: await login({ scope }) })
+  expect((await explain('query explain')).json.explain.retrievalQuery).toBe(query)
+  expect((await explain('query admin')).status).toBe(200)
+  expect((await explain('explain')).status).toBe(403)
 })
 
 it('stops honouring a remembered token when it expires', async () => {
@@ -89,6 +99,23 @@ describe('a public edge', () => {
     expect((await call('/v1/answer', { query, explain: true })).status).toBe(403)
   })
 
+  it('gives those without a token no full rerank, and no more than the default budget', async () => {
+    const { call, warm, login } = await simulateEdge({ public: settings.public, aggregators: ['http://a'] })
+    await warm()
+    const asked = []
+    vi.stubGlobal('fetch', async (_url, { body }) => {
+      asked.push(JSON.parse(new TextDecoder().decode(body)))
+      return new Response('', { status: 429 })
+    })
+    const costly = { query, rerank: 'full', budgetMs: 60_000 }
+    await call('/v1/search', costly, from('192.0.2.1'))
+    await call('/v1/search', { ...costly, budgetMs: 300 }, from('192.0.2.2'))
+    await call('/v1/search', costly, { token: await login() })
+    expect(asked.map(({ rerank }) => rerank)).toEqual([true, true, 'full'])
+    expect(asked.map(({ remainingMs }) => remainingMs > 1000)).toEqual([false, false, true])
+    expect(asked[1].remainingMs).toBeLessThan(300)
+  })
+
   it('limits each address', async () => {
     const { call } = await simulateEdge(settings)
     const statuses = []
@@ -124,6 +151,12 @@ it('keeps metrics behind their token', async () => {
   expect((await call('/metrics', undefined, { token: 'scraper' })).text).toContain(
     'nearside_edge_stage_seconds_count{stage="queue"} 1',
   )
+})
+
+it('lets no page of another origin read open metrics', async () => {
+  const { call } = await simulateEdge({ openMetrics: true })
+  const { status, headers } = await call('/metrics', undefined, { headers: { origin: 'https://other.test' } })
+  expect([status, headers.get('access-control-allow-origin')]).toEqual([200, null])
 })
 
 it('allows only the configured origins', async () => {

@@ -190,6 +190,20 @@ describe('overflow', () => {
     expect(other.world.searches.at(-1)).toMatchObject({ tenant: 'acme', query: { filter: { shelf: 'x' } } })
   })
 
+  it('brings back the cosines, by which an answer is judged', async () => {
+    const { full, other } = await pair()
+    const token = await full.login()
+    await other.call('/v1/search', {}, { token })
+    const body = { query: 'getting rid of limescale' }
+    other.world.ranks = [{ id: 'kettle#0', vector: { rank: 1, score: 0.7 } }]
+    full.world.fingerprint = () => 'absent'
+    full.world.loadError = new NearsideError('model_missing', 'The assets lack the model.')
+    const { json } = await full.call('/v1/answer', body, { token })
+    expect(json).toMatchObject({ generator: 'extractive', metrics: { path: 'overflow' } })
+    expect(json.explain).toBeUndefined()
+    expect((await full.call('/v1/search', body, { token })).json.explain).toBeUndefined()
+  })
+
   it('makes one hop only, and never leaves the region', async () => {
     const { full, other, calls } = await pair({ region: 'apac' })
     await full.clock.run(full.offer(3 * CAPACITY_PER_SECOND, 0.3, ask, { headers: { 'nearside-hop': 'eu' } }))
@@ -276,6 +290,12 @@ it('waits seconds for a write, unless a budget says otherwise', async () => {
   await call('/v1/search', ask(1, { writeToken: 'w' }))
   await call('/v1/search', ask(2, { writeToken: 'w', budgetMs: 200 }))
   expect(world.searches.slice(1).map(({ freshness }) => freshness.waitMs)).toEqual([9990, 140])
+})
+
+it('says when passages were left out because their documents kept changing', async () => {
+  const { call, world } = await edgeWith()
+  world.leftOut = 2
+  expect((await call('/v1/search', ask())).steps).toEqual(['search:changed'])
 })
 
 it('says when the query was cut and when the replica is stale', async () => {

@@ -201,6 +201,10 @@ export class LocalRetrieval {
     progress.cold ||= retrieval.cold
     if (retrieval.cold || writeToken !== undefined) run.deadline.excuseWait()
     if (retrieval.stale) run.degrade({ stage: 'replica', reason: 'stale' })
+    if (retrieval.leftOut) {
+      const detail = `Passages left out, as their documents kept changing: ${retrieval.leftOut}.`
+      run.degrade({ stage: 'search', reason: 'changed', detail })
+    }
     if (stalenessMs !== null) instruments.staleness.observe({}, stalenessMs / 1000)
     const { candidates, ranks } = retrieval.candidates === null ? (known ?? {}) : retrieval
     if (retrieval.candidates === null) progress.reused = 'result'

@@ -14,7 +14,7 @@ const SEARCH_TOP_K = 10
 
 /** A request with its limits checked, its defaults filled in and its token applied. */
 export interface Plan {
-  /** As the client sent it. */
+  /** As the client sent it, less what a caller without a token may not have. */
   request: AnswerRequest
   tenant: string
   /** Who shares the processor equally: a tenant or, on a public edge, an address. */
@@ -56,7 +56,7 @@ function checkRights(request: AnswerRequest, visitor: Visitor, { limits }: EdgeS
       '"tenantId" is not the tenant of the token; remove it or correct it.',
     )
   }
-  if (request.explain) requireScope(visitor, 'admin')
+  if (request.explain) requireScope(visitor, 'explain')
   try {
     if (visitor.filter !== undefined) validateFilter(visitor.filter, limits)
   } catch (cause) {
@@ -65,26 +65,37 @@ function checkRights(request: AnswerRequest, visitor: Visitor, { limits }: EdgeS
   }
 }
 
+/** Anyone may call a public edge, and its operator pays. So nothing asked for there costs more than the default. */
+function withinDefaults(request: AnswerRequest, budgetMsMax: number, settings: EdgeSettings): AnswerRequest {
+  const { priority, rerank, budgetMs, maxTokens } = request
+  return {
+    ...request,
+    priority: priority === 'high' ? 'normal' : priority,
+    rerank: rerank === 'full' ? true : rerank,
+    budgetMs: budgetMs !== undefined && budgetMs <= budgetMsMax ? budgetMs : undefined,
+    maxTokens: maxTokens && Math.min(maxTokens, settings.answer.outputTokens),
+  }
+}
+
 export function planFor(
   route: 'search' | 'answer',
-  request: AnswerRequest,
+  asked: AnswerRequest,
   visitor: Visitor,
   settings: EdgeSettings,
 ): Plan {
-  checkRights(request, visitor, settings)
-  checkLimits(request, settings)
-  const { budgets, limits, admission, answer } = settings
+  checkRights(asked, visitor, settings)
+  checkLimits(asked, settings)
+  const { budgets, limits, admission } = settings
   const isAnswer = route === 'answer'
+  const usualBudgetMs = isAnswer || asked.rerank ? budgets.answerMs : budgets.searchMs
+  const request = visitor.address === undefined ? asked : withinDefaults(asked, usualBudgetMs, settings)
   const rerank = request.rerank ?? isAnswer
   const topK = request.topK ?? Math.min(limits.topKMax, isAnswer ? CANDIDATES_WANTED : SEARCH_TOP_K)
-  // Anyone may call a public edge, and its operator pays for the tokens.
-  const isAnonymous = visitor.address !== undefined
-  const priority = request.priority ?? 'normal'
   return {
     request,
     tenant: visitor.tenant,
     client: visitor.address ?? visitor.tenant,
-    priority: isAnonymous && priority === 'high' ? 'normal' : priority,
+    priority: request.priority ?? 'normal',
     query: request.history?.length ? retrievalQuery(request.query, request.history) : request.query,
     filter: allOf(visitor.filter, request.filter),
     mode: request.mode ?? 'hybrid',
@@ -92,11 +103,10 @@ export function planFor(
     topK,
     depth: rerank && !isAnswer ? Math.max(topK, Math.min(limits.topKMax, CANDIDATES_WANTED)) : topK,
     withRanks: isAnswer || request.explain === true,
-    maxTokens:
-      isAnonymous && request.maxTokens ? Math.min(request.maxTokens, answer.outputTokens) : request.maxTokens,
+    maxTokens: request.maxTokens,
     reusable: request.cache !== false && request.explain !== true,
     budget: {
-      ms: request.budgetMs ?? (isAnswer || rerank ? budgets.answerMs : budgets.searchMs),
+      ms: request.budgetMs ?? usualBudgetMs,
       explicit: request.budgetMs !== undefined,
       headroomShare: admission.headroomShare,
     },

@@ -8,7 +8,7 @@ import { rankAtAggregator } from '../routing/aggregator.ts'
 import { firstStage } from './first-stage.ts'
 import type { Found } from './local-retrieval.ts'
 import { type Plan, planFor } from './plan.ts'
-import { flightKey, type Progress, Run, report } from './run.ts'
+import { flightKey, HOP_HEADER, type Progress, Run, report } from './run.ts'
 
 type Explanation = SearchResponse['explain']
 
@@ -54,7 +54,12 @@ async function* execute(run: Run): AsyncGenerator<Omit<SearchResponse, 'metrics'
   const found = await firstStage(run)
   const { candidates, explain } = await reranked(run, found)
   const best = aboveMinScore(candidates, plan).slice(0, plan.topK)
-  yield { candidates: withHighlights(best, plan), explain: explanation(run, found, explain), progress }
+  const legs = plan.withRanks ? ({ ranks: found.ranks } as unknown as Explanation) : undefined
+  yield {
+    candidates: withHighlights(best, plan),
+    explain: explanation(run, found, explain) ?? legs,
+    progress,
+  }
 }
 
 export async function search(
@@ -64,6 +69,8 @@ export async function search(
 ): Promise<SearchResponse> {
   const { edge } = exchange
   const plan = planFor('search', request, visitor, edge.settings)
+  // The edge that passed this on may be answering, and judges relevance by the cosines.
+  plan.withRanks ||= exchange.request.headers.has(HOP_HEADER)
   const leave = edge.gate.enter(plan.tenant)
   try {
     let response: SearchResponse | undefined

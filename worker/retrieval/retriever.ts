@@ -44,6 +44,8 @@ export interface Retrieval {
   stale: boolean
   /** Whether a shard had to be loaded first. */
   cold: boolean
+  /** How many hits are not among the candidates, because their documents changed before their text was read. */
+  leftOut?: number
   /** Present with `explain`. */
   ranks?: LegRanks[]
 }

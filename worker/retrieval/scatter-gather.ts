@@ -73,7 +73,8 @@ export async function searchShards(
     const fused = fuse(hits, query)
     const read = await readText(shards, replies, hits, fused)
     const candidates = read.filter((candidate) => candidate !== null)
-    if (candidates.length < read.length && attempt < ATTEMPTS_MAX) continue
-    return { ...summary, cold, candidates, ranks: explain ? fused.map(toLegRanks) : undefined }
+    const leftOut = read.length - candidates.length
+    if (leftOut > 0 && attempt < ATTEMPTS_MAX) continue
+    return { ...summary, cold, candidates, leftOut, ranks: explain ? fused.map(toLegRanks) : undefined }
   }
 }

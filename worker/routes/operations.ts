@@ -49,6 +49,7 @@ export const OPERATION_ROUTES: Route[] = [
     method: 'get',
     path: '/metrics',
     summary: 'Prometheus metrics of the isolate that answers. Takes the metrics token.',
+    sameOrigin: true,
     async handle({ edge, request, env }) {
       await edge.doorkeeper.guardMetrics(request, env)
       return new Response(edge.instruments.registry.render(), {

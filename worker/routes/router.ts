@@ -16,7 +16,7 @@ import { EMBEDDINGS_ROUTE, MODELS_ROUTE } from './openai-embeddings.ts'
 import { OPERATION_ROUTES } from './operations.ts'
 import type { Route } from './route.ts'
 
-type Handling = Pick<Route, 'path' | 'handle' | 'reshapeError'>
+type Handling = Pick<Route, 'path' | 'handle' | 'reshapeError' | 'sameOrigin'>
 
 let description: string | undefined
 
@@ -63,7 +63,7 @@ function handler(route: Handling, allow?: string): (context: Context<RouteEnv>) 
   return async ({ env: { exchange } }) => {
     const response = await respond(route, exchange)
     addReportHeaders(response.headers, exchange)
-    addCorsHeaders(response.headers, exchange.request, exchange.edge.settings.cors)
+    if (!route.sameOrigin) addCorsHeaders(response.headers, exchange.request, exchange.edge.settings.cors)
     if (allow !== undefined) response.headers.set('allow', allow)
     recordResponse(exchange, route.path, response.status)
     return response

@@ -33,6 +33,8 @@ async function send(run: Run, call: UpstreamCall): Promise<UpstreamReply<SearchR
     method: 'POST',
     headers,
     body,
+    // A redirect could take the question and the client's token out of their region.
+    redirect: 'manual',
     signal: call.signal,
   })
   const bytes = new Uint8Array(await response.arrayBuffer())

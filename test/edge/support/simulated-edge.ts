@@ -44,9 +44,10 @@ function scriptedRetriever(world, clock, region) {
     await clock.io(world.searchDelayMs)
     clock.compute(2)
     world.searches.push({ tenant, region, query, freshness })
-    const { revision, stale } = world
+    const { revision, stale, leftOut } = world
     const candidates = query.knownRevision === revision ? null : world.candidates(tenant).slice(0, query.topK)
-    return { candidates, revision, stalenessMs: 0, stale, cold: false }
+    const ranks = query.explain ? world.ranks : undefined
+    return { candidates, ranks, revision, stalenessMs: 0, stale, leftOut, cold: false }
   }
   return {
     async open(tenant) {
