@@ -1,12 +1,9 @@
 import { NearsideError } from '../shared/errors.ts'
-import type { Filter } from '../shared/filter/filter.ts'
-import { compileFilter } from '../shared/filter/match.ts'
+import type { Position } from '../shared/replication/position.ts'
 import type { Change, DocumentPage, DocumentSummary, StoredDocument } from '../shared/wire/changes.ts'
-import type { IngestContext } from './context.ts'
 import type { Core } from './stores/core.ts'
 import type { Head } from './stores/heads.ts'
 import { allowedRegions } from './stores/tenants.ts'
-import { submit } from './writing/replies.ts'
 
 // A page ends after this many heads even if few matched, so that no request runs long.
 const HEADS_PER_PAGE_MAX = 20_000
@@ -49,9 +46,18 @@ async function readWhole(
 }
 
 export async function getDocument(core: Core, tenant: string, id: string): Promise<StoredDocument | null> {
+  return (await getRevision(core, tenant, id))?.document ?? null
+}
+
+/** A document, and the position of the change that made it so. */
+export async function getRevision(
+  core: Core,
+  tenant: string,
+  id: string,
+): Promise<{ document: StoredDocument; position: Position } | null> {
   const whole = await readWhole(core, tenant, id)
   const summary = whole && summaryOf(whole.head, await regionsOf(core, tenant))
-  return summary && { ...summary, text: whole.text ?? '' }
+  return summary && { document: { ...summary, text: whole.text ?? '' }, position: whole.head.position }
 }
 
 /** The changes that would recreate a tenant, deletes included. */
@@ -87,49 +93,4 @@ export async function listDocuments(
     reached = revision
   }
   return { documents, cursor: null }
-}
-
-export interface FilterDeletion {
-  deleted: number
-  /** Deletes that are durable, but were not yet applied when the wait ended. */
-  accepted: number
-  writeToken: string
-}
-
-export async function deleteByFilter(
-  context: IngestContext,
-  tenant: string,
-  filter: Filter,
-): Promise<FilterDeletion> {
-  const { core, settings } = context
-  // Writes that were acknowledged but are still queued must be seen by the scan.
-  const barrier = await submit(core, tenant, { changes: [] }, settings.writeWaitMs)
-  if (!barrier.finished) {
-    throw new NearsideError(
-      'not_caught_up',
-      'Earlier writes are still being applied. Nothing was deleted; try again.',
-    )
-  }
-  const matches = compileFilter(filter)
-  const ids = new Set<string>()
-  for await (const { value } of core.heads.scan(tenant)) {
-    if (value.document !== null && matches(value.document.metadata)) ids.add(value.id)
-  }
-  const result: FilterDeletion = { deleted: 0, accepted: 0, writeToken: barrier.writeToken }
-  const deletes = [...ids].map((id): Change => ({ op: 'delete', id }))
-  const giveUpAtMs = Date.now() + settings.writeWaitMs
-  while (deletes.length > 0) {
-    const changes = deletes.splice(0, settings.limits.batchChangesMax)
-    // The filter is checked again at the commit, since a document may change after the scan.
-    const { outcomes, writeToken } = await submit(
-      core,
-      tenant,
-      { changes, onlyIf: filter },
-      giveUpAtMs - Date.now(),
-    )
-    result.deleted += [...outcomes.values()].filter(({ status }) => status === 'applied').length
-    result.accepted += changes.length - outcomes.size
-    result.writeToken = writeToken
-  }
-  return result
 }

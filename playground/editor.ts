@@ -1,12 +1,17 @@
 import { hasCode } from '../shared/errors.ts'
-import type { StoredDocument, Upsert } from '../shared/wire/changes.ts'
+import type { StoredDocument } from '../shared/wire/changes.ts'
 import { arrivalRow, watchArrivals } from './arrivals.ts'
 import type { Connection } from './connection.ts'
 import { byId, showProblem } from './dom.ts'
 import { duration } from './text.ts'
 
-/** What a save sends back unchanged. Left out, `regions` and `version` stay as they are stored. */
-type KeptFields = Omit<StoredDocument, 'regions' | 'version'>
+interface Stored {
+  /** What a save sends back. Left out, `regions` and `version` stay as they are stored. */
+  fields: Omit<StoredDocument, 'regions' | 'version'>
+  regions: string[] | undefined
+  /** Absent once the document is known to be deleted. */
+  etag: string | undefined
+}
 
 /** Edits a stored document through ingest, and shows the change reaching each region. */
 export class Editor {
@@ -20,7 +25,7 @@ export class Editor {
   readonly #problem = byId('editor-problem', HTMLElement)
   readonly #arrivals = byId('arrivals', HTMLElement)
   /** Absent for a new document. */
-  #stored: KeptFields | undefined
+  #stored: Stored | undefined
   #isChanged = false
   #isBusy = false
 
@@ -47,14 +52,7 @@ export class Editor {
   /** Puts the cursor at `passage`, where the document has it word for word. */
   async open(id: string, passage: string): Promise<void> {
     if (!this.#mayLeave()) return
-    await this.#attempt(async () => {
-      const {
-        regions: _regions,
-        version: _version,
-        ...stored
-      } = await this.#connection.client().getDocument(id)
-      this.#fill(stored, passage)
-    })
+    await this.#attempt(async () => this.#fill(await this.#read(id), passage))
   }
 
   /** Another tenant's document of the same id must not be replaced unawares, so the draft becomes a new one. */
@@ -76,12 +74,12 @@ export class Editor {
     this.#arrivals.replaceChildren()
   }
 
-  #fill(stored: KeptFields | undefined, passage = ''): void {
+  #fill(stored: Stored | undefined, passage = ''): void {
     this.#stored = stored
-    this.#id.value = stored?.id ?? ''
+    this.#id.value = stored?.fields.id ?? ''
     this.#id.readOnly = stored !== undefined
-    this.#title.value = stored?.title ?? ''
-    this.#text.value = stored?.text ?? ''
+    this.#title.value = stored?.fields.title ?? ''
+    this.#text.value = stored?.fields.text ?? ''
     this.#show(true)
     const at = Math.max(0, this.#text.value.indexOf(passage.split('\n')[0].slice(0, 40)))
     this.#text.setSelectionRange(at, at)
@@ -105,27 +103,54 @@ export class Editor {
     }
   }
 
-  async #requireUnused(id: string): Promise<void> {
-    try {
-      await this.#connection.client().getDocument(id)
-    } catch (error) {
-      if (hasCode(error, 'not_found')) return
-      throw error
+  /** Says what happened to the document meanwhile. A second save then replaces that, and nothing newer. */
+  async #explainConflict(id: string): Promise<Error> {
+    if (this.#stored === undefined) {
+      return new Error(`There is already a document "${id}". Choose another id, or edit that one.`)
     }
-    throw new Error(`There is already a document "${id}". Choose another id, or edit that one.`)
+    try {
+      this.#stored = await this.#read(id)
+      return new Error(
+        'Someone has changed this document since you opened it. Your draft is kept here, unsaved. ' +
+          'Save again to replace their title and text, or close it to keep theirs.',
+      )
+    } catch (error) {
+      if (!hasCode(error, 'not_found')) throw error
+      this.#stored.etag = undefined
+      return new Error(
+        'Someone has deleted this document since you opened it. Your draft is kept here, unsaved. ' +
+          `Save again to bring it back in ${this.#stored.regions?.join(', ') ?? "the tenant's regions"}.`,
+      )
+    }
+  }
+
+  async #read(id: string): Promise<Stored> {
+    const { document, etag } = await this.#connection.client().getDocumentWithEtag(id)
+    const { regions, version: _version, ...fields } = document
+    return { fields, regions, etag }
   }
 
   async #save(): Promise<void> {
     const client = this.#connection.client()
-    const base = this.#stored ?? { id: this.#id.value.trim(), format: 'markdown' as const }
+    const stored = this.#stored
+    const base = stored?.fields ?? { id: this.#id.value.trim(), format: 'markdown' as const }
     const edited = { ...base, title: this.#title.value || undefined, text: this.#text.value }
-    if (this.#stored === undefined) await this.#requireUnused(edited.id)
     this.#arrivals.replaceChildren()
     const startedAtMs = performance.now()
-    const { results, writeToken } = await client.write([{ op: 'upsert', ...edited } satisfies Upsert])
-    const [{ status, error }] = results
-    if (error) throw new Error(error.detail)
-    this.#stored = edited
+    // A deleted document has no regions of its own to keep, and would come back in all of them.
+    const saving =
+      stored?.etag === undefined
+        ? client.putDocument({ ...edited, regions: stored?.regions }, { ifNoneMatch: '*' })
+        : client.putDocument(edited, { ifMatch: stored.etag })
+    const { status, writeToken, etag } = await saving.catch(async (error) => {
+      throw hasCode(error, 'precondition_failed') ? await this.#explainConflict(edited.id) : error
+    })
+    if (etag === undefined) {
+      throw new Error(
+        'The save is waiting behind other writes, and may still be refused. Keep your draft for now.',
+      )
+    }
+    this.#stored = { fields: edited, regions: stored?.regions, etag }
     this.#id.readOnly = true
     this.#isChanged = this.#text.value !== edited.text
     this.#arrivals.append(

@@ -35,7 +35,10 @@ export function ingestApp(context: IngestContext, obstacle: () => string | null)
   ])
   const { corsOrigins } = context.settings
   const app = new Hono()
-  if (corsOrigins.length > 0) app.use(cors({ origin: corsOrigins.includes('*') ? '*' : corsOrigins }))
+  if (corsOrigins.length > 0)
+    app.use(
+      cors({ origin: corsOrigins.includes('*') ? '*' : corsOrigins, exposeHeaders: ['ETag', 'Retry-After'] }),
+    )
   return app
     .use(refuseWrongMethod(app, context.log))
     .get('/healthz', (http) => http.json({ status: 'ok' }))

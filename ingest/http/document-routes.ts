@@ -1,7 +1,6 @@
 import { type Context, Hono } from 'hono'
 import { z } from 'zod'
 import { isErrorCode, NearsideError } from '../../shared/errors.ts'
-import { type Condition, parseFilter } from '../../shared/filter/condition.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
 import {
   changeResultSchema,
@@ -14,8 +13,10 @@ import {
 import { jsonObjectSchema, withoutNulls } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import type { IngestContext } from '../context.ts'
-import { deleteByFilter, getDocument, listDocuments } from '../documents.ts'
+import { deleteByFilter } from '../delete-by-filter.ts'
+import { getRevision, listDocuments } from '../documents.ts'
 import { validateChange } from '../writing/validate.ts'
+import { etagOf, preconditionsOf } from './etags.ts'
 import { type Gate, pathRemainder, write } from './gate.ts'
 
 const ONE = '/v1/documents/'
@@ -29,8 +30,17 @@ const pageQuerySchema = z.strictObject({
   source: z.string().optional(),
 })
 const deleteQuerySchema = z.strictObject({ version: z.string().optional() })
-const filterBodySchema = z.strictObject({ filter: jsonObjectSchema })
+const filterBodySchema = z.strictObject({
+  filter: jsonObjectSchema,
+  allowMassDelete: z
+    .boolean()
+    .optional()
+    .describe('Lets a negation such as $ne through although it spares no document.'),
+})
 const oneWriteSchema = changeResultSchema.extend(changesResponseSchema.shape)
+
+const ETAG = { ETag: 'Changes with every change to the document.' }
+const IF_MATCH = { 'If-Match': 'An ETag, or *. If the document has changed or is gone, the reply is 412.' }
 
 export const DOCUMENT_OPERATIONS: Operation[] = [
   {
@@ -47,18 +57,27 @@ export const DOCUMENT_OPERATIONS: Operation[] = [
     query: pageQuerySchema,
     response: documentPageSchema,
   },
-  { method: 'get', path: `${ONE}{id}`, summary: 'Read a document', response: storedDocumentSchema },
+  {
+    method: 'get',
+    path: `${ONE}{id}`,
+    summary: 'Read a document',
+    response: storedDocumentSchema,
+    responseHeaders: ETAG,
+  },
   {
     method: 'put',
     path: `${ONE}{id}`,
     summary: 'Upsert a document',
+    headers: { ...IF_MATCH, 'If-None-Match': 'With *, the reply is 412 if the document exists.' },
     request: documentFieldsSchema,
     response: oneWriteSchema,
+    responseHeaders: ETAG,
   },
   {
     method: 'delete',
     path: `${ONE}{id}`,
     summary: 'Delete a document',
+    headers: IF_MATCH,
     query: deleteQuerySchema,
     response: oneWriteSchema,
   },
@@ -71,32 +90,29 @@ export const DOCUMENT_OPERATIONS: Operation[] = [
   },
 ]
 
-/** Whether an empty part fixes its outcome whatever the metadata: `{"$or": [{"a": 1}, {}]}` always holds. */
-function isAlways(holds: boolean, condition: Condition): boolean {
-  if (condition.kind === 'not') return isAlways(!holds, condition.operand)
-  if (condition.kind === 'in') return !holds && condition.values.length === 0
-  if (!('operands' in condition)) return false
-  const decides = (operand: Condition): boolean => isAlways(holds, operand)
-  return (condition.kind === 'and') === holds
-    ? condition.operands.every(decides)
-    : condition.operands.some(decides)
-}
-
 export function documentRoutes(context: IngestContext, gate: Gate): Hono {
   const { core, settings } = context
 
   /** With one change there are no others to protect, so a rejection is the response's own status. */
   async function writeOne(http: Context, tenant: string, raw: unknown): Promise<Response> {
-    const { body, status } = await write(context, tenant, { changes: [validateChange(raw, settings.limits)] })
+    const { body, status, positions } = await write(context, tenant, {
+      changes: [validateChange(raw, settings.limits)],
+      preconditions: preconditionsOf(http, core.id),
+    })
     const [result] = body.results
     if (result.error && isErrorCode(result.error.code))
       throw new NearsideError(result.error.code, result.error.detail)
+    const position = positions.get(0)
+    if (position !== undefined) http.header('etag', etagOf(core.id, position))
     return http.json({ ...result, ...body }, status)
   }
 
   return new Hono()
     .post('/v1/changes', async (http) => {
       const { tenant } = await gate.caller(http, 'write')
+      if (http.req.header('if-match') !== undefined) {
+        throw new NearsideError('invalid_request', `"If-Match" is about one document; send it to ${ONE}{id}.`)
+      }
       return gate.withJson(http, async (json, bytes) => {
         const { body, status } = await write(context, tenant, { changes: gate.batchOf(json) }, bytes)
         return http.json(body, status)
@@ -109,22 +125,15 @@ export function documentRoutes(context: IngestContext, gate: Gate): Hono {
     .post(`${ONE}delete`, async (http) => {
       const { tenant } = await gate.caller(http, 'write')
       return gate.withJson(http, async (json) => {
-        const { filter } = parseWith(filterBodySchema, json)
-        if (isAlways(true, parseFilter(filter, settings.limits))) {
-          throw new NearsideError(
-            'invalid_filter',
-            '"filter" is empty, or has an empty part, and so matches everything; delete the tenant instead.',
-          )
-        }
-        const result = await deleteByFilter(context, tenant, filter)
+        const result = await deleteByFilter(context, tenant, parseWith(filterBodySchema, json))
         return http.json(result, result.accepted > 0 ? 202 : 200)
       })
     })
     .get(`${ONE}*`, async (http) => {
       const { tenant } = await gate.caller(http, 'write')
-      const document = await getDocument(core, tenant, pathRemainder(http, ONE))
-      if (document === null) throw new NearsideError('not_found', 'The tenant has no document with this id.')
-      return http.json(document)
+      const found = await getRevision(core, tenant, pathRemainder(http, ONE))
+      if (found === null) throw new NearsideError('not_found', 'The tenant has no document with this id.')
+      return http.json(found.document, 200, { etag: etagOf(core.id, found.position) })
     })
     .put(`${ONE}*`, async (http) => {
       const { tenant } = await gate.caller(http, 'write')

@@ -7,7 +7,7 @@ import type { ChangeResult, ChangesResponse } from '../../shared/wire/changes.ts
 import { parseJson, parseWith } from '../../shared/wire/parse.ts'
 import type { IngestContext } from '../context.ts'
 import type { ChangesRequest } from '../stores/intake.ts'
-import { submit } from '../writing/replies.ts'
+import { type Receipt, submit } from '../writing/replies.ts'
 import { idOf } from '../writing/validate.ts'
 
 // Bodies in memory at once, as a multiple of the largest.
@@ -67,6 +67,7 @@ export class Gate {
 export interface WriteResult {
   body: ChangesResponse
   status: 200 | 202
+  positions: Receipt['positions']
 }
 
 /** `bytes`, if given, is `request` as JSON. */
@@ -77,7 +78,7 @@ export async function write(
   bytes?: Uint8Array,
 ): Promise<WriteResult> {
   const startedAtMs = performance.now()
-  const { outcomes, finished, writeToken } = await submit(
+  const { outcomes, positions, finished, writeToken } = await submit(
     core,
     tenant,
     bytes ?? request,
@@ -90,7 +91,11 @@ export async function write(
       ...(outcomes.get(index) ?? { status: 'accepted' }),
     }),
   )
-  return { body: { results, writeToken }, status: finished && outcomes.size === results.length ? 200 : 202 }
+  return {
+    body: { results, writeToken },
+    status: finished && outcomes.size === results.length ? 200 : 202,
+    positions,
+  }
 }
 
 /** The rest of the path after `prefix`, decoded once. An id may hold slashes, encoded or not. */

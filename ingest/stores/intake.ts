@@ -8,6 +8,7 @@ import type { Filter } from '../../shared/filter/filter.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import type { Takeover } from '../../shared/replication/descriptor.ts'
 import type { Link } from '../../shared/replication/link.ts'
+import type { Position } from '../../shared/replication/position.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
@@ -26,10 +27,18 @@ const REQUESTS_HELD_MAX = 16
 const STORE_FAILED = 10077
 const REQUEST_KINDS = ['changes', 'configure', 'deleteTenant', 'tidy']
 
+/** HTTP's `If-Match` and `If-None-Match`, with each ETag as the position that it stands for. */
+export interface Preconditions {
+  ifMatch?: '*' | Position[]
+  ifNoneMatch?: '*' | Position[]
+}
+
 export interface ChangesRequest {
   changes: unknown[]
   /** Applies a change only if the stored document matches, as a delete by filter needs. */
   onlyIf?: Filter
+  /** For a request of one change. */
+  preconditions?: Preconditions
   /** From a backup: an equal version overwrites, and regions are kept even where they are not served. */
   restore?: boolean
 }

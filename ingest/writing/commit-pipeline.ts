@@ -9,7 +9,7 @@ import type { Lease } from '../stores/leases.ts'
 import type { DecisionRules } from './decide.ts'
 import type { GenerationLogs } from './generation-logs.ts'
 import { PendingChange, type Plan } from './pending-change.ts'
-import { type Outcome, sendReply } from './replies.ts'
+import { type IndexedOutcome, type Outcome, sendReply } from './replies.ts'
 
 // How far embedding runs ahead of commits. A body takes about four times its text.
 const AHEAD_CHANGES_MAX = 128
@@ -63,9 +63,14 @@ export class CommitPipeline {
     return this.#slots.length < AHEAD_CHANGES_MAX && chars < AHEAD_CHARS_MAX
   }
 
-  add(message: IntakeMessage, { changes, onlyIf, restore }: ChangesRequest): void {
+  add(message: IntakeMessage, { changes, onlyIf, preconditions, restore }: ChangesRequest): void {
     const { context, builder, placement } = this.#parts
-    const rules: DecisionRules = { ...placement, restore, onlyIf: onlyIf && compileFilter(onlyIf) }
+    const rules: DecisionRules = {
+      ...placement,
+      preconditions,
+      restore,
+      onlyIf: onlyIf && compileFilter(onlyIf),
+    }
     for (const [index, raw] of changes.entries()) {
       const position = positionOf(message.sequence, index)
       const change = new PendingChange(raw, position, rules, context, builder)
@@ -180,18 +185,24 @@ export class CommitPipeline {
 
   #report(steps: readonly Step[]): void {
     const { core, metrics } = this.#parts.context
-    let outcomes: Array<[number, Outcome]> = []
+    let outcomes: IndexedOutcome[] = []
     for (const [at, { slot, plan }] of steps.entries()) {
       if (plan !== null) {
         const outcome = outcomeOf(plan)
         metrics.changes.add({ status: outcome.status })
-        outcomes.push([slot.index, outcome])
+        outcomes.push([slot.index, outcome, positionAfter(plan)])
         if (at < steps.length - 1) continue
       }
       sendReply(core, slot.message.replyTo, { outcomes, finished: plan === null })
       outcomes = []
     }
   }
+}
+
+function positionAfter(plan: Plan): Position | undefined {
+  if (plan.action === 'reject' || plan.status === 'stale') return undefined
+  const head = plan.action === 'skip' ? plan.head : plan.publication.head
+  return head?.document ? head.position : undefined
 }
 
 function outcomeOf(plan: Plan): Outcome {

@@ -5,6 +5,7 @@ import type { Position } from '../../shared/replication/position.ts'
 import type { Change, Upsert, Version } from '../../shared/wire/changes.ts'
 import { contentOf } from '../embedding/body-builder.ts'
 import type { Head, HeadDocument, Reach } from '../stores/heads.ts'
+import type { Preconditions } from '../stores/intake.ts'
 
 export interface DecisionRules {
   fleetRegions: readonly string[]
@@ -12,6 +13,7 @@ export interface DecisionRules {
   /** Whether the tenant has regions of its own, rather than the whole fleet's. */
   tenantIsConfined: boolean
   onlyIf?: (metadata: Metadata) => boolean
+  preconditions?: Preconditions
   restore?: boolean
 }
 
@@ -46,6 +48,22 @@ function documentOf(change: Upsert): HeadDocument {
   return JSON.parse(JSON.stringify(document))
 }
 
+function requirePreconditions(head: Head | null, { ifMatch, ifNoneMatch }: Preconditions = {}): void {
+  const position = head?.document ? head.position : null
+  const isAmong = (wanted: '*' | Position[]): boolean =>
+    position !== null && (wanted === '*' || wanted.includes(position))
+  if (ifMatch !== undefined && !isAmong(ifMatch)) {
+    const fault = position === null ? 'has been deleted, or never existed' : 'has changed since it was read'
+    throw new NearsideError('precondition_failed', `The document ${fault} (If-Match). Nothing was written.`)
+  }
+  if (ifNoneMatch !== undefined && isAmong(ifNoneMatch)) {
+    throw new NearsideError(
+      'precondition_failed',
+      'The document exists (If-None-Match). Nothing was written.',
+    )
+  }
+}
+
 /** What a change at `position` does to a document's head. Throws when the change must be rejected. */
 export function decide(
   change: Change,
@@ -55,6 +73,7 @@ export function decide(
 ): Decision {
   if (head !== null && head.position > position) return { action: 'skip', status: 'stale' }
   if (head?.position === position) return { action: 'republish', head, status: 'applied' }
+  requirePreconditions(head, rules.preconditions)
   const stored = head?.document ?? null
   if (rules.onlyIf && !(stored && rules.onlyIf(stored.metadata)))
     return { action: 'skip', status: 'unchanged' }

@@ -21,7 +21,9 @@ export interface Write {
   obsolete: number[]
 }
 
-export type Plan = Write | Extract<Decision, { action: 'skip' }> | { action: 'reject'; error: NearsideError }
+type Skip = Extract<Decision, { action: 'skip' }> & { head: Head | undefined }
+
+export type Plan = Write | Skip | { action: 'reject'; error: NearsideError }
 
 /** A change between the intake and its commit. Planning reads and embeds, but writes nothing. */
 export class PendingChange {
@@ -55,7 +57,7 @@ export class PendingChange {
       const change = validateChange(this.#raw, this.#context.settings.limits)
       const row = await this.#context.core.heads.get(this.#builder.shelf.tenant, change.id)
       const decision = decide(change, this.position, row?.value ?? null, this.#rules)
-      if (decision.action === 'skip') return decision
+      if (decision.action === 'skip') return { ...decision, head: row?.value }
       const write = await this.#gatherBodies(change, decision.head, row?.value.document?.title)
       return {
         ...write,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createInbox } from '@nats-io/nats-core'
-import { encodeWriteToken, endOfMessage } from '../../shared/replication/position.ts'
+import { encodeWriteToken, endOfMessage, type Position } from '../../shared/replication/position.ts'
 import type { ChangeResult } from '../../shared/wire/changes.ts'
 import type { Core } from '../stores/core.ts'
 import type { IntakeRequest } from '../stores/intake.ts'
@@ -11,15 +11,20 @@ const REPLY_PREFIX = 'nearside-reply'
 
 export type Outcome = Omit<ChangeResult, 'id'>
 
+/** The last member is the position of the document's head, if that now holds what was sent. */
+export type IndexedOutcome = [index: number, outcome: Outcome, position?: Position]
+
 /** From the process that applies a request to the one that waits for it. */
 interface Reply {
-  outcomes: Array<[index: number, outcome: Outcome]>
+  outcomes: IndexedOutcome[]
   finished: boolean
 }
 
 export interface Receipt {
   /** By index in the batch. A gap is a change that is durable but not known to be applied. */
   outcomes: Map<number, Outcome>
+  /** By index too: what an ETag is made of. */
+  positions: Map<number, Position>
   finished: boolean
   writeToken: string
 }
@@ -36,6 +41,7 @@ export async function submit(
   waitMs: number,
 ): Promise<Receipt> {
   const outcomes = new Map<number, Outcome>()
+  const positions = new Map<number, Position>()
   const finished = new AbortController()
   const replyTo = createInbox(REPLY_PREFIX)
   const subscription = core.link.connection.subscribe(replyTo, {
@@ -43,7 +49,11 @@ export async function submit(
       if (error !== null) return
       const reply = message.json<Reply>()
       // After a failover a change is reported again, by a process that knows less about it.
-      for (const [index, outcome] of reply.outcomes) if (!outcomes.has(index)) outcomes.set(index, outcome)
+      for (const [index, outcome, position] of reply.outcomes) {
+        if (outcomes.has(index)) continue
+        outcomes.set(index, outcome)
+        if (position) positions.set(index, position)
+      }
       if (reply.finished) finished.abort()
     },
   })
@@ -58,7 +68,7 @@ export async function submit(
       if (!signal.aborted && !(await core.intake.holds(sequence).catch(() => true))) break
     }
     const writeToken = encodeWriteToken(tenant, { coreId: core.id, position: endOfMessage(sequence) })
-    return { outcomes, finished: signal.aborted, writeToken }
+    return { outcomes, positions, finished: signal.aborted, writeToken }
   } finally {
     subscription.unsubscribe()
   }

@@ -3,14 +3,16 @@ import type { Filter } from '../filter/filter.ts'
 import type { AnswerRequest, AnswerResponse } from '../wire/answer.ts'
 import type {
   Change,
+  ChangeResult,
   ChangesResponse,
   DocumentPage,
   DocumentSummary,
   StoredDocument,
+  Upsert,
 } from '../wire/changes.ts'
 import type { SearchRequest, SearchResponse } from '../wire/search.ts'
 import { type AnswerStreamEvent, readAnswerStream } from './answer-stream.ts'
-import { type Call, type CallOptions, send, sendForJson, type TransportOptions } from './transport.ts'
+import { type Call, type CallOptions, jsonOf, send, sendForJson, type TransportOptions } from './transport.ts'
 
 export interface ClientOptions extends TransportOptions {
   /** Needed to search and answer. */
@@ -20,6 +22,20 @@ export interface ClientOptions extends TransportOptions {
 }
 
 export type Question = Omit<AnswerRequest, 'stream'>
+
+export interface WriteOptions extends CallOptions {
+  /** An ETag: write only if the document is still as it was then. */
+  ifMatch?: string
+  /** Write only if there is no such document. */
+  ifNoneMatch?: '*'
+}
+
+export interface DocumentWrite {
+  status: Exclude<ChangeResult['status'], 'rejected'>
+  writeToken: string
+  /** For the next save. Absent when the status is `stale` or `accepted`. */
+  etag: string | undefined
+}
 
 const SERVERS = { edgeUrl: 'an edge', ingestUrl: 'an ingest server' }
 
@@ -75,11 +91,30 @@ export class NearsideClient {
 
   /** Throws `not_found` if there is none. */
   async getDocument(id: string, options: CallOptions = {}): Promise<StoredDocument> {
-    if (/^\.{0,2}$/.test(id) || !id.isWellFormed()) {
-      throw new NearsideError('invalid_request', `The id "${id}" cannot be written in a URL.`)
-    }
-    const call = this.#call('ingestUrl', `/v1/documents/${encodeURIComponent(id)}`, options)
-    return sendForJson({ ...call, server: undefined }, this.#options)
+    return (await this.getDocumentWithEtag(id, options)).document
+  }
+
+  /** As `getDocument`, for an edit: pass `etag` as `ifMatch` when you save. */
+  async getDocumentWithEtag(
+    id: string,
+    options: CallOptions = {},
+  ): Promise<{ document: StoredDocument; etag: string }> {
+    const { body, etag = '' } = await this.#onDocument<StoredDocument>('GET', id, options)
+    return { document: body, etag }
+  }
+
+  /** Throws a rejection, such as `precondition_failed`. */
+  async putDocument(
+    { id, ...fields }: Omit<Upsert, 'op'>,
+    options: WriteOptions = {},
+  ): Promise<DocumentWrite> {
+    const { body, etag } = await this.#onDocument<DocumentWrite>('PUT', id, options, fields)
+    return { status: body.status, writeToken: body.writeToken, etag }
+  }
+
+  async deleteDocument(id: string, options: WriteOptions = {}): Promise<Omit<DocumentWrite, 'etag'>> {
+    const { status, writeToken } = (await this.#onDocument<DocumentWrite>('DELETE', id, options)).body
+    return { status, writeToken }
   }
 
   /** Every document without its text, or those of one `source`. Pages are fetched as the loop goes. */
@@ -96,9 +131,29 @@ export class NearsideClient {
 
   async deleteByFilter(
     filter: Filter,
-    options: CallOptions = {},
+    options: CallOptions & { allowMassDelete?: boolean } = {},
   ): Promise<{ deleted: number; writeToken: string }> {
-    return sendForJson(this.#call('ingestUrl', '/v1/documents/delete', options, { filter }), this.#options)
+    const body = { filter, allowMassDelete: options.allowMassDelete }
+    return sendForJson(this.#call('ingestUrl', '/v1/documents/delete', options, body), this.#options)
+  }
+
+  async #onDocument<Body>(
+    method: Call['method'],
+    id: string,
+    { ifMatch, ifNoneMatch, signal }: WriteOptions,
+    body?: object,
+  ): Promise<{ body: Body; etag: string | undefined }> {
+    if (/^\.{0,2}$/.test(id) || !id.isWellFormed()) {
+      throw new NearsideError('invalid_request', `The id "${id}" cannot be written in a URL.`)
+    }
+    const { url } = this.#call('ingestUrl', `/v1/documents/${encodeURIComponent(id)}`, {})
+    const headers = {
+      ...(ifMatch !== undefined && { 'if-match': ifMatch }),
+      ...(ifNoneMatch && { 'if-none-match': ifNoneMatch }),
+    }
+    const call = { method, url, headers, body, signal, isRead: method === 'GET' }
+    const response = await send(call, this.#options)
+    return { body: await jsonOf(response, call), etag: response.headers.get('etag') ?? undefined }
   }
 
   #call(tier: Tier, path: string, { signal }: CallOptions, body?: object): Call {

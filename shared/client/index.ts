@@ -12,5 +12,11 @@ export type {
 } from '../wire/changes.ts'
 export type { Candidate, Degradation, Metrics, SearchRequest, SearchResponse } from '../wire/search.ts'
 export type { AnswerStreamEvent } from './answer-stream.ts'
-export { type ClientOptions, NearsideClient, type Question } from './client.ts'
+export {
+  type ClientOptions,
+  type DocumentWrite,
+  NearsideClient,
+  type Question,
+  type WriteOptions,
+} from './client.ts'
 export type { CallOptions } from './transport.ts'

@@ -17,6 +17,7 @@ export interface Call extends CallOptions {
   method: 'GET' | 'POST' | 'PUT' | 'DELETE'
   url: string
   body?: unknown
+  headers?: Record<string, string>
   /** Whether it changes nothing, and so may be sent again when the connection fails. */
   isRead?: boolean
   /** What should be at the URL, such as "an edge". Set where a 404 can only mean that it is not. */
@@ -97,6 +98,7 @@ export async function send(call: Call, options: TransportOptions): Promise<Respo
     // `fetch` would refuse it too, with the token in the message.
     if (jwt && /[^!-~]/.test(jwt)) throw new NearsideError('unauthorized', 'The token is not a JWT.')
     const headers = {
+      ...call.headers,
       ...(body !== undefined && { 'content-type': 'application/json' }),
       ...(jwt && { authorization: `Bearer ${jwt}` }),
     }
@@ -119,7 +121,10 @@ export async function send(call: Call, options: TransportOptions): Promise<Respo
 }
 
 export async function sendForJson<Body>(call: Call, options: TransportOptions): Promise<Body> {
-  const response = await send(call, options)
+  return jsonOf(await send(call, options), call)
+}
+
+export function jsonOf<Body>(response: Response, call: Call): Promise<Body> {
   const { origin } = new URL(call.url)
   return response.json().then(
     (body) => body as Body,

@@ -8,8 +8,11 @@ export interface Operation {
   path: string
   summary: string
   query?: z.ZodObject
+  /** Optional request headers, each with its description. */
+  headers?: Record<string, string>
   request?: z.ZodType
   response?: z.ZodType
+  responseHeaders?: Record<string, string>
   /** Set where no token is needed. */
   open?: true
   /** Set where the reply may be server-sent events instead. */
@@ -26,8 +29,16 @@ function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): Record<string, u
 const EVENT_STREAM = { 'text/event-stream': { schema: { type: 'string' } } }
 const PROBLEM = { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } }
 
+function describeHeaders(headers: Record<string, string> = {}): Array<[string, object]> {
+  return Object.entries(headers).map(([name, description]) => [
+    name,
+    { description, schema: { type: 'string' } },
+  ])
+}
+
 function describe(operation: Operation): Record<string, unknown> {
-  const { path, summary, query, request, response, open, streams, failure } = operation
+  const { path, summary, query, headers, request, response, responseHeaders, open, streams, failure } =
+    operation
   const inPath = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
     name,
     in: 'path',
@@ -39,17 +50,19 @@ function describe(operation: Operation): Record<string, unknown> {
     in: 'query',
     schema: jsonSchema(schema, 'input'),
   }))
+  const inHeaders = describeHeaders(headers).map(([name, about]) => ({ name, in: 'header', ...about }))
   const json = (schema: z.ZodType, io: 'input' | 'output') => ({
     'application/json': { schema: jsonSchema(schema, io) },
   })
   return {
     summary,
     security: open && [],
-    parameters: [...inPath, ...inQuery],
+    parameters: [...inPath, ...inQuery, ...inHeaders],
     requestBody: request && { required: true, content: json(request, 'input') },
     responses: {
       200: {
         description: 'Success',
+        headers: responseHeaders && Object.fromEntries(describeHeaders(responseHeaders)),
         content: response && { ...json(response, 'output'), ...(streams && EVENT_STREAM) },
       },
       default: { description: 'A problem', content: failure ? json(failure, 'output') : PROBLEM },

@@ -243,6 +243,33 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
     expect(await demo.find('invoices', {}, 'apac')).not.toContain('tax/€ 1')
   })
 
+  it('keeps a draft whose document was changed or deleted meanwhile, and saves it only when asked again', async () => {
+    const path = `/v1/documents/${encodeURIComponent('tax/€ 1')}`
+    const stored = async () => (await demo.send('GET', path)).body
+    await demo.send('PUT', path, {
+      title: 'Tax',
+      text: 'Invoices are kept for ever.',
+      metadata: { by: 'other' },
+    })
+    await page.locator('#document-text').fill('Invoices are kept for ten years.')
+    await button('Save').click()
+    await textOf('#editor-problem').toContain('has changed this document')
+    expect(await page.locator('#document-text').inputValue()).toContain('ten years')
+    expect((await stored()).text).toContain('for ever')
+
+    await demo.send('DELETE', path)
+    await button('Save').click()
+    await textOf('#editor-problem').toContain('has deleted this document')
+    expect((await stored()).code).toBe('not_found')
+    await button('Save').click()
+    await textOf('#arrivals').toMatch(/eu\s+searchable.*\napac\s+not allowed in this region/)
+    expect(await stored()).toMatchObject({
+      text: expect.stringContaining('ten'),
+      regions: ['eu'],
+      metadata: { by: 'other' },
+    })
+  })
+
   it('does not let a new document replace another', async () => {
     await button('New document').click()
     await page.locator('#document-id').fill('kettle')
