@@ -7,12 +7,12 @@ import { parseWith } from '../shared/wire/parse.ts'
 import type { CommonOptions } from './common-options.ts'
 import { DataFolder } from './data/data-folder.ts'
 import { runningStack } from './data/running-stack.ts'
-import { readSigningKeys, signToken } from './keys/signing-keys.ts'
+import { readSigningKeys, type SigningKey, signToken } from './keys/signing-keys.ts'
 
 export const DEMO_TENANT = 'demo'
 
-// Such a token never leaves the command's memory, and `ingest --watch` may run for weeks.
-const OWN_TOKEN_TTL_SECONDS = 365 * 24 * 3600
+// Each request gets a new token, so this only has to cover clocks that differ.
+const OWN_TOKEN_TTL_SECONDS = 5 * 60
 
 export interface TargetOptions extends CommonOptions {
   url?: string
@@ -27,10 +27,14 @@ export interface TargetNeeds {
   region?: string
 }
 
+type TokenSource = () => Promise<string>
+
 /** Where a client command sends its requests. */
 export interface Target {
   url: string
-  token: string
+  token: TokenSource
+  /** For edges, which should never see a token that can write or administer. */
+  queryToken: TokenSource
   /** The local stack's edges by region. Empty with `--url`. */
   edges: Record<string, string>
 }
@@ -55,27 +59,37 @@ function claimedTenant(token: string): unknown {
   }
 }
 
-async function tokenFor(options: TargetOptions, data: DataFolder, scopes: readonly Scope[]): Promise<string> {
+function signingKey(data: DataFolder): SigningKey {
+  const keys = readSigningKeys(data)
+  if (keys === null) throw new NearsideError('unauthorized', `${data.root} holds no keys; pass --token.`)
+  return keys[0]
+}
+
+function tokenFor(options: TargetOptions, data: DataFolder, scopes: readonly Scope[]): TokenSource {
   const { token, tenant } = options
   if (token !== undefined) {
     const claimed = claimedTenant(token)
-    if (tenant === undefined || claimed === undefined || claimed === tenant) return token
+    if (tenant === undefined || claimed === undefined || claimed === tenant) return async () => token
     throw new NearsideError('forbidden', `--tenant is "${tenant}", but the token is for "${claimed}".`)
   }
-  const keys = readSigningKeys(data)
-  if (keys === null) throw new NearsideError('unauthorized', `${data.root} holds no keys; pass --token.`)
+  signingKey(data)
   const checked = parseWith(tenantSchema, tenant ?? DEMO_TENANT)
-  return signToken(keys[0], { tenant: checked, scopes, ttlSeconds: OWN_TOKEN_TTL_SECONDS })
+  // The key is read each time, because `ingest --watch` may outlast a rotation.
+  return async () =>
+    signToken(signingKey(data), { tenant: checked, scopes, ttlSeconds: OWN_TOKEN_TTL_SECONDS })
 }
 
 export async function resolveTarget(options: TargetOptions, needs: TargetNeeds): Promise<Target> {
   const data = new DataFolder(options.data)
+  const tokens = (): Pick<Target, 'token' | 'queryToken'> => ({
+    token: tokenFor(options, data, needs.scopes),
+    queryToken: tokenFor(options, data, ['query']),
+  })
   if (options.url !== undefined) {
     if (!/^https?:\/\//.test(options.url) || !URL.canParse(options.url)) {
       throw new NearsideError('invalid_request', `--url must be an http or https URL, not "${options.url}".`)
     }
-    const token = await tokenFor(options, data, needs.scopes)
-    return { url: options.url.replace(/\/+$/, ''), token, edges: {} }
+    return { url: options.url.replace(/\/+$/, ''), ...tokens(), edges: {} }
   }
   const stack = runningStack(data)
   if (stack === null) {
@@ -91,5 +105,5 @@ export async function resolveTarget(options: TargetOptions, needs: TargetNeeds):
     )
   }
   const url = needs.tier === 'ingest' ? stack.ingest : stack.edges[region]
-  return { url, token: await tokenFor(options, data, needs.scopes), edges: stack.edges }
+  return { url, ...tokens(), edges: stack.edges }
 }

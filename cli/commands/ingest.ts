@@ -27,7 +27,7 @@ interface IngestFlags extends SourceFlags, TargetOptions {
 
 async function targetOf(flags: IngestFlags): Promise<Target | undefined> {
   if (flags.dryRun && !flags.sync) return undefined
-  const target = await resolveTarget(flags, { tier: 'ingest', scopes: ['write', 'query'] })
+  const target = await resolveTarget(flags, { tier: 'ingest', scopes: ['write'] })
   const known = Object.keys(target.edges)
   const unknown = flags.regions?.find((region) => known.length > 0 && !known.includes(region))
   if (unknown)
@@ -62,7 +62,8 @@ async function ingest(paths: string[], flags: IngestFlags, signal: AbortSignal):
     for (const line of noticeLines(report)) console.error(line)
     if (!flags.watch) assertFoundFiles(report, flags)
     const { writeToken } = report
-    if (target && writeToken) await waitUntilSearchable({ ...target, writeToken, signal })
+    if (target && writeToken)
+      await waitUntilSearchable({ edges: target.edges, token: target.queryToken, writeToken, signal })
     if (!flags.dryRun) console.log(flags.json ? JSON.stringify(report) : summaryLine(report))
     if (report.refusedCount > 0 && !flags.watch) process.exitCode = 1
   }

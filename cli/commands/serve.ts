@@ -1,4 +1,5 @@
 import { Argument, Command, Option } from 'commander'
+import { AUDIENCE_MISSING } from '../../shared/auth/authenticator.ts'
 import { NearsideError } from '../../shared/errors.ts'
 import type { CommonOptions } from '../common-options.ts'
 import { DataFolder } from '../data/data-folder.ts'
@@ -30,6 +31,8 @@ async function run(tier: keyof typeof TIERS, flags: ServeFlags): Promise<void> {
   const region = tier === 'ingest' ? undefined : chooseRegion(config, flags.region)
   const table = tier === 'ingest' ? config.ingest : config.regions[region ?? ''][tier]
   const log = tierLogger(config.logLevel, { tier, region })
+  const { jwksUrl, jwksFile, audience } = config.auth
+  if ((jwksUrl ?? jwksFile) !== undefined && audience === undefined) log.error({}, AUDIENCE_MISSING)
   const secrets = new Secrets(data, region === undefined ? tier : `${tier}-${region}`)
   const address = { host: flags.host ?? table.host, port: flags.port ?? table.port }
   const { serve } = await TIERS[tier]()

@@ -16,6 +16,7 @@ interface TokenFlags extends CommonOptions {
   scope?: string[]
   filter?: Filter
   ttl: number
+  subject?: string
   issuer?: string
   audience?: string
   tenantClaim?: string
@@ -32,6 +33,7 @@ async function run({
   scope = ['query'],
   filter,
   ttl,
+  subject,
   issuer,
   audience,
   tenantClaim,
@@ -41,7 +43,7 @@ async function run({
   if (filter !== undefined) validateFilter(filter, limitsSchema.parse({}))
   const [key] = await ensureSigningKeys(new DataFolder(data))
   console.log(
-    await signToken(key, { tenant, scopes, filter, ttlSeconds: ttl, issuer, audience, tenantClaim }),
+    await signToken(key, { tenant, scopes, filter, ttlSeconds: ttl, subject, issuer, audience, tenantClaim }),
   )
 }
 
@@ -54,6 +56,7 @@ export function command(): Command {
     .addOption(
       new Option('--ttl <duration>', 'how long it is valid').argParser(durationSeconds).default(3600, '1h'),
     )
+    .option('--subject <name>', 'who holds it, for the log of administrative actions (default: USER@HOST)')
     .option('--issuer <name>', 'the "iss" claim, if the tiers ask for one')
     .option('--audience <name>', 'the "aud" claim, likewise')
     .option('--tenant-claim <name>', 'the claim that names the tenant, likewise')

@@ -139,7 +139,7 @@ export const fleetConfigSchema = z.strictObject({
   nats: natsSchema,
   auth: z
     .strictObject({
-      ...without(authSettingsSchema, 'jwks'),
+      ...without(authSettingsSchema, 'jwks', 'providerJwks'),
       jwksFile: z.string().min(1).optional(),
       ownKeys: z.boolean().default(true),
     })

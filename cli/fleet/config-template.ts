@@ -55,8 +55,10 @@ ${natsHosts.map(nodeLine).join('\n')}
 # Tokens from \`nearside token\` are accepted. To accept your identity provider's as well:
 # jwksUrl = "https://login.example.com/.well-known/jwks.json"
 # issuer = "https://login.example.com/"
-# audience = "nearside"
+# audience = "nearside"    # required
 # tenantClaim = "org_id"
+# scopeClaim = "scope"     # Okta's is "scp", and Entra's "roles"
+# adminSubjects = []       # whose tokens may administer every tenant
 
 [models]
 # A Hugging Face name, or a folder from \`nearside models pull\`.

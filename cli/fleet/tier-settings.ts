@@ -54,11 +54,11 @@ function keysInFile(path: string): PublicKey[] {
 
 function authOf(config: FleetConfig, secrets: Secrets): AuthSettings {
   const { ownKeys: acceptsOwn, jwksFile, ...auth } = config.auth
-  const keys = [
-    ...(acceptsOwn ? ownKeys(secrets) : []),
-    ...(jwksFile ? keysInFile(pathIn(config, jwksFile)) : []),
-  ]
-  return { ...auth, jwks: { keys } }
+  return {
+    ...auth,
+    jwks: { keys: acceptsOwn ? ownKeys(secrets) : [] },
+    providerJwks: jwksFile === undefined ? undefined : { keys: keysInFile(pathIn(config, jwksFile)) },
+  }
 }
 
 function llmsOf(config: FleetConfig, region: string, secrets: Secrets): LlmSettings[] {

@@ -8,7 +8,7 @@ export interface SearchableOptions {
   /** Each edge's URL, by region. */
   edges: Record<string, string>
   /** With the scope `query`. */
-  token: string
+  token: string | (() => Promise<string>)
   writeToken: string
   signal?: AbortSignal
 }

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os'
 import { calculateJwkThumbprint, exportJWK, generateKeyPair, importJWK, SignJWT } from 'jose'
 import { z } from 'zod'
 import type { Scope } from '../../shared/auth/authenticator.ts'
@@ -19,6 +20,8 @@ export interface TokenClaims {
   scopes: readonly Scope[]
   filter?: Filter
   ttlSeconds: number
+  /** Who holds it. For the scope `admin`, this machine's user by default. */
+  subject?: string
   issuer?: string
   audience?: string
   /** The claim that names the tenant, where the tiers read another than `tenant`. */
@@ -49,9 +52,21 @@ export function publicKeySet(keys: readonly SigningKey[]): { keys: Record<string
   return { keys: keys.map(({ d: _private, ...key }) => key) }
 }
 
+function localUser(): string {
+  return `${process.env.USER ?? process.env.USERNAME ?? 'unknown'}@${hostname()}`
+}
+
 export async function signToken(key: SigningKey, claims: TokenClaims): Promise<string> {
   const { tenant, scopes, filter, issuer, audience, tenantClaim = 'tenant' } = claims
-  return new SignJWT({ [tenantClaim]: tenant, scope: scopes.join(' '), filter, iss: issuer, aud: audience })
+  const sub = claims.subject ?? (scopes.includes('admin') ? localUser() : undefined)
+  return new SignJWT({
+    [tenantClaim]: tenant,
+    scope: scopes.join(' '),
+    filter,
+    sub,
+    iss: issuer,
+    aud: audience,
+  })
     .setProtectedHeader({ alg: ALGORITHM, kid: key.kid, typ: 'JWT' })
     .setIssuedAt()
     .setExpirationTime(Math.floor(Date.now() / 1000) + claims.ttlSeconds)

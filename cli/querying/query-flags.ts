@@ -25,7 +25,7 @@ export function addQueryFlags(command: Command): Command {
     .addOption(new Option('--mode <mode>', 'how to match (default: hybrid)').choices(SEARCH_MODES))
     .option('--filter <json>', 'only documents with this metadata, such as \'{"shelf":"x"}\'', jsonObject)
     .option('--budget-ms <number>', 'the time allowed; stages that do not fit are skipped', positiveInteger)
-    .option('--explain', 'also show the ranks at each stage (needs the scope admin)')
+    .option('--explain', 'also show the ranks at each stage (needs the scope explain)')
 }
 
 export function requestOf(words: string[], flags: QueryFlags): SearchRequest {
@@ -34,7 +34,7 @@ export function requestOf(words: string[], flags: QueryFlags): SearchRequest {
 }
 
 export async function edgeClientOf(flags: QueryFlags): Promise<NearsideClient> {
-  const scopes = flags.explain ? (['query', 'admin'] as const) : (['query'] as const)
+  const scopes = flags.explain ? (['query', 'explain'] as const) : (['query'] as const)
   const { url, token } = await resolveTarget(flags, { tier: 'edge', scopes, region: flags.region })
   return new NearsideClient({ edgeUrl: url, token })
 }

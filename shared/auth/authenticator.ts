@@ -1,6 +1,8 @@
 import {
   createLocalJWKSet,
   createRemoteJWKSet,
+  decodeJwt,
+  decodeProtectedHeader,
   errors,
   type JSONWebKeySet,
   type JWTPayload,
@@ -12,6 +14,7 @@ import { messageOf, NearsideError } from '../errors.ts'
 import type { Filter } from '../filter/filter.ts'
 import { isJsonObject } from '../wire/json-object.ts'
 import { tenantSchema } from '../wire/names.ts'
+import { claimAt, scopesIn } from './claims.ts'
 
 export const SCOPES = ['query', 'explain', 'write', 'admin'] as const
 
@@ -20,16 +23,24 @@ export type Scope = (typeof SCOPES)[number]
 // Asymmetric only, so that whoever can check a token cannot make one.
 const ALGORITHMS = ['ES256', 'ES384', 'ES512', 'RS256', 'RS384', 'RS512', 'PS256', 'PS384', 'PS512', 'EdDSA']
 
+export const AUDIENCE_MISSING =
+  'Set "auth.audience". Without it an identity provider\'s tokens are refused, since they may be for another application.'
+
+const keySetSchema = z.looseObject({ keys: z.array(z.looseObject({})) })
+
 export const authSettingsSchema = z
   .strictObject({
-    jwks: z.looseObject({ keys: z.array(z.looseObject({})) }).optional(),
+    jwks: keySetSchema.optional().describe("The public halves of the operator's own keys."),
+    providerJwks: keySetSchema.optional().describe("An identity provider's, where they are not fetched."),
     jwksUrl: z.url({ protocol: /^https?$/ }).optional(),
     issuer: z.string().optional(),
-    audience: z.string().optional(),
+    audience: z.string().min(1).optional(),
     tenantClaim: z.string().default('tenant'),
+    scopeClaim: z.string().default('scope'),
+    adminSubjects: z.array(z.string().min(1)).default([]),
     requireFilter: z.boolean().default(false),
   })
-  .refine((auth) => auth.jwks !== undefined || auth.jwksUrl !== undefined, 'needs "jwks" or "jwksUrl"')
+  .refine((auth) => auth.jwks ?? auth.providerJwks ?? auth.jwksUrl, 'needs "jwks" or "jwksUrl"')
 
 export type AuthSettings = z.output<typeof authSettingsSchema>
 
@@ -40,6 +51,14 @@ export interface Caller {
   /** ANDed to every query. */
   filter: Filter | undefined
   expiresAtMs: number
+  /** The `sub` claim. */
+  subject?: string
+  signer?: 'fleet' | 'provider'
+}
+
+interface Verified {
+  claims: JWTPayload
+  isOwn: boolean
 }
 
 export function bearerToken(authorization: string | null | undefined): string {
@@ -53,18 +72,34 @@ export function requireScope(caller: Caller, scope: Scope): void {
   throw new NearsideError('forbidden', `The token lacks the scope "${scope}"; get one that has it.`)
 }
 
+function hasProvider({ jwksUrl, providerJwks }: AuthSettings): boolean {
+  return jwksUrl !== undefined || providerJwks !== undefined
+}
+
+function keyIdsOf(keySet: AuthSettings['jwks']): Set<unknown> {
+  return new Set(keySet?.keys.map(({ kid }) => kid))
+}
+
+/** Checks tokens of two kinds: the fleet's own, and an identity provider's, which are trusted less. */
 export class Authenticator {
   readonly #settings: AuthSettings
+  readonly #ownKeyIds: Set<unknown>
   readonly #findKey: JWTVerifyGetKey
 
   constructor(settings: AuthSettings) {
+    const { jwks, providerJwks, jwksUrl } = settings
     this.#settings = settings
-    const local = createLocalJWKSet((settings.jwks ?? { keys: [] }) as JSONWebKeySet)
-    const remote = settings.jwksUrl === undefined ? undefined : createRemoteJWKSet(new URL(settings.jwksUrl))
-    const localKeyIds = new Set(settings.jwks?.keys.map((key) => key.kid))
+    this.#ownKeyIds = keyIdsOf(jwks)
+    const [own, listed] = [jwks, providerJwks].map((keySet) =>
+      createLocalJWKSet((keySet ?? { keys: [] }) as JSONWebKeySet),
+    )
+    const listedKeyIds = keyIdsOf(providerJwks)
+    const remote = jwksUrl === undefined ? undefined : createRemoteJWKSet(new URL(jwksUrl))
     this.#findKey = async (header, token) => {
       if (header.kid === undefined) throw new errors.JWSInvalid('it has no "kid" header')
-      if (remote === undefined || localKeyIds.has(header.kid)) return local(header, token)
+      if (this.#ownKeyIds.has(header.kid) || !hasProvider(settings)) return own(header, token)
+      if (settings.audience === undefined) throw new NearsideError('unauthorized', AUDIENCE_MISSING)
+      if (remote === undefined || listedKeyIds.has(header.kid)) return listed(header, token)
       try {
         return await remote(header, token)
       } catch (cause) {
@@ -77,6 +112,10 @@ export class Authenticator {
 
   async authenticate(authorization: string | null | undefined, scope: Scope): Promise<Caller> {
     const caller = this.#callerOf(await this.#verify(bearerToken(authorization)))
+    if (scope === 'admin' && caller.signer === 'provider' && !caller.scopes.includes(scope)) {
+      const detail = `An identity provider's token administers only with the scope "admin" and a "sub" that "auth.adminSubjects" lists.`
+      throw new NearsideError('forbidden', detail)
+    }
     requireScope(caller, scope)
     if (scope === 'query' && this.#settings.requireFilter && caller.filter === undefined) {
       throw new NearsideError('forbidden', 'Tokens here must carry a "filter" claim (requireFilter).')
@@ -84,11 +123,11 @@ export class Authenticator {
     return caller
   }
 
-  async #verify(token: string): Promise<JWTPayload> {
-    const { issuer, audience } = this.#settings
+  async #verify(token: string): Promise<Verified> {
     try {
-      const options = { issuer, audience, algorithms: ALGORITHMS, requiredClaims: ['exp'] }
-      return (await jwtVerify(token, this.#findKey, options)).payload
+      const isOwn = this.#ownKeyIds.has(decodeProtectedHeader(token).kid)
+      const options = { ...this.#expected(token, isOwn), algorithms: ALGORITHMS, requiredClaims: ['exp'] }
+      return { claims: (await jwtVerify(token, this.#findKey, options)).payload, isOwn }
     } catch (cause) {
       if (cause instanceof NearsideError) throw cause
       const reason = cause instanceof errors.JWTExpired ? 'it has expired' : messageOf(cause)
@@ -96,9 +135,19 @@ export class Authenticator {
     }
   }
 
-  #callerOf(claims: JWTPayload): Caller {
-    const { tenantClaim } = this.#settings
-    const tenant = tenantSchema.safeParse(claims[tenantClaim])
+  /** Beside a provider, the fleet's own tokens may leave these out: the CLI signs without the configuration. */
+  #expected(token: string, isOwn: boolean): { issuer?: string; audience?: string } {
+    const { issuer, audience } = this.#settings
+    if (!isOwn || !hasProvider(this.#settings)) return { issuer, audience }
+    const { iss, aud } = decodeJwt(token)
+    return { issuer: iss && issuer, audience: aud && audience }
+  }
+
+  #callerOf({ claims, isOwn }: Verified): Caller {
+    const { tenantClaim, scopeClaim, adminSubjects } = this.#settings
+    const claim = (path: string, usual: string): unknown =>
+      claimAt(claims, path) ?? (isOwn ? claims[usual] : undefined)
+    const tenant = tenantSchema.safeParse(claim(tenantClaim, 'tenant'))
     if (!tenant.success) {
       const detail = `The token's "${tenantClaim}" claim must name a tenant, in 1 to 64 bytes.`
       throw new NearsideError('unauthorized', detail)
@@ -106,11 +155,15 @@ export class Authenticator {
     if (claims.filter !== undefined && !isJsonObject(claims.filter)) {
       throw new NearsideError('unauthorized', 'The token\'s "filter" claim must be a JSON object.')
     }
+    // A provider's "admin" usually means the administrator of one customer, and ours reaches them all.
+    const mayAdminister = isOwn || adminSubjects.some((subject) => subject === claims.sub)
     return {
       tenant: tenant.data,
-      scopes: typeof claims.scope === 'string' ? claims.scope.split(' ') : [],
+      scopes: scopesIn(claim(scopeClaim, 'scope')).filter((scope) => scope !== 'admin' || mayAdminister),
       filter: claims.filter,
       expiresAtMs: (claims.exp ?? 0) * 1000,
+      subject: claims.sub,
+      signer: isOwn ? 'fleet' : 'provider',
     }
   }
 }

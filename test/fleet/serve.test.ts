@@ -41,7 +41,7 @@ beforeAll(async () => {
   firstProcessPort = await freePort(2)
   const tables = {
     nats: { nodes: await natsNodes(1) },
-    auth: { jwksUrl: `http://127.0.0.1:${provider.address().port}/jwks` },
+    auth: { jwksUrl: `http://127.0.0.1:${provider.address().port}/jwks`, audience: 'nearside' },
     ingest: { port: 0, threads: 1 },
     edge: { port: 0, processes: 2, firstProcessPort },
     aggregator: { port, threads: 1 },
@@ -94,7 +94,12 @@ test('an answer passes through every tier', async () => {
 })
 
 test("an identity provider's token is accepted, and a stranger's is not", async () => {
-  const claims = { tenant: 'acme', scopes: ['query', 'write'] as const, ttlSeconds: 600 }
+  const claims = {
+    tenant: 'acme',
+    scopes: ['query', 'write'] as const,
+    ttlSeconds: 600,
+    audience: 'nearside',
+  }
   for (const [key, status] of [
     [providerKey, 200],
     [await newSigningKey(), 401],
