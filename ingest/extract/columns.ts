@@ -21,7 +21,7 @@ export interface Roles {
 }
 
 /** "Doc ID", `doc_id` and `docId` are one name. */
-function comparable(name: string): string {
+export function comparable(name: string): string {
   return name
     .normalize('NFKC')
     .toLowerCase()

@@ -1,12 +1,20 @@
 import { pipeline, Readable } from 'node:stream'
 import { CsvError, type Options, parse } from 'csv-parse'
+import type { JsonValue } from '../../shared/filter/filter.ts'
 import { collapseSpace } from '../chunking/block.ts'
 import { assignRoles, type Roles } from './columns.ts'
 import { type CsvRow, detectLayout } from './csv-layout.ts'
 import { CellValues } from './csv-values.ts'
-import { type Extracted, type Extraction, type ExtractOptions, unreadable } from './extracted.ts'
+import {
+  type ColumnNames,
+  type Extracted,
+  type Extraction,
+  type ExtractOptions,
+  unreadable,
+} from './extracted.ts'
 import { type FileText, HELD_CHARS_MAX } from './file-text.ts'
 import { extractRecord, recordDocument } from './record.ts'
+import { takeRegions } from './regions.ts'
 
 const SAMPLE_CHARS = 256 * 1024
 const LABEL_CHARS_MAX = 120
@@ -16,6 +24,7 @@ const LETTER_OR_DIGIT = /[\p{L}\p{N}\p{So}]/u
 
 interface Table {
   names: string[]
+  columns: ColumnNames
   roles: Roles
   delimiter: string
   values: CellValues
@@ -35,15 +44,17 @@ function columnNames(header: string[]): string[] {
   return names
 }
 
-function rowDocument(cells: string[], { names, roles, delimiter, values }: Table): Extracted {
+function rowDocument(cells: string[], { names, columns, roles, delimiter, values }: Table): Extracted {
   if (cells.slice(names.length).some((cell) => cell !== '')) {
     const remedy = `put quotes around a cell that holds ${JSON.stringify(delimiter)}`
     throw unreadable(`it has ${cells.length} cells but the header has ${names.length}; ${remedy}`)
   }
   const fields = new Map(names.map((name, index) => [name, cells[index] ?? '']))
-  const document = recordDocument(fields, roles, (name) =>
-    values.valueOf(fields.get(name) ?? '', names.indexOf(name)),
-  )
+  // A row cannot leave a column out, so an empty cell is how it sets no limit.
+  if (fields.get('regions') === '') fields.delete('regions')
+  const regions = takeRegions(fields, columns)
+  const typed = (name: string): JsonValue => values.valueOf(fields.get(name) ?? '', names.indexOf(name))
+  const document = { ...recordDocument(fields, roles, typed), regions }
   if (values.ambiguous) {
     const { column, cell } = values.ambiguous
     document.warning = `${cell} in "${names[column]}" may mark decimals or thousands, so filters see such cells as text`
@@ -83,10 +94,12 @@ export async function* extractCsv(
   const layout = detectLayout(await file.head(SAMPLE_CHARS), usualDelimiter, options)
   if (layout === undefined) return
   const names = columnNames(layout.header)
-  const roles = assignRoles(names, options.columns ?? {})
+  const { columns = {} } = options
+  const roles = assignRoles(names, columns)
   const headerNames = layout.header.map(columnName)
   const delimiter = String(layout.dialect.delimiter)
-  const table = { names, roles, delimiter, values: new CellValues(layout.firstRows, names.length, delimiter) }
+  const values = new CellValues(layout.firstRows, names.length, delimiter)
+  const table = { names, columns, roles, delimiter, values }
   let ordinal = 0
   for await (const { record, info } of rowsOf(file, layout.dialect)) {
     const cells = record.map((cell) => cell.trim())

@@ -42,20 +42,23 @@ export async function* extract(
     return
   }
   const text = await FileText.open(file, options.encoding)
+  const { columns = {} } = options
   // Each parser is loaded when it is first needed, so that the commands start sooner.
   if (format === 'csv' || format === 'tsv') {
     const { extractCsv } = await import('./csv.ts')
     yield* extractCsv(text, format === 'csv' ? ',' : '\t', options)
   } else if (format === 'json' || format === 'jsonl') {
     const { extractJson } = await import('./json.ts')
-    yield* extractJson(text, format, options.columns ?? {})
+    yield* extractJson(text, format, columns)
   } else if (format === 'html') {
     const { extractHtmlPage } = await import('./html.ts')
-    yield { document: extractHtmlPage(await text.whole()) }
+    yield { document: extractHtmlPage(await text.whole(), columns) }
   } else if (format === 'text') {
-    yield { document: { text: withoutTrailingSpace(await text.whole()) } }
+    const { withFrontMatter } = await import('./front-matter.ts')
+    const source = withoutTrailingSpace(await text.whole())
+    yield { document: withFrontMatter(source, { columns, isPlainText: true }, (body) => ({ text: body })) }
   } else {
     const { extractMarkdown } = await import('./markdown.ts')
-    yield { document: extractMarkdown(withoutTrailingSpace(await text.whole()), format) }
+    yield { document: extractMarkdown(withoutTrailingSpace(await text.whole()), format, columns) }
   }
 }

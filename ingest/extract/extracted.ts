@@ -7,6 +7,10 @@ export type Extracted = Omit<Upsert, 'op' | 'id' | 'source'> & {
   id?: string
   /** What was read in doubt, or left out. Worded as a `reason` is. */
   warning?: string
+  /** The field that marks it as a draft, or as not to be indexed. */
+  draftMark?: string
+  /** Its text is whatever fields the data has, and not something written for readers. */
+  isRawData?: boolean
 }
 
 /** Where in its file a record stands. */

@@ -2,9 +2,14 @@ import type { Metadata } from '../../shared/filter/filter.ts'
 import { type Block, collapseSpace } from '../chunking/block.ts'
 import { htmlFragmentBlocks, htmlPageBlocks } from '../chunking/html-blocks.ts'
 import { parseHtml } from '../chunking/html-events.ts'
-import { type Extracted, unreadable } from './extracted.ts'
+import { draftMark } from './drafts.ts'
+import { type ColumnNames, type Extracted, unreadable } from './extracted.ts'
+import { withFrontMatter } from './front-matter.ts'
+import { takeRegions } from './regions.ts'
 
 const META_NAMES = new Set(['description', 'author', 'keywords'])
+/** Tags that say who may see the page. */
+const RULE_NAMES = new Set(['regions', 'robots', 'googlebot'])
 
 function escaped(text: string): string {
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('"', '&quot;')
@@ -49,7 +54,8 @@ function contentOf(blocks: Block[]): Extracted {
   }
 }
 
-function readHead(html: string): Pick<Extracted, 'title' | 'url' | 'metadata'> {
+function readHead(html: string, columns: ColumnNames): Omit<Extracted, 'text'> {
+  const rules = new Map<string, string[]>()
   const metadata: Metadata = {}
   let url: string | undefined
   let title: string | undefined
@@ -62,6 +68,8 @@ function readHead(html: string): Pick<Extracted, 'title' | 'url' | 'metadata'> {
       if (tag === 'html' && lang) metadata.lang = lang
       if (tag === 'meta' && content && META_NAMES.has(name.toLowerCase()))
         metadata[name.toLowerCase()] = content
+      if (tag === 'meta' && content && RULE_NAMES.has(name.toLowerCase()))
+        rules.set(name, [...(rules.get(name) ?? []), content])
       if (tag === 'link' && rel === 'canonical' && /^https?:\/\//i.test(href)) url = href
     },
     text(text) {
@@ -72,16 +80,22 @@ function readHead(html: string): Pick<Extracted, 'title' | 'url' | 'metadata'> {
       inTitle = false
     },
   })
-  return { title: collapseSpace(title ?? ''), url, metadata }
+  const audience = { regions: takeRegions(rules, columns), draftMark: draftMark(rules, 'page') }
+  return { title: collapseSpace(title ?? ''), url, metadata, ...audience }
 }
 
-export function extractHtmlPage(html: string): Extracted {
+function readPage(html: string, columns: ColumnNames): Extracted {
   const content = contentOf(htmlPageBlocks(html))
   if (content.text === '' && /<script/i.test(html)) {
     throw unreadable('it has no text until its scripts run; ingest its source, or a pre-rendered copy')
   }
-  const head = readHead(html)
+  const head = readHead(html, columns)
   return { ...content, ...head, title: head.title || content.title }
+}
+
+/** The sources of Jekyll's and Hugo's HTML pages have front matter too. */
+export function extractHtmlPage(source: string, columns: ColumnNames): Extracted {
+  return withFrontMatter(source, { columns }, (html) => readPage(html, columns))
 }
 
 export function extractHtmlFragment(html: string): Extracted {

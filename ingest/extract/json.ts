@@ -4,17 +4,15 @@ import type { JsonValue } from '../../shared/filter/filter.ts'
 import { versionSchema } from '../../shared/wire/changes.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { assignRoles } from './columns.ts'
+import { draftMark } from './drafts.ts'
 import { type ColumnNames, type Extracted, type Extraction, unreadable } from './extracted.ts'
 import type { FileText } from './file-text.ts'
+import { isDeeperThan, LARGE_NUMBER_WARNING, quoteLargeNumbers } from './json-values.ts'
 import { extractRecord, type Fields, recordDocument, textOf } from './record.ts'
+import { narrowRegions, regionsWithin, takeRegions } from './regions.ts'
 
 const DEPTH_MAX = 32
 const SAMPLE_CHARS = 1024 * 1024
-
-function isTooDeep(value: JsonValue, depth: number): boolean {
-  if (typeof value !== 'object' || value === null) return false
-  return depth >= DEPTH_MAX || Object.values(value).some((item) => isTooDeep(item, depth + 1))
-}
 
 /** V8 gives either a position, or the ten characters on each side of the fault. */
 function faultLine(json: string, message: string): number | undefined {
@@ -25,7 +23,7 @@ function faultLine(json: string, message: string): number | undefined {
   return json.slice(0, offset).split('\n').length
 }
 
-function parse(json: string): JsonValue {
+function parse(json: string): { value: JsonValue; warning?: string } {
   let value: JsonValue
   try {
     value = JSON.parse(json)
@@ -35,22 +33,9 @@ function parse(json: string): JsonValue {
     const line = faultLine(json, messageOf(error))
     throw unreadable(`it is not valid JSON${line ? ` at line ${line}` : ''}: ${cause}`, error)
   }
-  if (isTooDeep(value, 0)) throw unreadable(`it is nested more than ${DEPTH_MAX} deep`)
-  return value
-}
-
-/** Left to become metadata, a malformed or capitalised list would send the document to every region. */
-function takeRegions(fields: Fields, columns: ColumnNames): Pick<Extracted, 'regions'> {
-  const isRegions = (name: string): boolean => name.trim().toLowerCase() === 'regions'
-  const field = [...fields.keys()].find(isRegions)
-  if (field === undefined || columns.metadata?.some(isRegions)) return {}
-  const regions = fields.get(field) ?? null
-  fields.delete(field)
-  if (regions === null) return {}
-  if (Array.isArray(regions) && regions.every((region) => typeof region === 'string')) return { regions }
-  throw unreadable(
-    `its "${field}" is not a list of names, such as ["eu"]; if it is only data, name it in --metadata-columns`,
-  )
+  if (isDeeperThan(DEPTH_MAX, value)) throw unreadable(`it is nested more than ${DEPTH_MAX} deep`)
+  const exact = quoteLargeNumbers(json)
+  return exact === json ? { value } : { value: JSON.parse(exact), warning: LARGE_NUMBER_WARNING }
 }
 
 /** Takes out the fields that mean here what they mean in `POST /v1/changes`. */
@@ -70,18 +55,24 @@ function takeWireFields(fields: Fields): Partial<Extracted> {
 function recordReader(columns: ColumnNames): (value: JsonValue) => Extracted {
   let textField: string | undefined
   return (value) => {
-    if (typeof value === 'string' && value.trim() !== '') return { text: textOf(value) }
+    if (typeof value === 'string' && value.trim() !== '') return { text: textOf(value), isRawData: true }
     if (!isJsonObject(value)) throw unreadable('it is not a JSON object')
     const fields: Fields = new Map(Object.entries(value))
     if (value.op === 'delete') throw unreadable('it is a delete; send changes to POST /v1/changes')
     if (value.op === 'upsert') fields.delete('op')
-    const regions = takeRegions(fields, columns)
+    const ownRegions = takeRegions(fields, columns)
     const roles = assignRoles([...fields.keys()], columns)
     textField ??= roles.text[0]
     if (roles.text.length === 0 && textField !== undefined) roles.text = [textField]
     const wire = roles.text.length > 0 ? takeWireFields(fields) : {}
     const document = recordDocument(fields, roles, (field) => fields.get(field) ?? null)
-    return { ...document, ...wire, ...regions, metadata: { ...document.metadata, ...wire.metadata } }
+    return {
+      ...document,
+      ...wire,
+      metadata: { ...document.metadata, ...wire.metadata },
+      regions: document.isRawData ? regionsWithin(value, columns) : ownRegions,
+      draftMark: document.draftMark ?? draftMark(new Map(Object.entries(wire.metadata ?? {})), 'record'),
+    }
   }
 }
 
@@ -95,7 +86,10 @@ async function* extractLines(file: FileText, columns: ColumnNames): AsyncGenerat
     const json = line.trim()
     if (json === '') continue
     ordinal += 1
-    yield extractRecord({ ordinal, label: `line ${lineNumber}` }, () => read(parse(json)))
+    yield extractRecord({ ordinal, label: `line ${lineNumber}` }, () => {
+      const { value, warning } = parse(json)
+      return { ...read(value), warning }
+    })
   }
 }
 
@@ -111,21 +105,36 @@ function hasTextField(value: JsonValue, columns: ColumnNames): boolean {
 function recordsIn(value: JsonValue, columns: ColumnNames): JsonValue[] | undefined {
   if (Array.isArray(value)) return value
   if (!isJsonObject(value) || hasTextField(value, columns)) return undefined
-  const members = Object.values(value)
-  const lists = members.filter((member) => Array.isArray(member)).filter((list) => isJsonObject(list[0]))
-  return lists.length === 1 && (members.length === 1 || hasTextField(lists[0][0], columns))
+  const members = new Map(Object.entries(value))
+  takeRegions(members, columns)
+  const lists = [...members.values()]
+    .filter((member) => Array.isArray(member))
+    .filter((list) => isJsonObject(list[0]))
+  return lists.length === 1 && (members.size === 1 || hasTextField(lists[0][0], columns))
     ? lists[0]
     : undefined
 }
 
 async function* extractWhole(file: FileText, columns: ColumnNames): AsyncGenerator<Extraction> {
-  const value = parse(await file.whole('write it as JSONL, one record a line'))
+  const { value, warning } = parse(await file.whole('write it as JSONL, one record a line'))
   const read = recordReader(columns)
+  if (hasTextField(value, columns)) {
+    yield { document: { ...read(value), warning } }
+    return
+  }
   const records = recordsIn(value, columns)
+  // What stands around the records speaks for all of them.
+  const envelope = Object.entries(isJsonObject(value) ? value : {}).filter(([, member]) => member !== records)
+  const regions = regionsWithin(Object.fromEntries(envelope), columns)
+  const mark = draftMark(new Map(envelope), 'record')
   if (records === undefined)
-    yield { document: hasTextField(value, columns) ? read(value) : { text: textOf(value) } }
+    yield { document: { text: textOf(value), regions, draftMark: mark, isRawData: true } }
   for (const [index, record] of records?.entries() ?? []) {
-    yield extractRecord({ ordinal: index + 1, label: `record ${index + 1}` }, () => read(record))
+    yield extractRecord({ ordinal: index + 1, label: `record ${index + 1}` }, () => {
+      const document = read(record)
+      const narrowed = narrowRegions(document.regions, regions, "the file's")
+      return { ...document, regions: narrowed, draftMark: document.draftMark ?? mark, warning }
+    })
   }
 }
 

@@ -2,6 +2,7 @@ import { hasCode } from '../../shared/errors.ts'
 import type { JsonValue } from '../../shared/filter/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import type { Roles } from './columns.ts'
+import { draftMark } from './drafts.ts'
 import { type Extracted, type Extraction, type RecordPlace, unreadable } from './extracted.ts'
 
 /** A row or a JSON object. A `Map`, since a column may be called `__proto__`. */
@@ -40,9 +41,7 @@ function idOf(fields: Fields, field: string | undefined): string | undefined {
   if (typeof id === 'string' && id !== '') return id
   if (Number.isSafeInteger(id)) return String(id)
   if (isBlank(value)) throw unreadable(`its "${field}" is empty`)
-  throw unreadable(
-    `its "${field}" is neither a string nor a whole number that JSON holds exactly; put it in quotes`,
-  )
+  throw unreadable(`its "${field}" is neither a string nor a whole number; put it in quotes`)
 }
 
 /** `typed` gives a field's value as metadata. */
@@ -72,6 +71,8 @@ export function recordDocument(fields: Fields, roles: Roles, typed: (field: stri
     title,
     url: textIn(roles.url),
     metadata: Object.fromEntries(others.filter(isMetadata).map((field) => [field, typed(field)])),
+    draftMark: draftMark(fields, 'record'),
+    isRawData: !hasText,
   }
 }
 

@@ -3,6 +3,7 @@ import type { Upsert } from '../../shared/wire/changes.ts'
 import { DEFAULT_LIMITS, type Limits } from '../../shared/wire/limits.ts'
 import { collapseSpace } from '../chunking/block.ts'
 import { type Extracted, unreadable } from '../extract/extracted.ts'
+import { narrowRegions } from '../extract/regions.ts'
 
 const TITLE_CHARS_MAX = 2000
 
@@ -59,14 +60,6 @@ function urlOf(
   return origin.isFile || baseUrl !== undefined ? fileUrl(origin, options) : undefined
 }
 
-/** Neither a record nor the flag can widen what the other allows. */
-function regionsOf(own: string[] | undefined, asked: readonly string[] | undefined): string[] | undefined {
-  if (own === undefined || asked === undefined) return own ?? asked?.slice()
-  const both = own.filter((region) => asked.includes(region))
-  if (both.length === 0) throw unreadable(`its regions (${own.join(', ')}) are all outside --regions`)
-  return both
-}
-
 /** Logs come with a terminal's colours, and fixed-width exports with padding. */
 function withoutControlCodes(text: string): string {
   // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is looked for
@@ -99,7 +92,7 @@ export function toUpsert(document: Extracted, origin: Origin, options: DocumentO
   const named = document.title || (origin.isFile ? titleFromName(origin.relativePath) : '')
   const title = collapseSpace(withoutControlCodes(named))
   const url = urlOf(document, origin, options)
-  const regions = regionsOf(document.regions, options.regions)
+  const regions = narrowRegions(document.regions, options.regions, '--regions')
   const { text, format = 'text', metadata = {}, version } = document
   const upsert: Upsert = {
     op: 'upsert',

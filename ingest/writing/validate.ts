@@ -3,6 +3,7 @@ import type { JsonValue } from '../../shared/filter/filter.ts'
 import { type Change, changeSchema } from '../../shared/wire/changes.ts'
 import { isJsonObject, withoutNulls } from '../../shared/wire/json-object.ts'
 import type { Limits } from '../../shared/wire/limits.ts'
+import { mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../../shared/wire/numbers.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 
 // Filters and serializers recurse, so depth is bounded as well as size.
@@ -15,26 +16,35 @@ function requireWithin(field: string, text: string, limits: Limits, limit: keyof
   throw new NearsideError(field === 'id' ? 'limit_exceeded' : 'too_large', detail)
 }
 
-function checkMetadata(value: JsonValue, depth: number): void {
-  if (typeof value === 'number' && !Number.isFinite(value)) {
+function checkMetadata(value: JsonValue, path: string[], restore: boolean): void {
+  // A backup may hold a number that was rounded when it was first written.
+  if (typeof value === 'number' && mayBeRounded(value) && !(restore && Number.isFinite(value))) {
     throw new NearsideError(
       'invalid_request',
-      '"metadata" holds a number too large to keep; send it as a string.',
+      `"${path.join('.').slice(0, 200)}" ${ROUNDED_NUMBER_COMPLAINT}.`,
     )
   }
   if (typeof value !== 'object' || value === null) return
-  if (depth > METADATA_DEPTH_MAX) {
+  if (path.length > METADATA_DEPTH_MAX) {
     throw new NearsideError('limit_exceeded', `"metadata" is nested more than ${METADATA_DEPTH_MAX} deep.`)
   }
-  for (const inner of Object.values(value)) checkMetadata(inner, depth + 1)
+  for (const [key, inner] of Object.entries(value)) {
+    path.push(key)
+    checkMetadata(inner, path, restore)
+    path.pop()
+  }
 }
 
-export function validateChange(raw: unknown, limits: Limits): Change {
+export function validateChange(
+  raw: unknown,
+  limits: Limits,
+  { restore = false }: { restore?: boolean } = {},
+): Change {
   const change = parseWith(changeSchema, withoutNulls(raw))
   requireWithin('id', change.id, limits, 'idBytesMax')
   if (change.op === 'delete') return change
   requireWithin('text', change.text, limits, 'documentBytesMax')
-  checkMetadata(change.metadata ?? {}, 1)
+  checkMetadata(change.metadata ?? {}, ['metadata'], restore)
   requireWithin('metadata', JSON.stringify(change.metadata ?? {}), limits, 'metadataBytesMax')
   return change
 }

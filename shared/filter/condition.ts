@@ -1,6 +1,7 @@
 import { NearsideError } from '../errors.ts'
 import { isJsonObject } from '../wire/json-object.ts'
 import type { Limits } from '../wire/limits.ts'
+import { mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../wire/numbers.ts'
 import type { Filter, JsonValue } from './filter.ts'
 import { type Circle, isPoint } from './geo.ts'
 
@@ -28,7 +29,7 @@ export const PATH_CHARS_MAX = 256
 const NO_LIMITS: FilterLimits = { filterDepthMax: Infinity, filterValuesMax: Infinity }
 const FIELD_OPERATORS = '$eq, $ne, $lt, $lte, $gt, $gte, $in, $nin, $exists, $prefix, $near or $not'
 
-/** Throws `invalid_filter` or `limit_exceeded`, naming the place. */
+/** Throws `invalid_filter` or `limit_exceeded`, naming the place. Give `limits` for a filter that a caller sent. */
 export function parseFilter(filter: Filter, limits: FilterLimits = NO_LIMITS): Condition {
   return new FilterParser(limits).filter(filter, 'filter', 1)
 }
@@ -108,14 +109,19 @@ class FilterParser {
     this.#countValue(place, Array.isArray(operand) ? Math.max(1, operand.length) : 1)
     switch (operator) {
       case '$eq':
-        return { kind: 'in', path, values: [scalar(operand, place)] }
+        return { kind: 'in', path, values: [this.#scalar(operand, place)] }
       case '$in':
         if (!Array.isArray(operand)) throw invalid(place, 'must be a list of values')
-        return { kind: 'in', path, values: operand.map((item, index) => scalar(item, `${place}[${index}]`)) }
+        return {
+          kind: 'in',
+          path,
+          values: operand.map((item, index) => this.#scalar(item, `${place}[${index}]`)),
+        }
       case '$lt':
       case '$lte':
       case '$gt':
       case '$gte':
+        this.#checkExact(operand, place)
         if (typeof operand === 'string' || isFiniteNumber(operand)) {
           return { kind: 'compare', path, operator, bound: operand }
         }
@@ -135,6 +141,19 @@ class FilterParser {
     }
   }
 
+  #scalar(value: JsonValue, place: string): Scalar {
+    this.#checkExact(value, place)
+    if (value === null || typeof value === 'string' || typeof value === 'boolean') return value
+    if (isFiniteNumber(value)) return value
+    throw invalid(place, 'must be a string, a finite number, true, false or null')
+  }
+
+  /** The index itself compares any double. It is a caller's JSON that may have lost digits. */
+  #checkExact(value: JsonValue, place: string): void {
+    if (this.#limits === NO_LIMITS || typeof value !== 'number' || !mayBeRounded(value)) return
+    throw invalid(place, ROUNDED_NUMBER_COMPLAINT)
+  }
+
   #checkDepth(place: string, depth: number): void {
     const { filterDepthMax } = this.#limits
     if (depth <= filterDepthMax) return
@@ -152,12 +171,6 @@ class FilterParser {
 // JSON.parse reads 1e999 as Infinity, which JSON.stringify would pass on to a shard as null.
 function isFiniteNumber(value: unknown): value is number {
   return Number.isFinite(value)
-}
-
-function scalar(value: JsonValue, place: string): Scalar {
-  if (value === null || typeof value === 'string' || typeof value === 'boolean') return value
-  if (isFiniteNumber(value)) return value
-  throw invalid(place, 'must be a string, a finite number, true, false or null')
 }
 
 function circle(value: JsonValue, place: string): Circle {

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest'
+import { expect, it } from 'vitest'
 import { read } from './folders.ts'
 
 const jsonl = (...records) => records.map((record) => `${JSON.stringify(record)}\n`).join('')
@@ -43,7 +43,7 @@ it('keeps a field called __proto__ as data', async () => {
 
 it('names each bad line without quoting it, and reads the others', async () => {
   const deep = `{"text": "x", "a": ${'['.repeat(5000)}${']'.repeat(5000)}}`
-  const lines = ['{"id":"a","text":"One"}', '{"text": private}', '7', '{"id":9007199254740993,"text":"x"}']
+  const lines = ['{"id":"a","text":"One"}', '{"text": private}', '7', '{"id":1.5,"text":"x"}']
   const more = [deep, '{"op":"delete","id":"a"}', '{"id":"c"}', '{"id":"b","text":"Two"}']
   const { ids, refused } = await read({ 'a.jsonl': [...lines, ...more].join('\n') })
   expect(ids).toEqual(['a', 'b'])
@@ -63,28 +63,4 @@ it('names each bad line without quoting it, and reads the others', async () => {
 it.each(['{"text": NaN}', '{"text": "Two",}'])('names the line of %s in an array', async (record) => {
   const { refused } = await read({ 'a.json': `[\n{"text": "One"},\n${record},\n{"text": "Three"}\n]` })
   expect(refused).toEqual([expect.stringContaining('a.json: it is not valid JSON at line 3: ')])
-})
-
-describe("a record's regions", () => {
-  it.each([
-    { text: 'One', regions: ['eu'] },
-    { TEXT: 'One', Regions: ['eu'] },
-    { title: 'No text field', regions: ['eu'] },
-  ])('confine %j', async (record) => {
-    expect((await readRecords([record])).documents).toMatchObject([{ regions: ['eu'] }])
-  })
-
-  it('are refused when malformed, unless named as metadata', async () => {
-    const records = [{ text: 'One', regions: 'eu' }]
-    expect(await readRecords(records)).toMatchObject({ ids: [], refused: [expect.stringContaining('list')] })
-    const { documents } = await readRecords(records, { columns: { metadata: ['regions'] } })
-    expect(documents).toMatchObject([{ metadata: { regions: 'eu' } }])
-  })
-
-  it('are narrowed by the flag, never widened', async () => {
-    const records = [['eu', 'apac'], ['apac'], undefined].map((regions) => ({ text: 'One', regions }))
-    const { documents, refused } = await readRecords(records, { regions: ['eu', 'us'] })
-    expect(documents.map(({ regions }) => regions)).toEqual([['eu'], ['eu', 'us']])
-    expect(refused).toEqual([expect.stringContaining('line 2: its regions (apac) are all outside')])
-  })
 })

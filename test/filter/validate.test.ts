@@ -33,6 +33,12 @@ describe('validateFilter', () => {
     expect(validating(filter)).toThrow(refusal('invalid_filter', `"${place}"`))
   })
 
+  it('takes the largest exact number, and says how to send a larger one', () => {
+    expect(validating({ a: Number.MAX_SAFE_INTEGER, b: { $gt: -Number.MAX_SAFE_INTEGER } })).not.toThrow()
+    for (const test of [2 ** 53, { $ne: -(2 ** 63) }, { $nin: [1, 2 ** 64] }, { $not: { $gte: 1e30 } }])
+      expect(validating({ a: test })).toThrow(refusal('invalid_filter', 'as a string, in quotes'))
+  })
+
   it('takes a depth of 8, and no more', () => {
     expect(validating(nested(8, { a: { $gt: 1 } }))).not.toThrow()
     for (const filter of [nested(9, { a: 1 }), nested(50_000, {}), { a: nested(50_000, 1) }]) {
