@@ -28,8 +28,22 @@ export class Gate {
 
   async caller(http: Context, scope: 'write' | 'admin'): Promise<Caller> {
     const caller = await this.#authenticator.authenticate(http.req.header('authorization'), scope)
-    if (caller.filter === undefined) return caller
-    throw new NearsideError('forbidden', 'A token with a "filter" cannot be used at ingest; get one without.')
+    if (caller.filter !== undefined) {
+      throw new NearsideError(
+        'forbidden',
+        'A token with a "filter" cannot be used at ingest; get one without.',
+      )
+    }
+    if (scope === 'admin') this.#logAdministration(http, caller)
+    return caller
+  }
+
+  #logAdministration({ req: { method, url } }: Context, { subject, signer }: Caller): void {
+    const { pathname, search } = new URL(url)
+    // The status is polled, and would bury the rest.
+    const level = method === 'GET' && /^\/v1\/(status|tenants)/.test(pathname) ? 'debug' : 'info'
+    const request = { subject: subject ?? null, signer, method, path: pathname + search }
+    this.#context.log[level](request, 'administrative request')
   }
 
   withJson(http: Context, use: (json: unknown, bytes: Uint8Array) => Promise<Response>): Promise<Response> {

@@ -18,7 +18,7 @@ const upsert = (id, text, more = {}) => ({ op: 'upsert', id, text, ...more })
 const edges = await startTwoEdges()
 const { llm, stack } = edges
 const url = edges.urls.usual
-const token = await stack.token('home', ['query', 'admin'])
+const token = await stack.token('home', ['query', 'explain'])
 
 beforeAll(async () => {
   const home = await stack.tenant('home')
@@ -302,6 +302,25 @@ it('counts stages, caches, tokens and bytes between tiers, behind a token if it 
   ).text()
   for (const [at, count] of (await read()).entries()) expect(count, names[at]).toBeGreaterThan(before[at])
   expect((await call(`${edges.urls.cramped}/metrics`, token)).status).toBe(401)
+})
+
+it('logs who made each administrative request', async () => {
+  const admin = await stack.token('any', ['admin'], { subject: 'ada' })
+  const { ingest } = stack.addresses
+  await call(`${ingest}/v1/status`, admin)
+  await call(`${ingest}/v1/tenants/audited`, admin, { shards: 1 }, 'PUT')
+  await call(`${ingest}/v1/export?tenant=audited`, admin)
+  await call(`${ingest}/v1/tenants/audited`, admin, undefined, 'DELETE')
+  const lines = edges
+    .logs()
+    .split('\n')
+    .filter((line) => line.includes('"subject":"ada"'))
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject([
+    { level: 'debug', path: '/v1/status' },
+    { level: 'info', signer: 'fleet', method: 'PUT', path: '/v1/tenants/audited' },
+    { level: 'info', method: 'GET', path: '/v1/export?tenant=audited' },
+    { level: 'info', method: 'DELETE', path: '/v1/tenants/audited' },
+  ])
 })
 
 it('carries a trace down to the LLM, and logs no text in any tier', async () => {
