@@ -12,6 +12,7 @@ import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../ingesting/
 import { DEFAULT_EMBEDDER } from '../models/presets.ts'
 import { shellWord } from '../shell-word.ts'
 import { buildSite, type SiteSummary } from '../site/build-site.ts'
+import { Omissions } from '../site/omissions.ts'
 import { DEMO_TENANT } from '../target.ts'
 
 /** What fits beside the default model in a Worker's 128 MB. */
@@ -23,6 +24,7 @@ const MEMORY_BYTES_MAX = 84 * MIB
 interface BuildFlags extends SourceFlags {
   out: string
   public?: boolean
+  drafts?: boolean
   tenant: string
   llmUrl?: string
   llmModel?: string
@@ -52,7 +54,7 @@ function nextSteps(site: SiteSummary, report: IngestReport, flags: BuildFlags): 
   const lines = [
     `Built ${out}: ${sizes}, ${site.embedded.toLocaleString('en')} embedded.`,
     site.public
-      ? 'Anyone who can reach it can search these documents, their metadata included.'
+      ? 'Anyone who can reach it can search these documents.'
       : `Requests need a token: nearside token --tenant ${shellWord(site.tenant)}${dataFlag}`,
     `Try it:    nearside preview ${shellWord(out)}${site.public ? '' : dataFlag}`,
     `Deploy it: cd ${shellWord(out)} && npx wrangler deploy`,
@@ -62,18 +64,19 @@ function nextSteps(site: SiteSummary, report: IngestReport, flags: BuildFlags): 
 }
 
 async function run(paths: string[], flags: BuildFlags): Promise<void> {
-  const { out, tenant, model, runtime, threads, chunksMax } = flags
+  const { out, tenant, model, runtime, threads, chunksMax, drafts } = flags
   requireValid('--tenant', tenantSchema.safeParse(tenant))
   const options = {
-    ...{ paths, out, tenant, model, runtime, threads, chunksMax },
+    ...{ paths, out, tenant, model, runtime, threads, chunksMax, drafts },
     sources: sourceOptionsOf(flags),
     isPublic: flags.public === true,
     data: new DataFolder(flags.data),
     llms: llmsOf(flags),
   }
   const report = new IngestReport()
-  const site = await buildSite(options, report).finally(() => {
-    for (const line of noticeLines(report)) console.error(line)
+  const omissions = new Omissions()
+  const site = await buildSite(options, report, omissions).finally(() => {
+    for (const line of [...omissions.lines(), ...noticeLines(report)]) console.error(line)
   })
   const warning = flags.llmUrl && reachabilityWarning(flags.llmUrl)
   if (warning) console.error(warning)
@@ -82,7 +85,16 @@ async function run(paths: string[], flags: BuildFlags): Promise<void> {
     console.error(`${size}, which may not fit a Worker on Cloudflare. Use a smaller model or fewer files.`)
   }
   const { files, documents, refused, refusedCount, skipped, skippedCount } = report
-  const summary = { ...site, files, documents, refused, refusedCount, skipped, skippedCount }
+  const summary = {
+    ...site,
+    files,
+    documents,
+    refused,
+    refusedCount,
+    skipped,
+    skippedCount,
+    ...omissions.toJSON(),
+  }
   console.log(flags.json ? JSON.stringify(summary) : nextSteps(site, report, flags).join('\n'))
   if (refusedCount > 0) process.exitCode = 1
 }
@@ -93,6 +105,7 @@ export function command(): Command {
     .argument('<path...>', "files and folders; a file's id is its path inside the folder")
     .requiredOption('--out <dir>', 'a folder that is new, empty or from an earlier build')
     .option('--public', 'open search and answer to anyone, limited per address')
+    .option('--drafts', 'with --public: include drafts and noindex pages')
     .option('--tenant <name>', 'whose tokens may search the documents', DEMO_TENANT)
     .option('--llm-url <url>', 'an OpenAI-style base URL (default: extractive answers)')
     .option('--llm-model <name>', 'the model to ask for (default: the first that the server lists)')

@@ -33,6 +33,7 @@ function warningsAbout({ edge, replica }: CloudflareVariables): string[] {
   const links = Object.values(replica.regions)
   const urls = [
     ...links.flatMap(({ servers }) => servers),
+    ...(edge.auth?.jwksUrl ? [edge.auth.jwksUrl] : []),
     ...upstreams.flatMap(({ aggregators = [], overflow = [], llms = [] }) => [
       ...aggregators,
       ...overflow,

@@ -6,6 +6,15 @@ import { ASSETS, type OutputFolder, WORKER, WRANGLER_CONFIG } from './output-fol
 
 const BEGIN = '# --- Each build rewrites this block. Your changes outside it are kept. ---'
 const END = '# --- End of the block. ---'
+const NO_PREVIEW_URLS = `# With preview URLs, every earlier version stays reachable, with its documents and keys.
+preview_urls = false
+`
+const KEEP_LOGS = `
+# Without this, Cloudflare keeps no logs. Its own record of each request, with the client's address, is left off.
+[observability]
+enabled = true
+logs = { invocation_logs = false }
+`
 /** Two of these and the prefix stay within the 54 characters that a name with preview URLs may have. */
 const NAME_PART_CHARS_MAX = 22
 
@@ -59,6 +68,7 @@ export function wranglerConfig(output: OutputFolder, tables: Record<string, unkn
   const assets = { directory: ASSETS, binding: 'ASSETS', run_worker_first: true }
   const block = stringify({ assets, ...tables }).trim()
   const text = `${earlier.slice(0, beginAt)}${BEGIN}\n${block}\n${earlier.slice(endAt)}`
-  parseWranglerConfig(text, path)
-  return text
+  // Outside the block, so that they can be changed. A top-level key must come before every table.
+  const { preview_urls: previewUrls, observability } = parseWranglerConfig(text, path)
+  return (previewUrls === undefined ? NO_PREVIEW_URLS : '') + text + (observability ? '' : KEEP_LOGS)
 }

@@ -54,7 +54,7 @@ function examples(names: string[]): string {
   return names.slice(0, EXAMPLES_PRINTED_MAX).join(', ') + (more > 0 ? ` and ${more} more` : '')
 }
 
-function noticeLine(verb: string, { path, place, reason }: Notice): string {
+export function noticeLine(verb: string, { path, place, reason }: Notice): string {
   return `${verb} ${path}${place ? `, ${place}` : ''}: ${reason}${/[.?]$/.test(reason) ? '' : '.'}`
 }
 

@@ -61,7 +61,11 @@ export function addSourceFlags(command: Command): Command {
     .option('--title-column <name>', 'the title')
     .option('--url-column <name>', 'the link')
     .option('--text-column <names>', 'the text; several are joined', commaList)
-    .option('--metadata-columns <names>', 'keep only these as metadata', commaList)
+    .option(
+      '--metadata-columns <names>',
+      'keep only these as metadata; a public site also takes them from front matter',
+      commaList,
+    )
     .option('--delimiter <character>', 'between cells', delimiter)
     .option('--header-line <number>', 'the line that names the columns', positiveInteger)
     .optionsGroup('Options:')

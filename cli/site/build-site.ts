@@ -15,6 +15,8 @@ import { ensureSigningKeys, publicKeySet } from '../keys/signing-keys.ts'
 import { loadTokenizer, type PreparedModel, prepareModel } from '../models/prepare.ts'
 import { expectTask } from '../models/prepared-model.ts'
 import { packagePath } from '../package-path.ts'
+import { Omissions } from './omissions.ts'
+import { PublicContent } from './public-content.ts'
 import { type SiteContents, writeSiteAssets } from './site-assets.ts'
 import { readDocuments } from './site-documents.ts'
 import { indexDocuments } from './site-index.ts'
@@ -27,6 +29,8 @@ export interface SiteOptions {
   tenant: string
   /** Without it, tokens signed by the keys in `data` are accepted. */
   isPublic: boolean
+  /** Whether a public site includes drafts and `noindex` pages. */
+  drafts?: boolean
   data: DataFolder
   llms: EdgeSettingsInput['llms']
   model: string
@@ -82,8 +86,12 @@ export async function writeSite(
   return manifest.revision
 }
 
-/** Files that cannot be read go in `report`, and the rest are built. */
-export async function buildSite(options: SiteOptions, report: IngestReport): Promise<SiteSummary> {
+/** Files that cannot be read go in `report`, and what may not be public in `omissions`. The rest are built. */
+export async function buildSite(
+  options: SiteOptions,
+  report: IngestReport,
+  omissions: Omissions = new Omissions(),
+): Promise<SiteSummary> {
   const { paths, sources, tenant, isPublic, llms, chunksMax } = options
   const output = new OutputFolder(options.out, 'site')
   const inside = paths.find((path) => output.contains(path))
@@ -101,12 +109,15 @@ export async function buildSite(options: SiteOptions, report: IngestReport): Pro
   }
   const skipFolders = [...(sources.skipFolders ?? []), output.root]
   const reading = { ...sources, skipFolders, chunksMax, loadTokenizer: () => getModel().then(loadTokenizer) }
-  const documents = await readDocuments(paths, reading, report)
+  const publicContent = isPublic
+    ? new PublicContent({ drafts: options.drafts, namedMetadata: sources.columns?.metadata }, omissions)
+    : undefined
+  const documents = await readDocuments(paths, { ...reading, publicContent }, report)
   if (documents.length === 0) {
     const formats = 'Markdown, MDX, HTML, PDF, DOCX, text, CSV, TSV, JSON and JSONL'
     throw new NearsideError(
       'not_found',
-      `There is nothing to build. Nearside reads ${formats}, unless hidden or ignored.`,
+      `There is nothing to build. Nearside reads ${formats}, unless hidden, ignored or left out.`,
     )
   }
 

@@ -8,11 +8,14 @@ import type { SiteDocument } from '../../shared/site/site-format.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
 import { DEFAULT_LIMITS } from '../../shared/wire/limits.ts'
 import type { IngestReport } from '../ingesting/ingest-report.ts'
+import type { PublicContent } from './public-content.ts'
 
 export interface ReadingOptions extends SourceOptions {
   /** Asked for once the paths are known to exist, since it may have to be downloaded. */
   loadTokenizer(): Promise<ModelTokenizer>
   chunksMax: number
+  /** Chooses what a public site may hold. */
+  publicContent?: PublicContent
 }
 
 function toDocument(upsert: Upsert, tokenizer: ModelTokenizer): SiteDocument {
@@ -31,8 +34,10 @@ export async function readDocuments(
   options: ReadingOptions,
   report: IngestReport,
 ): Promise<SiteDocument[]> {
-  const { files, notices } = await listSources(paths, options)
-  for (const notice of notices) report.note(notice)
+  const { publicContent } = options
+  const listing = await listSources(paths, options)
+  for (const notice of listing.notices) report.note(notice)
+  const files = publicContent?.files(listing.files) ?? listing.files
   if (files.length === 0) return []
   const tokenizer = await options.loadTokenizer()
   const reader = new SourceReader(options)
@@ -45,9 +50,11 @@ export async function readDocuments(
         report.note(event)
         continue
       }
+      const upsert = publicContent ? publicContent.admit(event, file) : event.upsert
+      if (upsert === undefined) continue
       if (event.warning) report.warn(event, event.warning)
       try {
-        const document = toDocument(event.upsert, tokenizer)
+        const document = toDocument(upsert, tokenizer)
         documents.push(document)
         chunkCount += document.chunks.length
       } catch (error) {

@@ -12,6 +12,9 @@ const MODULE_STATEMENT =
   /^(?:import\s+(?:[{*'"]|\w+\s*(?:,|from\s))|export\s+(?:[{*]|const|let|default|function|async))/
 const LIQUID_WRAPPER = /\{%-? ?(?:end)?raw ?-?%\}/g
 const LIQUID_HIGHLIGHT = /^[ \t]{0,16}\{%-? ?(?:highlight (\w+)[^%\n]{0,80}|endhighlight) ?-?%\}[ \t]*$/gm
+/** Code and `raw` blocks show a comment tag as it is. */
+const LIQUID_COMMENT_OR_CODE =
+  /^[ \t]{0,16}(?:```|~~~)|`[^`\n]{1,500}`|\{%-? ?((?:end)?(?:raw|comment)) ?-?%\}/gm
 const ADMONITION_FENCE = /^:{3,}(?:\w+(?:\[([^\]\n]*)\]| ([^\n]*))?)?$/gm
 
 interface Segment {
@@ -78,7 +81,26 @@ export function mdxToMarkdown(mdx: string): string {
   return segments.join('\n')
 }
 
-/** Jekyll's wrappers around code. Other template tags stay, since only the site can say what they stand for. */
+function withoutLiquidComments(markdown: string): string {
+  const kept: string[] = []
+  let keptFrom = 0
+  let open: { kind: string; index: number } | undefined
+  for (const { 0: token, 1: tag, index } of markdown.matchAll(LIQUID_COMMENT_OR_CODE)) {
+    const kind = tag ?? /^\s*(```|~~~)$/.exec(token)?.[1]
+    if (open === undefined) {
+      if (kind !== undefined && !kind.startsWith('end')) open = { kind, index }
+    } else if (kind === (tag ? `end${open.kind}` : open.kind)) {
+      if (open.kind === 'comment') {
+        kept.push(markdown.slice(keptFrom, open.index))
+        keptFrom = index + token.length
+      }
+      open = undefined
+    }
+  }
+  return kept.join('') + markdown.slice(keptFrom)
+}
+
+/** Jekyll's comments, and its wrappers around code. Only the site can say what other template tags stand for. */
 export function withoutLiquidWrappers(markdown: string): string {
-  return markdown.replace(LIQUID_WRAPPER, '').replace(LIQUID_HIGHLIGHT, '```$1')
+  return withoutLiquidComments(markdown).replace(LIQUID_WRAPPER, '').replace(LIQUID_HIGHLIGHT, '```$1')
 }

@@ -12,7 +12,7 @@ const FOLDER_DEPTH_MAX = 64
 /** Hidden files, Word's lock files, and what package managers and archivers leave. Never mentioned. */
 export const CLUTTER = /^(?:\.|~\$|node_modules$|__MACOSX$|__pycache__$)/
 const PROJECT_FILE = /^(?:package(?:-lock)?|npm-shrinkwrap|[jt]sconfig(?:\.[\w-]+)?|composer|biome)\.json$/i
-const SECRETS_FILE =
+export const SECRETS_FILE =
   /(?:^|[._ -])(?:secrets?|credentials?|passwords?|tokens?|service[_-]?account|(?:api|access|private)[_-]?keys?)(?:[._ -].*)?\.(?:json|txt|csv)$/i
 const UNREAD_DOCUMENT = /\.(?:doc|odt|rtf|pages|epub|xlsx?|ods|pptx?|odp)$/i
 const ARCHIVE = /\.(?:zip|tar|tgz|tar\.gz|7z|rar|bz2|xz)$/i

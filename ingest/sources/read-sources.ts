@@ -1,7 +1,7 @@
 import { hasCode, messageOf } from '../../shared/errors.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
 import { extract } from '../extract/extract.ts'
-import { type Extraction, type ExtractOptions, unreadable } from '../extract/extracted.ts'
+import { type Extracted, type Extraction, type ExtractOptions, unreadable } from '../extract/extracted.ts'
 import { FileBytes } from '../extract/file-bytes.ts'
 import { type DocumentOptions, toUpsert } from './document-fields.ts'
 import {
@@ -18,13 +18,12 @@ export interface SourceOptions extends ListingOptions, ExtractOptions, DocumentO
   idPrefix?: string
 }
 
-export interface SourceDocument {
+export interface SourceDocument extends Pick<Extracted, 'warning' | 'draftMark' | 'isRawData'> {
   kind: 'document'
   path: string
   /** The record, such as "line 7", where the file holds several documents. */
   place?: string
   upsert: Upsert
-  warning?: string
   /** How much of the file, as it is on disk, has been read. */
   bytesRead: number
 }
@@ -85,8 +84,9 @@ export class SourceReader {
       }
       const upsert = toUpsert(extraction.document, origin, this.#options)
       this.#fileById.set(id, file)
-      const { warning } = extraction.document
-      return { kind: 'document', path: file.path, place: record?.label, upsert, warning, bytesRead }
+      const { warning, draftMark, isRawData } = extraction.document
+      const where = { path: file.path, place: record?.label }
+      return { kind: 'document', ...where, upsert, warning, draftMark, isRawData, bytesRead }
     } catch (error) {
       if (hasCode(error, 'unreadable_file')) return refusal(file, record?.label, error.message)
       throw error

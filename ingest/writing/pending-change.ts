@@ -54,7 +54,7 @@ export class PendingChange {
   async plan(): Promise<Plan> {
     try {
       if (this.#raw instanceof NearsideError) return { action: 'reject', error: this.#raw }
-      const change = validateChange(this.#raw, this.#context.settings.limits)
+      const change = validateChange(this.#raw, this.#context.settings.limits, this.#rules)
       const row = await this.#context.core.heads.get(this.#builder.shelf.tenant, change.id)
       const decision = decide(change, this.position, row?.value ?? null, this.#rules)
       if (decision.action === 'skip') return { ...decision, head: row?.value }

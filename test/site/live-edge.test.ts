@@ -202,8 +202,10 @@ it('tells from an address alone whether Cloudflare could call it safely', () => 
   ]
   for (const host of hosts)
     expect(reachabilityWarning(`https://${host}:8000/v1`), host).toContain('cannot reach')
+  for (const host of ['203.0.113.5', '[2001:db8::1]'])
+    expect(reachabilityWarning(`https://${host}/v1`), host).toContain('cannot fetch an IP address')
   expect(reachabilityWarning('ws://nats.example.com')).toContain('no TLS')
-  expect(['wss://10.example.com', 'https://[2001:db8::1]'].map(reachabilityWarning)).toEqual([
+  expect(['wss://10.example.com', 'https://db8.example.com'].map(reachabilityWarning)).toEqual([
     undefined,
     undefined,
   ])

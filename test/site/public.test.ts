@@ -1,0 +1,174 @@
+import { appendFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { parse } from 'smol-toml'
+import { expect, it, onTestFinished } from 'vitest'
+import { OutputFolder } from '../../cli/deploying/output-folder.ts'
+import { wranglerConfig } from '../../cli/deploying/wrangler-config.ts'
+import { IngestReport } from '../../cli/ingesting/ingest-report.ts'
+import { Omissions } from '../../cli/site/omissions.ts'
+import { startPreview } from '../../cli/site/preview.ts'
+import { PublicContent } from '../../cli/site/public-content.ts'
+import { readDocuments } from '../../cli/site/site-documents.ts'
+import { folderOf } from '../files/folders.ts'
+import { call, runCli } from '../support/stack.ts'
+
+const page = (frontMatter) => `---\n${frontMatter}\n---\nUnseen.`
+
+async function publish(files, { paths = ['.'], columns = {}, drafts = false } = {}) {
+  const folder = folderOf(files)
+  const omissions = new Omissions()
+  const report = new IngestReport()
+  const options = {
+    columns,
+    chunksMax: 100,
+    loadTokenizer: async () => ({ count: (text) => text.split(' ').length, textTokensMax: 200 }),
+    publicContent: new PublicContent({ drafts, namedMetadata: columns.metadata }, omissions),
+  }
+  const roots = paths.map((path) => join(folder, path))
+  const documents = await readDocuments(roots, options, report)
+  expect(report.refused).toEqual([])
+  return { documents, ids: documents.map(({ id }) => id), ...omissions.toJSON() }
+}
+
+it.each([
+  ...[
+    'draft: true',
+    'Draft: "yes"',
+    'published: false',
+    'published: no',
+    'noindex: true',
+    'robots: noindex, nofollow',
+    'unlisted: true',
+    'status: draft',
+    'visibility: internal',
+    'search: false',
+    'search: {exclude: true}',
+    'pagefind: false',
+    'build: {render: never}',
+    'head: [[meta, {name: robots, content: noindex}]]',
+    'password: open sesame',
+    'publishDate: 2999-01-01',
+    'expiryDate: 2001-01-01',
+  ].map((mark) => ['a.md', page(mark)]),
+  ['a.md', '+++\ndraft = true\n+++\nUnseen.'],
+  ['a.html', page('published: false')],
+  ['a.html', '<meta name="ROBOTS" content="NOINDEX"><meta name="ROBOTS" content="nofollow"><p>Unseen.'],
+  ['_drafts/a.md', 'Unseen.'],
+  ['blog/drafts/a.md', 'Unseen.'],
+  ['a.csv', 'text,Draft\nUnseen.,TRUE\n'],
+  ['a.jsonl', '{"text": "Unseen.", "metadata": {"published": false}}'],
+  ['a.json', '{"draft": true, "documents": [{"text": "Unseen."}]}'],
+])('leaves out and lists %s that holds %j, unless drafts are asked for', async (name, text) => {
+  expect(await publish({ [name]: text })).toMatchObject({
+    ids: [],
+    leftOut: [{ path: expect.stringContaining(name), reason: expect.stringContaining('--drafts') }],
+  })
+  expect((await publish({ [name]: text }, { drafts: true })).ids).toHaveLength(1)
+})
+
+it('keeps what says that it is published', async () => {
+  const marks = 'draft: false\npublished: 2020-01-01\nrobots: index\nstatus: stable\nseo: {noindex: false}'
+  const files = {
+    'a.md': page(`${marks}\ndate: 2020-01-01`),
+    'b.csv': 'id,text,draft,date\nb,Gig.,,2999-01-01\n',
+  }
+  expect(await publish(files)).toMatchObject({ ids: ['a.md', 'b'], leftOut: [] })
+})
+
+it("leaves out a section whose index cascades a draft's mark", async () => {
+  const files = { 'new/1.md': 'A.', 'new/_index.md': page('cascade: {draft: true}'), 'news/b.md': 'B.' }
+  expect((await publish(files)).ids).toEqual(['news/b.md'])
+})
+
+it('leaves out data and configuration, also with drafts and when a shell names each file', async () => {
+  const files = {
+    'config.json': '{"database": {"pass": "hunter2"}}',
+    'keys.json': '["hunter2"]',
+    'staff.csv': 'name,login\nAda,hunter2\nBo,hunter2\n',
+    'passwords.txt': 'hunter2',
+    'local.txt': '# Mine\nHOST=db\nexport DB_PASSWORD=hunter2\n',
+    'help.txt': 'Forgot your password: ask us.\nWe are glad to help.',
+  }
+  const result = await publish(files, { paths: Object.keys(files), drafts: true })
+  expect(result).toMatchObject({ ids: ['help.txt'], leftOutCount: 5 })
+  const chosen = await publish({ 'staff.csv': files['staff.csv'] }, { columns: { text: ['name'] } })
+  expect(chosen.ids).toHaveLength(2)
+  expect(JSON.stringify(chosen.documents)).not.toContain('hunter2')
+})
+
+it('publishes only the metadata that is for display, or is named', async () => {
+  const files = {
+    'a.md': page('tags: [tea]\nroom: kitchen\napi_key: k\nauthor: {name: Ada, email: e}'),
+    'b.jsonl': '{"text": "B.", "metadata": {"Description": "d", "owner": 7}}',
+  }
+  const metadataIn = ({ documents }) => documents.map(({ fields }) => fields.metadata)
+  const usual = await publish(files)
+  expect(metadataIn(usual)).toEqual([{ tags: ['tea'] }, { Description: 'd' }])
+  expect(usual.metadataLeftOut).toEqual(['api_key', 'author', 'owner', 'room'])
+  const named = await publish(files, { columns: { metadata: ['Room'] } })
+  expect(metadataIn(named)[0]).toEqual({ tags: ['tea'], room: 'kitchen' })
+})
+
+it("leaves out comments, but not a code sample's", async () => {
+  const comments = [
+    'Tea. <!-- unseen -->',
+    '<!--\nunseen\n\nunseen\n-->',
+    '[//]: # (unseen)',
+    '{% comment %}\nunseen\n\n```\nunseen\n{% endcomment %}',
+    '```\n{% comment %}shown{% endcomment %}\n```',
+  ]
+  const { documents } = await publish({ 'a.md': comments.join('\n\n'), 'b.mdx': 'Tea. {/* unseen */}' })
+  expect(JSON.stringify(documents)).not.toContain('unseen')
+  expect(JSON.stringify(documents)).toContain('shown')
+})
+
+it('keeps no trace of what it left out in any file, over an earlier build, and serves no file', async () => {
+  const cwd = folderOf({
+    'docs/kettle.md': '---\ntags: [tea]\napi_key: zqxsecret\n---\nDescale the kettle.',
+    'docs/launch.md': '---\ndraft: true\n---\nThe zqxsecret kettle.',
+    'docs/config.json': '{"password": "zqxsecret"}',
+  })
+  const filesThatTell = () =>
+    readdirSync(join(cwd, 'site'), { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .filter((entry) => readFileSync(join(entry.parentPath, entry.name)).includes('zqxsecret'))
+  await runCli(['build', 'docs', '--out', 'site'], { cwd })
+  expect(filesThatTell()).not.toEqual([])
+
+  const { code, stderr } = await runCli(['build', 'docs', '--out', 'site', '--public'], { cwd })
+  expect(code).toBe(0)
+  expect(stderr).toMatch(
+    /Left out docs.config\.json: .*\nLeft out docs.launch\.md: .*\nLeft out the metadata api_key\./,
+  )
+  expect(filesThatTell()).toEqual([])
+
+  appendFileSync(join(cwd, 'site/wrangler.toml'), '[vars.NEARSIDE_EDGE]\nlogLevel = "error"\n')
+  const { url, close } = await startPreview(join(cwd, 'site'), 0)
+  onTestFinished(close)
+  const { body } = await call(`${url}/v1/search`, null, { query: 'kettle', mode: 'keyword' })
+  expect(body.candidates.map(({ documentId, metadata }) => [documentId, metadata])).toEqual([
+    ['kettle.md', { tags: ['tea'] }],
+  ])
+  for (const name of readdirSync(join(cwd, 'site/assets'), { recursive: true }))
+    expect((await call(`${url}/${name}`, null)).status, name).toBe(404)
+})
+
+it("turns preview URLs off and logs on, in an earlier build's folder too, unless its owner has chosen", async () => {
+  const output = new OutputFolder(folderOf({}), 'site')
+  const first = wranglerConfig(output, {})
+  const rebuiltFrom = (text) => {
+    writeFileSync(output.path('wrangler.toml'), text)
+    return wranglerConfig(output, {})
+  }
+  const defaults = { preview_urls: false, observability: { enabled: true } }
+  expect(parse(first)).toMatchObject(defaults)
+  expect(rebuiltFrom(first)).toBe(first)
+  const without = first.replace('preview_urls = false', '').replace(/\[observability\].*/s, '')
+  expect(parse(rebuiltFrom(`${without}[vars]\nA = "b"`))).toMatchObject({ ...defaults, vars: { A: 'b' } })
+  expect(parse(rebuiltFrom(`preview_urls = true\n${without}[observability]\nenabled = false`))).toMatchObject(
+    {
+      preview_urls: true,
+      observability: { enabled: false },
+    },
+  )
+})
