@@ -29,7 +29,10 @@ const pageQuerySchema = z.strictObject({
   limit: z.coerce.number().int().min(1).max(1000).default(100),
   source: z.string().optional(),
 })
-const deleteQuerySchema = z.strictObject({ version: z.string().optional() })
+const deleteQuerySchema = z.strictObject({
+  version: z.string().optional(),
+  id: z.string().optional().describe("For `.` and `..`, which a path cannot hold. Leave the path's empty."),
+})
 const filterBodySchema = z.strictObject({
   filter: jsonObjectSchema,
   allowMassDelete: z

@@ -1,11 +1,12 @@
 import type { TextFormat } from '../../shared/chunking/chunk.ts'
+import { NearsideError } from '../../shared/errors.ts'
 import type { Metadata } from '../../shared/filter/filter.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { Version } from '../../shared/wire/changes.ts'
 import { digestOf } from './digest.ts'
-import { type Fence, purgeFenced, STREAMS } from './streams.ts'
+import { type Fence, purgeFenced, STREAMS, subjectCounts } from './streams.ts'
 import { type Row, Table } from './table.ts'
 
 export interface HeadDocument {
@@ -58,12 +59,48 @@ export class Heads {
     }))
   }
 
-  put(tenant: string, head: Head, replaces: number): Promise<Row<Head>> {
+  /** Never writes over an unreadable head, whose version and regions the change has not been held to. */
+  async put(tenant: string, head: Head, replaces: number): Promise<Row<Head>> {
+    const subject = subjectOf(tenant, digestOf(head.id))
+    try {
+      return await this.#table.replace(subject, head, replaces)
+    } catch (cause) {
+      const revision = await this.#table.unreadableRevision(subject, cause)
+      if (revision === null) throw cause
+      throw new NearsideError('corrupt_data', `Head ${revision} cannot be read.`, { cause })
+    }
+  }
+
+  /** Writes a head that was rebuilt. */
+  restore(tenant: string, head: Head, replaces: number): Promise<Row<Head>> {
     return this.#table.put(subjectOf(tenant, digestOf(head.id)), head, replaces)
+  }
+
+  /** Whether the tenant has a head of this revision or a later one. */
+  async reaches(tenant: string, revision: number): Promise<boolean> {
+    return (await this.#link.from(STREAMS.heads, subjectOf(tenant, '*'), revision)) !== null
+  }
+
+  async lastRevision(tenant: string): Promise<number> {
+    return (await this.#link.last(STREAMS.heads, subjectOf(tenant, '*')))?.seq ?? 0
+  }
+
+  /** Each of the tenant's ids once, however fast it is written to. */
+  each(tenant: string): AsyncGenerator<Row<Head>> {
+    return this.#table.each(subjectOf(tenant, '*'))
   }
 
   scan(tenant: string, afterRevision = 0): AsyncGenerator<Row<Head>> {
     return this.#table.scan(subjectOf(tenant, '*'), afterRevision)
+  }
+
+  /** The subjects of heads that NATS lists and cannot read. Those of `ids` are not looked at. */
+  async unreadable(tenant: string, ids: Iterable<string>): Promise<string[]> {
+    const listed = await subjectCounts(this.#link, STREAMS.heads, subjectOf(tenant, '*'))
+    for (const id of ids) listed.delete(subjectOf(tenant, digestOf(id)))
+    const subjects: string[] = []
+    for (const subject of listed.keys()) if ((await this.#table.get(subject)) === null) subjects.push(subject)
+    return subjects
   }
 
   async remove(revision: number): Promise<void> {

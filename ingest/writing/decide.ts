@@ -15,11 +15,12 @@ export interface DecisionRules {
   onlyIf?: (metadata: Metadata) => boolean
   preconditions?: Preconditions
   restore?: boolean
+  overwrite?: boolean
 }
 
 export type Decision =
   | { action: 'skip'; status: 'stale' | 'unchanged' }
-  /** `unchanged` when it only names the regions that the document was in anyway. */
+  /** `unchanged` when it only names the regions that the document was in anyway, or deletes an unknown id. */
   | { action: 'commit'; head: Head; status: 'applied' | 'unchanged' }
   /** The change committed before a crash, and may not have been published. */
   | { action: 'republish'; head: Head; status: 'applied' }
@@ -101,7 +102,12 @@ export function decide(
       [document, regions ?? rules.tenantRegions],
       [stored, storedRegions ?? rules.tenantRegions],
     )
-  if (same && isDeepStrictEqual(regions, storedRegions)) return { action: 'skip', status: 'unchanged' }
+  // Deleting an unknown id is remembered: a backup that is restored later may hold that document.
+  if (head !== null && same && isDeepStrictEqual(regions, storedRegions))
+    return { action: 'skip', status: 'unchanged' }
+  // Only a version can show that a backup's document is newer than a stored edit or delete.
+  if (rules.restore && !rules.overwrite && head !== null && !(newer && storedVersion !== null))
+    return { action: 'skip', status: same ? 'unchanged' : 'stale' }
   if (!same && !newer && change.version !== undefined && !rules.restore) {
     const detail = `"version" ${change.version} is already stored, with other content; send a higher one.`
     throw new NearsideError('version_conflict', detail)

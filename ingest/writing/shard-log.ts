@@ -5,6 +5,7 @@ import {
   type DocumentFields,
   decodeEntry,
   encodeEntry,
+  type HeadFields,
   LOG_START,
   type LogCursor,
   type LogEntry,
@@ -12,6 +13,7 @@ import {
 import type { Position } from '../../shared/replication/position.ts'
 import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
+import type { Version } from '../../shared/wire/changes.ts'
 import type { Body } from '../stores/body-codec.ts'
 
 // A replica applies an entry in one SQLite transaction, which must stay short.
@@ -24,7 +26,9 @@ export interface ShardChange {
   /** Null while a generation is built, when documents come in no particular order. */
   position: Position | null
   /** Null to delete. */
-  document: { fields: DocumentFields; body: Body } | null
+  document: { fields: DocumentFields; head?: HeadFields; body: Body } | null
+  /** Of a delete. */
+  version?: Version
   /** Chunks that the shard held for this id. */
   replacesChunks: number
 }
@@ -41,11 +45,18 @@ export class ShardLog {
   #draft: LogEntry
   #draftBytes = 0
 
-  constructor(link: Link, address: ShardAddress, tail = LOG_START, chunkTotal = 0) {
+  constructor(link: Link, address: ShardAddress, tail = LOG_START, chunkTotal = 0, headRevision?: number) {
     this.#link = link
     this.#subject = shardSubject('log', address)
     this.#tail = tail
-    this.#draft = { previous: tail.checksum, watermark: tail.watermark, chunkTotal, records: [], vectors: [] }
+    this.#draft = {
+      previous: tail.checksum,
+      watermark: tail.watermark,
+      headRevision,
+      chunkTotal,
+      records: [],
+      vectors: [],
+    }
   }
 
   /** Null when the log is lost or damaged. */
@@ -53,8 +64,14 @@ export class ShardLog {
     const last = await link.last(regionStreams(address.region).log, shardSubject('log', address))
     if (last === null) return null
     try {
-      const { checksum, watermark, chunkTotal } = await decodeEntry(last.data)
-      return new ShardLog(link, address, { sequence: last.seq, checksum, watermark }, chunkTotal)
+      const { checksum, watermark, chunkTotal, headRevision } = await decodeEntry(last.data)
+      return new ShardLog(
+        link,
+        address,
+        { sequence: last.seq, checksum, watermark },
+        chunkTotal,
+        headRevision,
+      )
     } catch (error) {
       if (hasCode(error, 'corrupt_data')) return null
       throw error
@@ -65,12 +82,24 @@ export class ShardLog {
     return this.#tail.watermark
   }
 
+  get tail(): LogCursor {
+    return this.#tail
+  }
+
+  get headRevision(): number | undefined {
+    return this.#draft.headRevision
+  }
+
   get chunkTotal(): number {
     return this.#draft.chunkTotal
   }
 
-  /** Publishes the changes that the log does not hold yet, then the watermark. */
-  async append(changes: readonly ShardChange[], watermark: Position): Promise<void> {
+  /** Publishes the changes that the log does not hold yet, then the watermark and `headRevision`. */
+  async append(
+    changes: readonly ShardChange[],
+    watermark: Position,
+    headRevision = this.headRevision,
+  ): Promise<void> {
     for (const change of changes) {
       if (change.position !== null && change.position <= this.#draft.watermark) continue
       await this.#add(change)
@@ -79,24 +108,28 @@ export class ShardLog {
       this.#draft.watermark = change.position ?? this.#draft.watermark
     }
     this.#draft.watermark = Math.max(this.#draft.watermark, watermark)
-    const news = this.#draft.records.length > 0 || this.#draft.watermark > this.#tail.watermark
+    const news =
+      this.#draft.records.length > 0 ||
+      this.#draft.watermark > this.#tail.watermark ||
+      headRevision !== this.headRevision
+    this.#draft.headRevision = headRevision
     if (news || this.#tail.checksum === null) await this.#publish()
   }
 
-  async #add({ id, document }: ShardChange): Promise<void> {
+  async #add({ id, document, version }: ShardChange): Promise<void> {
     const wholeFits = this.#draft.vectors.length + (document?.body.chunks.length ?? 0) <= ENTRY_CHUNKS_MAX
     if (this.#draft.records.length > 0 && (!wholeFits || this.#isFull())) await this.#publish()
     if (document === null) {
-      this.#draft.records.push({ op: 'delete', id })
+      this.#draft.records.push({ op: 'delete', id, version })
       this.#draftBytes += jsonBytes(id)
       return
     }
-    const { fields, body } = document
+    const { fields, head, body } = document
     let next = 0
     while (true) {
       const firstChunk = next
       const chunks: Chunk[] = []
-      this.#draftBytes += jsonBytes([id, fields])
+      this.#draftBytes += jsonBytes([id, fields, head])
       while (next < body.chunks.length && (chunks.length === 0 || !this.#isFull())) {
         chunks.push(body.chunks[next])
         this.#draft.vectors.push(quantize(body.vectors[next]))
@@ -104,7 +137,7 @@ export class ShardLog {
         next += 1
       }
       const last = next === body.chunks.length
-      this.#draft.records.push({ op: 'upsert', id, fields, firstChunk, chunks, last })
+      this.#draft.records.push({ op: 'upsert', id, fields, head, firstChunk, chunks, last })
       if (last) return
       await this.#publish()
     }

@@ -1,6 +1,6 @@
 import { NearsideError } from '../../shared/errors.ts'
 import type { JsonValue } from '../../shared/filter/filter.ts'
-import { type Change, changeSchema } from '../../shared/wire/changes.ts'
+import { type Change, changeSchema, restoredChangeSchema } from '../../shared/wire/changes.ts'
 import { isJsonObject, withoutNulls } from '../../shared/wire/json-object.ts'
 import type { Limits } from '../../shared/wire/limits.ts'
 import { mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../../shared/wire/numbers.ts'
@@ -40,7 +40,7 @@ export function validateChange(
   limits: Limits,
   { restore = false }: { restore?: boolean } = {},
 ): Change {
-  const change = parseWith(changeSchema, withoutNulls(raw))
+  const change = parseWith(restore ? restoredChangeSchema : changeSchema, withoutNulls(raw))
   requireWithin('id', change.id, limits, 'idBytesMax')
   if (change.op === 'delete') return change
   requireWithin('text', change.text, limits, 'documentBytesMax')

@@ -12,6 +12,7 @@ import type {
 } from '../wire/changes.ts'
 import type { SearchRequest, SearchResponse } from '../wire/search.ts'
 import { type AnswerStreamEvent, readAnswerStream } from './answer-stream.ts'
+import { resourcePath } from './resource-path.ts'
 import { type Call, type CallOptions, jsonOf, send, sendForJson, type TransportOptions } from './transport.ts'
 
 export interface ClientOptions extends TransportOptions {
@@ -143,10 +144,10 @@ export class NearsideClient {
     { ifMatch, ifNoneMatch, signal }: WriteOptions,
     body?: object,
   ): Promise<{ body: Body; etag: string | undefined }> {
-    if (/^\.{0,2}$/.test(id) || !id.isWellFormed()) {
+    if (id === '' || !id.isWellFormed()) {
       throw new NearsideError('invalid_request', `The id "${id}" cannot be written in a URL.`)
     }
-    const { url } = this.#call('ingestUrl', `/v1/documents/${encodeURIComponent(id)}`, {})
+    const { url } = this.#call('ingestUrl', resourcePath('/v1/documents/', id), {})
     const headers = {
       ...(ifMatch !== undefined && { 'if-match': ifMatch }),
       ...(ifNoneMatch && { 'if-none-match': ifNoneMatch }),

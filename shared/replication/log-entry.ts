@@ -1,4 +1,4 @@
-import type { Chunk } from '../chunking/chunk.ts'
+import type { Chunk, TextFormat } from '../chunking/chunk.ts'
 import type { Metadata } from '../filter/filter.ts'
 import type { Sq8Vector } from '../shard/sq8.ts'
 import type { Version } from '../wire/changes.ts'
@@ -16,6 +16,14 @@ export interface DocumentFields {
   metadata: Metadata
 }
 
+/** The rest of a document's head, so that the core can rebuild one that it has lost. Replicas ignore it. */
+export interface HeadFields {
+  content: string
+  format: TextFormat
+  source?: string
+  regions: string[] | null
+}
+
 /**
  * A run of one document's chunks. A large document spans several entries, and becomes visible
  * with its `last` piece. Any record that does not continue an unfinished document abandons it.
@@ -24,12 +32,13 @@ export interface DocumentPiece {
   op: 'upsert'
   id: string
   fields: DocumentFields
+  head?: HeadFields
   firstChunk: number
   chunks: Chunk[]
   last: boolean
 }
 
-export type LogRecord = DocumentPiece | { op: 'delete'; id: string }
+export type LogRecord = DocumentPiece | { op: 'delete'; id: string; version?: Version }
 
 /** One message of a shard's log. A replica applies it whole. */
 export interface LogEntry {
@@ -37,6 +46,8 @@ export interface LogEntry {
   previous: string | null
   /** Every change up to here is in this entry or an earlier one. */
   watermark: Position
+  /** The revision of the tenant's last head that is covered. A cut in either stream shows against the other. */
+  headRevision?: number
   /** The shard's size once this entry is applied. */
   chunkTotal: number
   records: LogRecord[]

@@ -37,6 +37,12 @@ export const deleteSchema = z.strictObject({
 
 export const changeSchema = z.discriminatedUnion('op', [upsertSchema, deleteSchema])
 
+/** A document that was written while none of its tenant's regions existed has an empty list. */
+export const restoredChangeSchema = z.discriminatedUnion('op', [
+  upsertSchema.extend({ regions: z.array(z.string()).optional() }),
+  deleteSchema,
+])
+
 export type Upsert = z.output<typeof upsertSchema>
 export type Change = z.output<typeof changeSchema>
 

@@ -50,6 +50,26 @@ it('takes a backup without a version for older than any stored version', () => {
   expect([statuses, head.position]).toEqual([['applied', 'stale', 'stale'], 1])
 })
 
+it('restores over a stored edit or delete only what has a higher version, unless told to overwrite', () => {
+  const restoreOver = (stored, change, rules = {}) =>
+    decide(change, 9, replay(stored).head, { ...RULES, restore: true, ...rules }).status
+  const erase = { op: 'delete', id: 'a' }
+  const cases = [
+    [[upsert({ text: 'edited' })], upsert()],
+    [[upsert(), erase], upsert()],
+    [[erase], upsert({ version: 3 })],
+    [[upsert({ version: 3 }), erase], upsert({ version: 3 })],
+    [[upsert({ regions: ['eu'] })], upsert({ regions: ['eu', 'apac'] })],
+    [[upsert()], erase],
+  ]
+  for (const [stored, change] of cases) {
+    expect(restoreOver(stored, change)).toBe('stale')
+    expect(restoreOver(stored, change, { overwrite: true })).toBe('applied')
+  }
+  expect(restoreOver([upsert({ version: 3 })], upsert({ version: 4 }))).toBe('applied')
+  expect(restoreOver([upsert()], upsert())).toBe('unchanged')
+})
+
 it('publishes a redelivered change again, and skips one that has been overtaken', () => {
   const { head } = replay([upsert(), upsert({ text: 'y' })])
   expect([1, 2].map((position) => decide(upsert(), position, head, RULES).action)).toEqual([
