@@ -3,7 +3,7 @@
 import { execFileSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { basename, dirname, join } from 'node:path'
+import { basename, dirname, join, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { WORKER_BUNDLING } from './worker-bundling.js'
 
@@ -14,12 +14,13 @@ const BUILD_INPUTS = ['scripts/build.js', 'scripts/worker-bundling.js', 'package
   existsSync(file),
 )
 
+/** With forward slashes on every system. */
 function filesUnder(...folders) {
   return folders
     .filter((folder) => existsSync(folder))
     .flatMap((folder) => readdirSync(folder, { recursive: true, withFileTypes: true }))
     .filter((entry) => entry.isFile())
-    .map((entry) => join(entry.parentPath, entry.name))
+    .map((entry) => join(entry.parentPath, entry.name).replaceAll(sep, '/'))
     .sort()
 }
 

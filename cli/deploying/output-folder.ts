@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs'
 import { copyFile, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises'
-import { join, relative, resolve, sep } from 'node:path'
+import { isAbsolute, join, relative, resolve, sep } from 'node:path'
 import { z } from 'zod'
 import { NearsideError } from '../../shared/errors.ts'
 import { requireReadable } from '../../shared/replication/envelope.ts'
@@ -55,7 +55,9 @@ export class OutputFolder {
 
   contains(path: string): boolean {
     if (!existsSync(this.root) || !existsSync(path)) return false
-    return !`${relative(realpathSync(this.root), realpathSync(path))}${sep}`.startsWith(`..${sep}`)
+    const inner = relative(realpathSync(this.root), realpathSync(path))
+    // It is absolute when the two are on different drives.
+    return inner.split(sep)[0] !== '..' && !isAbsolute(inner)
   }
 
   read(name: string): string | undefined {

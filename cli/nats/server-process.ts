@@ -27,6 +27,7 @@ export async function startNatsServer(configPath: string, config: string): Promi
   const child = spawn(program, ['--config', configPath], {
     stdio: ['ignore', 'ignore', 'pipe'],
     detached: true,
+    windowsHide: true,
   })
   await once(child, 'spawn')
   tether(child)
