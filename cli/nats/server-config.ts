@@ -29,6 +29,14 @@ export interface NatsServerOptions {
   openPublishing?: boolean
 }
 
+/**
+ * Debezium stops for good at an event that NATS refuses. An update may hold a row's old and new values, so this is
+ * twice the largest document, with room for JSON's escapes and the other columns.
+ */
+const CORE_PAYLOAD_MAX = '20MB'
+/** Edges connect from the internet, and nothing in a region is larger than NATS's default. */
+const REGION_PAYLOAD_MAX = '1MB'
+
 const quoted = (text: string): string => JSON.stringify(text)
 const list = (items: readonly string[]): string => `[${items.map(quoted).join(', ')}]`
 const indented = (lines: readonly string[]): string[] => lines.map((line) => line && `  ${line}`)
@@ -61,7 +69,11 @@ function accountLines({ regions, passwordOf, cluster }: NatsServerOptions): stri
     ']',
   ]
   const stores = Object.entries(natsAccounts(regions)).flatMap(([name, users]) =>
-    block(quoted(name), ['jetstream: enabled', ...usersOf(users)]),
+    block(quoted(name), [
+      'jetstream: enabled',
+      ...(name === 'CORE' ? [] : [`limits { max_payload: ${REGION_PAYLOAD_MAX} }`]),
+      ...usersOf(users),
+    ]),
   )
   if (cluster === undefined) return block('accounts', stores)
   const system = block('SYSTEM', usersOf([{ user: 'system', websocket: false }]))
@@ -85,6 +97,7 @@ export function natsServerConfig(options: NatsServerOptions): string {
   const { name, host, port, websocketPort, storeDir, cluster, tls, openPublishing } = options
   const sections = [
     [`server_name: ${quoted(name)}`, `host: ${quoted(host)}`, `port: ${port || -1}`],
+    [`max_payload: ${CORE_PAYLOAD_MAX}`],
     tls ? tlsLines(tls) : [],
     block('jetstream', [
       `store_dir: ${quoted(storeDir)}`,

@@ -1,4 +1,4 @@
-import { DiscardPolicy } from '@nats-io/jetstream'
+import { DiscardPolicy, type JsMsg } from '@nats-io/jetstream'
 import { SubjectReader } from '../../shared/replication/subject-reader.ts'
 import type { IngestContext } from '../context.ts'
 import { ensureStream, type StreamDefinition } from '../stores/streams.ts'
@@ -8,6 +8,7 @@ import { DEBEZIUM_SUBJECTS } from './subjects.ts'
 
 const EVENTS_STREAM = 'NEARSIDE_DEBEZIUM'
 const MESSAGES_HELD_MAX = 64
+const BYTES_HELD_MAX = 8 * 1024 * 1024
 
 export async function establishDebezium({ core, settings }: IngestContext): Promise<void> {
   const events: StreamDefinition = {
@@ -18,6 +19,19 @@ export async function establishDebezium({ core, settings }: IngestContext): Prom
     max_bytes: settings.intakeBytesMax,
   }
   for (const stream of [ROWS_STREAM, events]) await ensureStream(core.link, stream, settings.streamReplicas)
+}
+
+/** Pulled one at a time: a batch of large rows could pass the 64 MiB that NATS buffers for a connection. */
+async function nextEvents(reader: SubjectReader): Promise<JsMsg[]> {
+  const messages: JsMsg[] = []
+  let bytes = 0
+  do {
+    const [message] = await reader.next()
+    if (message === undefined) break
+    messages.push(message)
+    bytes += message.data.length
+  } while (reader.received < reader.known && messages.length < MESSAGES_HELD_MAX && bytes < BYTES_HELD_MAX)
+  return messages
 }
 
 /** Unless another process does, moves events into the intake until `signal` aborts or something breaks. */
@@ -32,10 +46,10 @@ export async function followDebezium(context: IngestContext, signal: AbortSignal
       stream: EVENTS_STREAM,
       subject: '>',
       afterSequence: 0,
-      batchMax: MESSAGES_HELD_MAX,
+      batchMax: 1,
     })
     while (!signal.aborted) {
-      const messages = await reader.next()
+      const messages = await nextEvents(reader)
       await lease.verify()
       if (messages.length === 0) continue
       const batch = new EventBatch(context)

@@ -183,3 +183,22 @@ test("a token without admin writes only to its own tenant's tables", async () =>
     200, 403, 403,
   ])
 })
+
+test('rows far over 1 MiB pass through NATS, and one that is too large blocks nothing', async () => {
+  const MIB = 1024 * 1024
+  const [publisher, edge] = [await fleet.connect('publisher'), await fleet.connect('ingest-eu')]
+  const client = (await jetstreamManager(publisher)).jetstream()
+  const update = (id, body, attachment) => {
+    const row = { id, title: null, body, attachment }
+    return client.publish('debezium.public.notes', JSON.stringify({ op: 'u', before: row, after: row }))
+  }
+  // Together more than the 64 MiB that NATS buffers for a connection.
+  await Promise.all([100, 101, 102, 103].map((id) => update(id, 'Scanned.', 'x'.repeat(9 * MIB))))
+  await update(104, 'x'.repeat(9 * MIB), null)
+  await update(105, `Long.${' '.repeat(2 * MIB)}`, null)
+  await eventually('the last row is stored', async () => (await call('/v1/documents/105')).http === 200)
+  for (const id of [100, 103]) expect((await call(`/v1/documents/${id}`)).text).toBe('Scanned.')
+  expect((await call('/v1/status')).rejected.at(-1)).toMatchObject({ id: '104', code: 'too_large' })
+  expect(edge.info.max_payload).toBe(MIB)
+  await Promise.all([publisher.close(), edge.close()])
+})
