@@ -7,6 +7,7 @@ import { pipeline } from 'node:stream/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { randomHex } from '../../shared/bytes.ts'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { fetchThroughProxy } from '../download.ts'
 import { startProgress } from '../progress.ts'
 import type { HubRepository } from './presets.ts'
 
@@ -49,7 +50,7 @@ async function withRetries<Result>(
       const reason = messageOf((error as Error).cause ?? error)
       throw new NearsideError(
         'model_missing',
-        `Cannot download ${repository.name} from ${new URL(endpoint()).origin}: ${reason}. Check the network, set HF_ENDPOINT to a mirror, or name a folder made by \`nearside models pull\`.`,
+        `Cannot download ${repository.name} from ${new URL(endpoint()).origin}: ${reason}. Check the network and HTTPS_PROXY, set HF_ENDPOINT to a mirror, or name a folder made by \`nearside models pull\`.`,
         { cause: error },
       )
     }
@@ -60,7 +61,7 @@ async function withRetries<Result>(
 async function request(repository: HubRepository, url: URL, init: RequestInit): Promise<Response> {
   const { HF_TOKEN } = process.env
   const headers = { 'accept-encoding': 'identity', ...(HF_TOKEN && { authorization: `Bearer ${HF_TOKEN}` }) }
-  const response = await fetch(url, { ...init, headers })
+  const response = await fetchThroughProxy(url, { ...init, headers })
   const { status } = response
   if (status < 400 || (status === 404 && init.method === 'HEAD')) return response
   await response.body?.cancel()

@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { sha256Hex } from '../../shared/bytes.ts'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { fetchThroughProxy } from '../download.ts'
 
 const DOWNLOAD_TIMEOUT_MS = 10 * 60_000
 const GO_NAMES: Record<string, string> = { win32: 'windows', x64: 'amd64', ia32: '386', arm: 'arm7' }
@@ -12,9 +13,11 @@ const GO_NAMES: Record<string, string> = { win32: 'windows', x64: 'amd64', ia32:
 export const PLATFORM = [process.platform, process.arch].map((name) => GO_NAMES[name] ?? name).join('-')
 
 async function fetchBytes(url: string): Promise<Buffer> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) }).catch((error) => {
-    throw new NearsideError('unavailable', `${url}: ${messageOf(error.cause ?? error)}`)
-  })
+  const response = await fetchThroughProxy(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) }).catch(
+    (error) => {
+      throw new NearsideError('unavailable', `${url}: ${messageOf(error.cause ?? error)}`)
+    },
+  )
   if (!response.ok) throw new NearsideError('unavailable', `${url} answered ${response.status}`)
   return Buffer.from(await response.arrayBuffer())
 }
