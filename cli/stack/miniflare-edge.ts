@@ -1,3 +1,5 @@
+import type { MiniflareOptions } from 'miniflare'
+import { guardStorage } from '../tiers/edge-storage.ts'
 import {
   COMPATIBILITY_DATE,
   COMPATIBILITY_FLAGS,
@@ -5,6 +7,7 @@ import {
   type WorkerBundle,
 } from '../tiers/edge-worker.ts'
 import { type Address, httpUrl } from '../tiers/http-server.ts'
+import { tierLogger } from '../tiers/logger.ts'
 import { type RunningMiniflare, startMiniflare } from './miniflare.ts'
 
 export interface MiniflareEdgeOptions {
@@ -23,7 +26,7 @@ export interface MiniflareEdge extends Omit<RunningMiniflare, 'miniflare'> {
 
 export async function startMiniflareEdge(options: MiniflareEdgeOptions): Promise<MiniflareEdge> {
   const { bundle, variables, assetsDir, storageDir, address } = options
-  const { miniflare, ...running } = await startMiniflare({
+  const runtime: MiniflareOptions = {
     // Stored objects are found by this name.
     name: 'nearside-edge',
     host: address.host,
@@ -43,7 +46,9 @@ export async function startMiniflareEdge(options: MiniflareEdgeOptions): Promise
     durableObjectsPersist: storageDir,
     // workerd's own socket: miniflare's proxy triples the cost of a request, and hides disconnects.
     unsafeDirectSockets: [address],
-  })
+  }
+  const onErrorOutput = guardStorage(storageDir, tierLogger('warn', { tier: 'edge' }))
+  const { miniflare, ...running } = await startMiniflare(runtime, onErrorOutput)
   const { port } = await miniflare.unsafeGetDirectURL()
   return {
     ...running,

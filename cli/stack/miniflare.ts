@@ -29,7 +29,9 @@ export interface RunningMiniflare {
 /** So that each caller can tell which new workerd is its own. */
 const oneAtATime = pLimit(1)
 
-function createMiniflare(options: MiniflareOptions): Miniflare {
+type OutputListener = (output: Buffer) => void
+
+function createMiniflare(options: MiniflareOptions, onErrorOutput?: OutputListener): Miniflare {
   const listenersBefore = SIGNALS.flatMap((signal) => process.listeners(signal))
   const miniflare = new Miniflare({
     ...options,
@@ -37,6 +39,7 @@ function createMiniflare(options: MiniflareOptions): Miniflare {
     // Standard output is the command's own.
     handleRuntimeStdio(stdout: NodeJS.ReadableStream, stderr: NodeJS.ReadableStream) {
       for (const stream of [stdout, stderr]) stream.on('data', (bytes) => process.stderr.write(bytes))
+      if (onErrorOutput) stderr.on('data', onErrorOutput)
     },
   })
   // Miniflare's own handlers would exit at once, before anything else has stopped.
@@ -48,13 +51,16 @@ function createMiniflare(options: MiniflareOptions): Miniflare {
 }
 
 /** Resolves when workerd listens. It ends with this process, however that ends. */
-export function startMiniflare(options: MiniflareOptions): Promise<RunningMiniflare> {
+export function startMiniflare(
+  options: MiniflareOptions,
+  onErrorOutput?: OutputListener,
+): Promise<RunningMiniflare> {
   return oneAtATime(async () => {
     // Miniflare does not show its child, and does not notice when it dies.
     const children: ChildProcess[] = []
     const onChild = (message: unknown): void =>
       void children.push((message as { process: ChildProcess }).process)
-    const miniflare = createMiniflare(options)
+    const miniflare = createMiniflare(options, onErrorOutput)
     subscribe('child_process', onChild)
     try {
       await miniflare.ready

@@ -38,9 +38,13 @@ async function scrape({ url }: Slot, authorization: string): Promise<string> {
   return response?.ok ? response.text() : ''
 }
 
+function isReady({ obstacle, fault }: Slot): boolean {
+  return obstacle === null && fault === null
+}
+
 export function adminApp(supervisor: EdgeSupervisor, log: Logger): Hono {
   const { slots } = supervisor
-  const warmCount = (): number => slots.filter(({ obstacle }) => obstacle === null).length
+  const warmCount = (): number => slots.filter(isReady).length
   const own = new MetricsRegistry()
   own.gauge('nearside_edge_processes_ready', 'Processes that are warm.', warmCount)
   own.gauge('nearside_edge_process_restarts', 'Since this edge started.', () =>
@@ -48,16 +52,18 @@ export function adminApp(supervisor: EdgeSupervisor, log: Logger): Hono {
   )
   return new Hono()
     .get('/healthz', (http) => {
-      const processes = slots.map(({ workerd, url, obstacle, restarts }) => ({
-        pid: workerd?.pid,
-        url,
-        ready: obstacle === null,
-        restarts,
+      const processes = slots.map((slot) => ({
+        pid: slot.workerd?.pid,
+        url: slot.url,
+        ready: isReady(slot),
+        restarts: slot.restarts,
       }))
       return http.json({ status: 'ok', processes })
     })
     .get('/readyz', (http) => {
       if (supervisor.draining) throw new NearsideError('unavailable', 'This edge is shutting down.')
+      const failing = slots.find(({ fault }) => fault !== null)
+      if (failing) throw new NearsideError('unavailable', `Process ${failing.index}: ${failing.fault}`)
       // One process that restarts must not take the machine out of service.
       const cold = slots.find(({ obstacle }) => obstacle !== null)
       if (cold !== undefined && (!supervisor.started || warmCount() === 0))

@@ -27,6 +27,8 @@ export interface Slot {
   url: string | null
   /** Why it is not ready; null once it is warm. */
   obstacle: string | null
+  /** Why it is no longer ready, though it runs and so takes its share of the requests. */
+  fault: string | null
   restarts: number
 }
 
@@ -41,7 +43,7 @@ export class EdgeSupervisor {
 
   constructor(options: SupervisorOptions) {
     this.#options = options
-    const starting = { workerd: null, url: null, obstacle: 'It is starting.', restarts: 0 }
+    const starting = { workerd: null, url: null, obstacle: 'It is starting.', fault: null, restarts: 0 }
     this.slots = options.addresses.map((_, index) => ({ index, ...starting }))
   }
 
@@ -120,10 +122,10 @@ export class EdgeSupervisor {
           log.error({ process: slot.index, cause: messageOf(error) }, 'workerd did not become ready')
         workerd?.kill('SIGKILL')
       })
-      const watchdog = setInterval(() => this.#killIfStuck(slot), PROBE_EVERY_MS)
+      const watchdog = setInterval(() => this.#watch(slot), PROBE_EVERY_MS)
       const how = await workerd?.ended
       clearInterval(watchdog)
-      Object.assign(slot, { workerd: null, url: null, obstacle: 'It is restarting.' })
+      Object.assign(slot, { workerd: null, url: null, obstacle: 'It is restarting.', fault: null })
       if (this.draining) return
       log.error({ process: slot.index, how }, 'workerd ended, and will be restarted')
       if (Date.now() - startedAtMs > RESTART_MAX_MS) pauseMs = RESTART_MS
@@ -134,8 +136,14 @@ export class EdgeSupervisor {
     }
   }
 
-  async #killIfStuck({ url, workerd }: Slot): Promise<void> {
-    if (url !== null && (await probe(`${url}/healthz`)).silent) workerd?.kill('SIGKILL')
+  async #watch(slot: Slot): Promise<void> {
+    const { url, workerd, obstacle } = slot
+    if (url === null) return
+    const { status, code, detail = '', silent } = await probe(`${url}/readyz`)
+    if (silent) workerd?.kill('SIGKILL')
+    if (obstacle !== null || slot.workerd !== workerd) return
+    // Without a code, it was the probe that failed.
+    if (status === 'ready' || code !== undefined) slot.fault = status === 'ready' ? null : detail
   }
 }
 

@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
 import { NearsideError } from '../../shared/errors.ts'
 import type { Logger } from '../../shared/telemetry/logger.ts'
+import { guardStorage } from '../tiers/edge-storage.ts'
 import { type Address, httpUrl } from '../tiers/http-server.ts'
 import { tether } from '../tiers/tether.ts'
 import type { WorkerdProgram } from './workerd-config.ts'
@@ -53,6 +54,7 @@ export function startWorkerd({
   log,
 }: WorkerdOptions): WorkerdProcess {
   mkdirSync(storageDir, { recursive: true })
+  const onErrorOutput = guardStorage(storageDir, log)
   const args = [
     `--socket-fd=shared=${SOCKET_FD}`,
     `--socket-addr=own=${httpUrl(address).replace('http://', '')}`,
@@ -71,6 +73,7 @@ export function startWorkerd({
   })
   if (child.pid !== undefined) tether(child)
   for (const fd of [1, 2]) relay(child.stdio[fd] as Readable, log)
+  child.stderr?.on('data', onErrorOutput)
   const ended = once(child, 'close').then(([code, signal]) => signal ?? `exit code ${code}`, String)
   const listening = new Promise<string>((resolve, reject) => {
     createInterface(child.stdio[CONTROL_FD] as Readable).on('line', (line) => {

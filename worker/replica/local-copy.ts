@@ -27,7 +27,7 @@ interface KeyRange {
 /** Saved in the same transaction as the rows that it describes, so a crash finds one whole state. */
 export interface CopyState {
   cursor: LogCursor
-  /** False while a copy that began empty has yet to catch up once. */
+  /** False until the copy has caught up once. Before that it may hold documents that were deleted long ago. */
   whole: boolean
   copies: CopyRange
   /** The shard engine's bytes. */
@@ -44,6 +44,8 @@ interface Values {
   assignment: Assignment
   state: CopyState
   confirmedAtMs: number
+  /** Whether the log was seen to have lost entries that this copy holds. */
+  logWasCut: boolean
 }
 
 const after = (range: KeyRange | undefined): KeyRange => ({ first: range?.next ?? 1, next: range?.next ?? 1 })
@@ -145,7 +147,7 @@ export class LocalCopy {
     }
     return () => {
       const journal = after(this.#state?.journal)
-      const whole = cursor.checksum !== null
+      const whole = this.#state?.whole === true && cursor.checksum !== null
       this.#state = this.#saved({ cursor, whole, copies, checkpoint, journal, journalWork: 0, engineBytes })
     }
   }

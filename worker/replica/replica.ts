@@ -1,6 +1,8 @@
+import type { StoredMsg } from '@nats-io/jetstream'
 import { hasCode, NearsideError } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
-import { decodeEntry, LOG_START } from '../../shared/replication/log-entry.ts'
+import { decodeEntry, LOG_START, type LogCursor } from '../../shared/replication/log-entry.ts'
+import type { Position } from '../../shared/replication/position.ts'
 import { listSnapshots, readSnapshot } from '../../shared/replication/snapshot.ts'
 import { regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
 import type { Logger } from '../../shared/telemetry/logger.ts'
@@ -55,25 +57,44 @@ export class Replica {
     this.#resident?.evict()
   }
 
-  /** Makes sure that the log continues from the local copy, and replaces the copy if it does not. */
+  /** Makes sure that the log continues from the local copy. If not, it replaces the copy, but never by an older one. */
   async rejoin(link: Link): Promise<void> {
     const { assignment, copy } = this.#parts
     await this.load()
     await copy.collectAllGarbage()
-    const stream = regionStreams(assignment.region).log
-    const subject = shardSubject('log', assignment)
+    const entryFrom = (sequence: number): Promise<StoredMsg | null> =>
+      link.from(regionStreams(assignment.region).log, shardSubject('log', assignment), sequence)
     const cursor = copy.state?.cursor
     if (cursor?.checksum) {
       // Trimming spares the oldest entry that a snapshot ends on, so a replica that can go on finds its own.
-      const own = await link.from(stream, subject, cursor.sequence)
-      if (own?.seq === cursor.sequence && (await decodeEntry(own.data)).checksum === cursor.checksum) return
+      const own = await entryFrom(cursor.sequence)
+      if (own?.seq === cursor.sequence && (await decodeEntry(own.data)).checksum === cursor.checksum) {
+        if (copy.values.get('logWasCut')) copy.values.set('logWasCut', false)
+        return
+      }
     }
-    if (await this.#installNewestSnapshot(link)) return
-    const first = await link.from(stream, subject, 1)
-    if (first === null || (await decodeEntry(first.data)).previous !== null) {
+    const served = copy.state?.whole && cursor?.checksum ? cursor : null
+    const first = await entryFrom(1)
+    if (served !== null) this.#requireTrimmedPast(served, first)
+    if (await this.#installNewestSnapshot(link, served?.watermark ?? 0)) return
+    if (served !== null || first === null || (await decodeEntry(first.data)).previous !== null) {
       throw new NearsideError('unavailable', 'The core has no whole copy of this shard.')
     }
     await this.#switchTo(await copy.stageSnapshot(LOG_START, []))
+  }
+
+  /**
+   * Trimming takes a log's oldest entries, so one that has older entries but not ours has lost its end.
+   * That is remembered: whatever is appended to it, and any snapshot of that, lacks the lost changes too.
+   */
+  #requireTrimmedPast(cursor: LogCursor, first: StoredMsg | null): void {
+    const { values } = this.#parts.copy
+    const known = values.get('logWasCut') === true
+    if (first !== null && first.seq > cursor.sequence && !known) return
+    if (first !== null && !known) values.set('logWasCut', true)
+    const detail =
+      "The region's log lacks changes that this copy has, so the copy waits for a new generation."
+    throw new NearsideError('corrupt_data', detail)
   }
 
   async apply(sequence: number, bytes: Uint8Array, behind: number): Promise<void> {
@@ -149,10 +170,11 @@ export class Replica {
     }
   }
 
-  async #installNewestSnapshot(link: Link): Promise<boolean> {
+  async #installNewestSnapshot(link: Link, watermarkMin: Position): Promise<boolean> {
     const { assignment, copy, log } = this.#parts
     for (const { manifest } of await listSnapshots(link, assignment)) {
       if (manifest === null || this.#damagedSnapshots.has(manifest.id)) continue
+      if (manifest.cursor.watermark < watermarkMin) continue
       try {
         await this.#switchTo(
           await copy.stageSnapshot(manifest.cursor, readSnapshot(link, assignment, manifest)),

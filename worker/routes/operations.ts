@@ -15,14 +15,21 @@ function status({ region, nodeId }: Exchange, text: string): Response {
   return Response.json({ status: text, region: region.name, edgeNodeId: nodeId })
 }
 
+/** Probes go on for ever, and must not bring back a model that has given way to those in use. */
+const warmed = new WeakSet<Exchange['edge']>()
+
 async function warm(exchange: Exchange): Promise<void> {
   const { clock, settings } = exchange.edge
-  const model = settings.model && awaitModel(exchange, settings.model, settings.budgets.coldWaitMs)
+  const model =
+    !warmed.has(exchange.edge) &&
+    settings.model &&
+    awaitModel(exchange, settings.model, settings.budgets.coldWaitMs)
   const warming = Promise.all([model, exchange.retriever().warm()])
   exchange.waitUntil(warming.catch(() => {}))
   if ((await within(clock, READY_WAIT_MS, warming)) === LATE) {
     throw new NearsideError('unavailable', 'The model or the pinned shards are still loading.')
   }
+  warmed.add(exchange.edge)
 }
 
 export const OPERATION_ROUTES: Route[] = [
