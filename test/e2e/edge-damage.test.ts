@@ -1,16 +1,15 @@
 // Real files are cut or overwritten, under real NATS and workerd.
-import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs'
+import { readdirSync, statSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, expect, it } from 'vitest'
 import { regionStreams } from '../../shared/replication/subjects.ts'
-import { call, startTestStack } from '../support/stack.ts'
+import { startTestStack } from '../support/stack.ts'
 import { eventually, remove, upsert } from './support.ts'
 
 const stack = await startTestStack({ regions: ['eu'], logLevel: 'silent' })
 afterAll(() => stack.close())
 
 const storage = stack.data.path('edges', 'eu')
-const readiness = async () => (await call(`${stack.addresses.edges.eu}/readyz`, null)).status
 const note = (number) => upsert(`n${number}`, `Note ${number}.`)
 
 function filesIn(folder, pattern) {
