@@ -8,6 +8,7 @@ import { establishDebezium, followDebezium } from './debezium/nats-source.ts'
 import { recentVectors } from './embedding/body-builder.ts'
 import type { IngestModels } from './embedding/models.ts'
 import { ingestApp } from './http/app.ts'
+import { announceProcess } from './processes.ts'
 import type { IngestSettings } from './settings.ts'
 import { Scrubber } from './snapshots/scrubber.ts'
 import { upkeep } from './snapshots/upkeep.ts'
@@ -84,7 +85,9 @@ export async function startIngestService({ connections, ...parts }: IngestParts)
     ),
   ]
   if (mapsTables) loops.push(repeat('debezium', SCAN_EVERY_MS, () => followDebezium(context, signal)))
-  const app = ingestApp(context, () => (signal.aborted ? 'This process is stopping.' : brokerFault))
+  const fault = (): string | null => (signal.aborted ? 'This process is stopping.' : brokerFault)
+  announceProcess(core, fault)
+  const app = ingestApp(context, fault)
   return {
     fetch: (request) => app.fetch(request),
     async stop() {

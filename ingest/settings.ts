@@ -26,6 +26,8 @@ export const ingestSettingsSchema = z.strictObject({
   intakeMessagesPerTenantMax: positive(100_000),
   /** Tenants that one process writes at once; more take turns. Each may hold a whole batch and its vectors. */
   tenantsAtOnceMax: positive(256),
+  /** How long the previous generation keeps getting writes after a switch, so that it can be rolled back to. */
+  rollbackKeptMs: positive(7 * 24 * 3600_000),
   /** A changed shard is snapshotted at least this often. Replaced text leaves its region's streams in twice this. */
   snapshotEveryMs: positive(15 * 60_000),
   /** How often snapshots, trimming and repairs are considered. */

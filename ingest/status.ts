@@ -1,13 +1,18 @@
+import { REPORT_EVERY_MS } from '../shared/replication/edge-report.ts'
 import { regionStreams, shardSubject, tenantToken } from '../shared/replication/subjects.ts'
-import type { Status, TenantStatus } from '../shared/wire/admin.ts'
-import { needsRebuild } from './generations/tenant-state.ts'
+import type { EdgeStatus, ProcessStatus, Status, TenantStatus } from '../shared/wire/admin.ts'
+import { failureOf, pendingBuilds } from './generations/rollout.ts'
+import { listProcesses } from './processes.ts'
 import type { Core } from './stores/core.ts'
-import type { TenantRecord } from './stores/tenants.ts'
+import { readEdgeReports, type StoredReport } from './stores/edge-reports.ts'
+import { STREAMS } from './stores/streams.ts'
+import { liveGenerations, type Shape, type TenantRecord } from './stores/tenants.ts'
 import { shardAddresses } from './writing/generation-logs.ts'
 import { ShardLog } from './writing/shard-log.ts'
 
 // A follower is nearly always waiting for more, unless it is applying what it got.
 const FOLLOWER_SILENCE_MAX_MS = 3000
+const EDGE_SILENCE_MAX_MS = 3 * REPORT_EVERY_MS
 
 /** For each log subject, how many entries each of its followers has yet to receive. */
 async function followerLags(core: Core): Promise<Map<string, number[]>> {
@@ -23,8 +28,80 @@ async function followerLags(core: Core): Promise<Map<string, number[]>> {
   return lags
 }
 
+function edgeOf({ id, name, region, asleep, atMs }: StoredReport): Omit<EdgeStatus, 'aggregators'> {
+  const awake = Date.now() - atMs < EDGE_SILENCE_MAX_MS ? 'up' : 'silent'
+  return { id, name, region, state: asleep ? 'asleep' : awake, reportedAt: new Date(atMs).toISOString() }
+}
+
+function edgesHolding(record: TenantRecord, reports: readonly StoredReport[]): TenantStatus['edges'] {
+  const generations = liveGenerations(record)
+  return reports.flatMap((report) => {
+    // Just after a switch an edge lists both, and requests may still reach the older.
+    const generation = generations.findLast(({ id }) => report.serving.has(id))?.id ?? null
+    const loading = generations.find(({ id }) => report.loading.has(id))?.id ?? null
+    if (generation === null && loading === null) return []
+    const missing = generations.filter(({ model }) => report.missingModels.includes(model.fingerprint))
+    return {
+      ...edgeOf(report),
+      generation,
+      loading,
+      missingModels: [...new Set(missing.map(({ model }) => model.name))],
+    }
+  })
+}
+
+function rolloutOf(
+  core: Core,
+  record: TenantRecord,
+): Pick<TenantStatus, 'building' | 'standby' | 'draining'> {
+  const dateOf = (atMs: number): string => new Date(atMs).toISOString()
+  const describe = (shape: Shape): Omit<NonNullable<TenantStatus['building']>, 'canary'> => {
+    const failed = failureOf(record, shape)
+    const failure = failed
+      ? { detail: failed.detail, attempts: failed.attempts, retryAt: dateOf(failed.retryAtMs) }
+      : null
+    return { model: shape.model.name, shardCount: shape.shards, failure }
+  }
+  const { standby, draining = [] } = record
+  // A standby that is only kept in case is no one's request, and nobody should wait for it.
+  const goal = pendingBuilds(record, core).find(
+    ({ role }) => role === 'active' || standby?.untilMs === undefined,
+  )
+  return {
+    building: goal ? { ...describe(goal.shape), canary: goal.role === 'canary' } : null,
+    standby: standby
+      ? {
+          role: standby.role,
+          generation: standby.generation?.id ?? null,
+          ...describe(standby.shape),
+          keptUntil: standby.untilMs === undefined ? null : dateOf(standby.untilMs),
+        }
+      : null,
+    draining: draining.map(({ generation: { id, model, shards } }) => ({
+      generation: id,
+      model: model.name,
+      shardCount: shards,
+    })),
+  }
+}
+
+/** As the leader of the intake's stream sees them. */
+async function natsNodes(core: Core): Promise<ProcessStatus[]> {
+  const { cluster } = await core.link.manager.streams.info(STREAMS.intake)
+  const followers = (cluster?.replicas ?? []).map(({ name, offline, current }) => ({
+    name,
+    fault: offline ? 'offline' : current ? null : 'behind the leader',
+  }))
+  const leader = { name: cluster?.leader ?? core.link.connection.info?.server_name ?? '', fault: null }
+  return [leader, ...followers].sort((a, b) => a.name.localeCompare(b.name))
+}
+
 export async function tenantStatuses(core: Core, records: readonly TenantRecord[]): Promise<TenantStatus[]> {
-  const [lags, backlog] = await Promise.all([followerLags(core), core.intake.backlog()])
+  const [lags, backlog, reports] = await Promise.all([
+    followerLags(core),
+    core.intake.backlog(),
+    readEdgeReports(core),
+  ])
   const statuses: TenantStatus[] = []
   for (const record of records) {
     const { tenant, generation } = record
@@ -41,14 +118,14 @@ export async function tenantStatuses(core: Core, records: readonly TenantRecord[
         lagEntries: Math.max(0, ...followers),
       }
     })
-    const next = record.wanted ?? generation
     statuses.push({
       tenant,
       regions: generation.regions,
       generation: generation.id,
       model: generation.model.name,
       shardCount: generation.shards,
-      building: needsRebuild(record, core) ? { model: next.model.name, shardCount: next.shards } : null,
+      ...rolloutOf(core, record),
+      edges: edgesHolding(record, reports),
       waitingMessages: backlog.get(tenantToken(tenant)) ?? 0,
       shards: await Promise.all(shards),
     })
@@ -59,5 +136,15 @@ export async function tenantStatuses(core: Core, records: readonly TenantRecord[
 export async function readStatus(core: Core): Promise<Status> {
   const tenants = await tenantStatuses(core, await core.tenants.list())
   const { total, rejections } = await core.rejections.recent()
-  return { coreId: core.id, regions: core.regions, tenants, rejectedTotal: total, rejected: rejections }
+  const reports = await readEdgeReports(core)
+  return {
+    coreId: core.id,
+    regions: core.regions,
+    natsNodes: await natsNodes(core),
+    ingestProcesses: await listProcesses(core),
+    edges: reports.map((report) => ({ ...edgeOf(report), aggregators: report.aggregators })),
+    tenants,
+    rejectedTotal: total,
+    rejected: rejections,
+  }
 }

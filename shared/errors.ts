@@ -13,6 +13,7 @@ const STATUS_BY_CODE = {
   method_not_allowed: 405,
   version_conflict: 409,
   tenant_full: 409,
+  wrong_state: 409,
   precondition_failed: 412,
   too_large: 413,
   wrong_region: 421,

@@ -1,6 +1,7 @@
 import { type Call, send, sendForJson, type TransportOptions } from '../../shared/client/transport.ts'
 import type { Status, TenantSettings, TenantStatus } from '../../shared/wire/admin.ts'
 import type { Change, ChangesResponse } from '../../shared/wire/changes.ts'
+import type { CompareRequest, CompareResponse, RolloutStep } from '../../shared/wire/rollout.ts'
 import { resolveTarget, type Target, type TargetOptions } from '../target.ts'
 
 const RETRIES = 5
@@ -31,6 +32,14 @@ export class AdminClient {
 
   setTenant(tenant: string, settings: TenantSettings): Promise<{ tenant: string; writeToken: string }> {
     return this.#json('PUT', tenantPath('tenants', tenant), settings)
+  }
+
+  switchTenant(tenant: string, step: RolloutStep): Promise<{ tenant: string; writeToken: string }> {
+    return this.#json('POST', `${tenantPath('tenants', tenant)}/${step}`)
+  }
+
+  compare(tenant: string, request: CompareRequest): Promise<CompareResponse> {
+    return this.#json('POST', `${tenantPath('tenants', tenant)}/compare`, request)
   }
 
   deleteTenant(tenant: string): Promise<{ tenant: string; writeToken: string }> {

@@ -1,5 +1,6 @@
 import type { Rejection, TenantStatus } from '../../shared/wire/admin.ts'
 import { counted } from '../ingesting/ingest-report.ts'
+import { edgeLabel } from './tier-health.ts'
 
 const REJECTIONS_SHOWN_MAX = 10
 
@@ -9,14 +10,50 @@ export function columns(rows: readonly string[][]): string[] {
   return rows.map((row) => `  ${row.map((cell, at) => cell.padEnd(widths[at])).join('  ')}`.trimEnd())
 }
 
-export function tenantLines({
-  tenant,
+function generationRows({
+  generation,
   model,
   shardCount,
   building,
-  waitingMessages,
-  shards,
-}: TenantStatus): string[] {
+  standby,
+  draining,
+}: TenantStatus): string[][] {
+  const row = (
+    role: string,
+    of: { generation?: string | null; model: string; shardCount: number },
+    note = '',
+  ): string[] => [role, of.generation ?? '-', `${of.model}, ${counted(of.shardCount, 'shard')}`, note]
+  const progress = ({ failure }: Pick<NonNullable<TenantStatus['building']>, 'failure'>): string =>
+    failure ? `failed ${counted(failure.attempts, 'time')}: ${failure.detail}` : 'being built'
+  const kept = standby?.keptUntil ? `kept until ${standby.keptUntil}` : ''
+  return [
+    row('active', { generation, model, shardCount }),
+    ...(building && !building.canary ? [row('next', building, progress(building))] : []),
+    ...(standby ? [row(standby.role, standby, standby.generation === null ? progress(standby) : kept)] : []),
+    ...draining.map((each) => row('draining', each, 'kept while an edge serves it')),
+  ]
+}
+
+function edgeRows({ edges, generation, model, standby }: TenantStatus): string[][] {
+  const roleOf = (id: string | null): string =>
+    id === null
+      ? 'an old copy'
+      : `${id} (${id === generation ? 'active' : id === standby?.generation ? standby.role : 'draining'})`
+  return edges.map((edge) => {
+    const notes = [
+      ...(edge.loading === null ? [] : [`loading ${roleOf(edge.loading)}`]),
+      ...edge.missingModels.map((name) => `lacks ${name}`),
+      ...(edge.generation === generation && edge.missingModels.includes(model)
+        ? ['searches by keyword only']
+        : []),
+      ...(edge.state === 'up' ? [] : [`${edge.state} since ${edge.reportedAt}`]),
+    ]
+    return [`edge ${edge.region}`, edgeLabel(edge), `serves ${roleOf(edge.generation)}`, notes.join('; ')]
+  })
+}
+
+export function tenantLines(status: TenantStatus): string[] {
+  const { tenant, model, shardCount, building, waitingMessages, shards } = status
   const notes = [
     model,
     counted(shardCount, 'shard'),
@@ -29,7 +66,10 @@ export function tenantLines({
     replicas === 0 ? 'idle' : `${counted(replicas, 'replica')} following`,
     replicas === 0 ? '' : lagEntries === 0 ? 'caught up' : `${lagEntries} log entries behind`,
   ])
-  return [`Tenant ${JSON.stringify(tenant)}: ${notes.join(', ')}`, ...columns(rows)]
+  return [
+    `Tenant ${JSON.stringify(tenant)}: ${notes.join(', ')}`,
+    ...[generationRows(status), rows, edgeRows(status)].flatMap(columns),
+  ]
 }
 
 export function rejectionLines(rejections: readonly Rejection[], total: number): string[] {

@@ -1,52 +1,88 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { Command, Option } from 'commander'
 import { NearsideError } from '../../shared/errors.ts'
 import { TAKEOVERS } from '../../shared/replication/descriptor.ts'
-import type { TenantSettings, TenantStatus } from '../../shared/wire/admin.ts'
+import type { TenantSettings } from '../../shared/wire/admin.ts'
+import type { CompareRequest, RolloutStep } from '../../shared/wire/rollout.ts'
+import { SEARCH_MODES } from '../../shared/wire/search.ts'
 import { AdminClient } from '../admin/admin-client.ts'
+import { untilBuilt, untilServed } from '../admin/await-rollout.ts'
+import { compare, comparisonLines } from '../admin/comparison.ts'
+import { readQueries } from '../admin/query-file.ts'
 import { tenantLines } from '../admin/status-lines.ts'
 import { commaList } from '../common-options.ts'
 import { positiveInteger } from '../flag-values.ts'
 import { printable } from '../printable.ts'
 import { addRemoteOptions, type TargetOptions } from '../target.ts'
 
-const BUILD_POLL_MS = 500
-
-interface SetFlags extends TargetOptions, Omit<TenantSettings, 'regions'> {
-  regions?: string[]
-  allRegions?: boolean
+interface WaitFlags extends TargetOptions {
   wait: boolean
 }
 
-async function untilBuilt(admin: AdminClient, tenant: string): Promise<TenantStatus> {
-  for (let polls = 0; ; polls += 1) {
-    const status = await admin.tenant(tenant)
-    if (status.building === null) return status
-    if (polls === 0)
-      console.error('Building the new generation beside the old one. Ctrl-C stops only the waiting.')
-    await sleep(BUILD_POLL_MS)
+interface SetFlags extends WaitFlags, Omit<TenantSettings, 'regions'> {
+  regions?: string[]
+  allRegions?: boolean
+}
+
+interface CompareFlags extends TargetOptions, Pick<CompareRequest, 'mode' | 'region'> {
+  topK: number
+  qrels?: string
+}
+
+async function showOutcome(admin: AdminClient, tenant: string, flags: WaitFlags): Promise<void> {
+  if (flags.wait) await untilBuilt(admin, tenant)
+  const status = await (flags.wait ? untilServed(admin, tenant) : admin.tenant(tenant))
+  console.log(flags.json ? JSON.stringify(status) : printable(tenantLines(status).join('\n')))
+  const missing = new Set(status.edges.flatMap(({ missingModels }) => missingModels))
+  for (const model of [status.model, status.standby?.model].filter((name) => name && missing.delete(name))) {
+    const remedy = 'Add it to "otherEmbedders" under [models] in nearside.toml, and restart or deploy them.'
+    console.error(printable(`Some edges lack ${model}, and cannot switch to it. ${remedy}`))
   }
 }
 
 async function set(tenant: string, flags: SetFlags): Promise<void> {
-  const { shards, takeover, rebuild } = flags
+  const { shards, takeover, rebuild, canary, dropStandby } = flags
   // The local stack may have been started from another folder.
   const model =
     flags.model && flags.url === undefined && existsSync(flags.model) ? resolve(flags.model) : flags.model
-  const settings = { regions: flags.allRegions ? null : flags.regions, shards, model, takeover, rebuild }
+  const settings = {
+    regions: flags.allRegions ? null : flags.regions,
+    shards,
+    model,
+    takeover,
+    rebuild,
+    dropStandby,
+  }
   if (Object.values(settings).every((value) => value === undefined)) {
     throw new NearsideError(
       'invalid_request',
-      'Say what to set: --regions, --all-regions, --shards, --model, --takeover or --rebuild.',
+      'Say what to set: --regions, --all-regions, --shards, --model, --takeover, --rebuild or --drop-standby.',
     )
   }
   const admin = await AdminClient.open(flags)
-  await admin.setTenant(tenant, settings)
+  await admin.setTenant(tenant, { ...settings, canary })
   await admin.waitForWrites(tenant)
-  const status = await (flags.wait ? untilBuilt(admin, tenant) : admin.tenant(tenant))
-  console.log(flags.json ? JSON.stringify(status) : printable(tenantLines(status).join('\n')))
+  await showOutcome(admin, tenant, flags)
+}
+
+async function compareOn(tenant: string, path: string, flags: CompareFlags): Promise<void> {
+  const { topK, mode, region } = flags
+  const queries = await readQueries(path, flags.qrels)
+  const comparison = await compare(await AdminClient.open(flags), tenant, queries, { topK, mode, region })
+  console.log(flags.json ? JSON.stringify(comparison) : printable(comparisonLines(comparison).join('\n')))
+}
+
+function stepCommand(step: RolloutStep, description: string): Command {
+  const command = new Command(step)
+    .description(description)
+    .argument('<tenant>')
+    .option('--no-wait', 'return before the edges have switched')
+  return addRemoteOptions(command).action(async (tenant: string, flags: WaitFlags) => {
+    const admin = await AdminClient.open(flags)
+    await admin.switchTenant(tenant, step)
+    await showOutcome(admin, tenant, flags)
+  })
 }
 
 async function remove(tenant: string, flags: TargetOptions & { yes?: boolean }): Promise<void> {
@@ -72,6 +108,8 @@ export function command(): Command {
     .addOption(new Option('--all-regions', 'lift that limit').conflicts('regions'))
     .option('--shards <number>', 'how many shards its documents are spread over', positiveInteger)
     .option('--model <name>', 'the embedder, by hub name or folder; everything is embedded again')
+    .option('--canary', 'build beside the active generation, and do not switch until `tenant promote`')
+    .option('--drop-standby', 'give up the canary or the previous generation')
     .option('--rebuild', 'build new shards even though nothing else changes')
     .addOption(
       new Option('--takeover <when>', 'whether edges give up what they hold from a lost core').choices(
@@ -79,12 +117,25 @@ export function command(): Command {
       ),
     )
     .option('--no-wait', 'return before the new shards are built')
+  const compareCommand = new Command('compare')
+    .description('run queries on the active generation and on the canary or the previous one')
+    .argument('<tenant>')
+    .argument('<queries>', "a query on each line, as text or JSON (.jsonl), or a folder in BEIR's layout")
+    .option('--qrels <file>', "relevance judgements, in BEIR's or TREC's format")
+    .option('--top-k <number>', 'how many documents to compare', positiveInteger, 10)
+    .addOption(new Option('--mode <mode>', 'how to search (default: hybrid)').choices(SEARCH_MODES))
+    .option('--region <name>', "whose documents to search (default: the tenant's first)")
   const deleteCommand = new Command('delete')
     .description('delete a tenant and all that it holds')
     .argument('<tenant>')
     .option('--yes', 'confirm it')
   return new Command('tenant')
-    .description('configure or delete a tenant')
+    .description('configure a tenant, roll out another model for it, or delete it')
     .addCommand(addRemoteOptions(setCommand).action(set))
+    .addCommand(addRemoteOptions(compareCommand).action(compareOn))
+    .addCommand(stepCommand('promote', 'switch to the canary'))
+    .addCommand(
+      stepCommand('rollback', 'cancel a build, drop the canary, or switch back to the previous generation'),
+    )
     .addCommand(addRemoteOptions(deleteCommand).action(remove))
 }

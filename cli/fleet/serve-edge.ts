@@ -1,4 +1,4 @@
-import { availableParallelism } from 'node:os'
+import { availableParallelism, hostname } from 'node:os'
 import { NearsideError } from '../../shared/errors.ts'
 import { DataFolder } from '../data/data-folder.ts'
 import { claimStack } from '../data/running-stack.ts'
@@ -45,6 +45,7 @@ export async function serve(
     )
   }
   configuration.edge.model = embedder.identity.fingerprint
+  configuration.replica.name = config.regions[region].edge.name ?? `${hostname()}:${address.port}`
   // Only Cloudflare has jurisdictions, and workerd throws on one.
   configuration.replica.regions[region].jurisdiction = undefined
   const variables = edgeVariables(configuration)

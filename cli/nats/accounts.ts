@@ -1,5 +1,6 @@
 /** Who may connect to NATS, and what each may do. */
 import { DEBEZIUM_SUBJECTS } from '../../ingest/debezium/subjects.ts'
+import { edgeReportSubject } from '../../shared/replication/edge-report.ts'
 import { edgeUser, inboxPrefix } from '../../shared/replication/replica-settings.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
 
@@ -25,6 +26,7 @@ function edgeOf(region: string): NatsUser {
     `$JS.API.CONSUMER.CREATE.${stream}.>`,
     ...['INFO', 'MSG.NEXT', 'DELETE'].map((verb) => `$JS.API.CONSUMER.${verb}.${stream}.*`),
   ])
+  publish.push(edgeReportSubject(region, '*'))
   return { user, permissions: { publish, subscribe: [`${inboxPrefix(user)}.>`] }, websocket: true }
 }
 

@@ -6,6 +6,7 @@ import type { Shelf } from '../stores/bodies.ts'
 import type { Body } from '../stores/body-codec.ts'
 import type { Head, Reach } from '../stores/heads.ts'
 import type { Fence } from '../stores/streams.ts'
+import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
 import { GenerationLogs, type Publication } from '../writing/generation-logs.ts'
 
 // Documents in memory at once; each may be 8 MiB of text.
@@ -25,15 +26,21 @@ export class GenerationBuilder {
   readonly #source: Shelf
   readonly #signal: AbortSignal
   readonly #sent = new Map<string, Sent>()
+  /** Heads to copy again once no write is under way. Null when bodies can be stored at any time. */
+  #postponed: Map<string, Head> | null
   #builder: Promise<BodyBuilder> | undefined
   #revision = 0
 
-  /** `source` is where the documents' text is now. */
-  constructor(context: IngestContext, source: Shelf, generation: Generation, signal: AbortSignal) {
-    this.logs = GenerationLogs.create(context.core, source.tenant, generation)
+  constructor(context: IngestContext, record: TenantRecord, generation: Generation, signal: AbortSignal) {
+    const { tenant } = record
+    const [active = generation, ...others] = liveGenerations(record)
+    this.logs = GenerationLogs.create(context.core, tenant, generation)
     this.#context = context
-    this.#tenant = source.tenant
-    this.#source = source
+    this.#tenant = tenant
+    this.#source = { tenant, fingerprint: active.model.fingerprint }
+    // A standby's body is stored just after the commit, and two writers of one body could mix its parts.
+    const shared = others.some(({ model }) => model.fingerprint === generation.model.fingerprint)
+    this.#postponed = shared ? new Map() : null
     this.#signal = signal
   }
 
@@ -57,6 +64,9 @@ export class GenerationBuilder {
   /** Call with no write under way. The generation is then whole up to `watermark`. */
   async finish(watermark: Position, fence: Fence): Promise<void> {
     await this.catchUp()
+    const postponed = [...(this.#postponed?.values() ?? [])]
+    this.#postponed = null
+    while (postponed.length > 0) await this.#copy(postponed.splice(0, GROUP_MAX))
     await this.logs.publish([], watermark)
     const keys = [...this.#sent].map(([id, { content }]) => ({ id, content }))
     await this.#context.core.bodies.keepOnly(this.#target, keys, fence)
@@ -87,12 +97,14 @@ export class GenerationBuilder {
   }
 
   async #bodyOf(head: Head): Promise<Body | null> {
+    this.#postponed?.delete(head.id)
     if (head.document === null) return null
     const { bodies } = this.#context.core
     const { content, title, format } = head.document
     const key = { id: head.id, content }
     const ready = await bodies.get(this.#target, key)
     if (ready !== null) return ready
+    if (this.#postponed?.set(head.id, head)) return null
     const source = await bodies.get(this.#source, key)
     if (source === null) return this.#reportIfLost(head)
     this.#builder ??= openBodyBuilder(this.#context, this.#tenant, this.logs.generation.model, this.#signal)

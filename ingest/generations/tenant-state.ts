@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { randomHex } from '../../shared/bytes.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import { messageOf, NearsideError } from '../../shared/errors.ts'
 import {
   DESCRIPTOR_FORMAT,
   type Generation,
@@ -8,17 +8,46 @@ import {
 } from '../../shared/replication/descriptor.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import { descriptorSubject, generationSubject, regionStreams } from '../../shared/replication/subjects.ts'
+import type { RolloutStep } from '../../shared/wire/rollout.ts'
 import type { IngestContext } from '../context.ts'
-import type { Core } from '../stores/core.ts'
+import { servedGenerations } from '../stores/edge-reports.ts'
 import type { TenantUpdate } from '../stores/intake.ts'
 import { type Row, Table } from '../stores/table.ts'
-import { allowedRegions, type TenantRecord } from '../stores/tenants.ts'
+import { allowedRegions, liveGenerations, type Shape, type TenantRecord } from '../stores/tenants.ts'
+import {
+  afterBuild,
+  afterDamage,
+  afterExpiry,
+  afterFailure,
+  afterPromotion,
+  afterRequest,
+  afterRollback,
+  type BuildGoal,
+  type Moment,
+  withinRegions,
+  without,
+} from './rollout.ts'
 
-/** Whether the tenant is served otherwise than it should be. */
-export function needsRebuild(record: TenantRecord, core: Core): boolean {
-  if (record.generation === null) return false
-  const regionsDiffer = !isDeepStrictEqual(record.generation.regions, allowedRegions(record, core.regions))
-  return record.wanted !== null || regionsDiffer || record.coreId !== core.id
+const FAILURE_CHARS_MAX = 2000
+
+/** The models whose bodies are kept. An interrupted change of model keeps its vectors, and resumes from them. */
+function shapesOf(record: TenantRecord): Shape[] {
+  return [...liveGenerations(record), record.wanted ?? [], record.standby?.shape ?? []].flat()
+}
+
+function usesModel(record: TenantRecord, { model }: Shape): boolean {
+  return shapesOf(record).some((shape) => shape.model.fingerprint === model.fingerprint)
+}
+
+/** What must be purged once `next` replaces `record`: logs in the regions that they leave, and unused bodies. */
+function droppedBy(next: TenantRecord, record: TenantRecord): Generation[] {
+  const kept = new Map(liveGenerations(next).map(({ id, regions }) => [id, regions]))
+  const logs = liveGenerations(record).flatMap((generation) => {
+    const regions = generation.regions.filter((region) => !kept.get(generation.id)?.includes(region))
+    return kept.has(generation.id) && regions.length === 0 ? [] : { ...generation, regions }
+  })
+  const unused = shapesOf(record).filter((shape) => !usesModel(next, shape))
+  return [...logs, ...unused.map((shape) => ({ ...shape, id: 'bodies', regions: [] }))]
 }
 
 /**
@@ -28,6 +57,8 @@ export function needsRebuild(record: TenantRecord, core: Core): boolean {
 export class TenantState {
   readonly #context: IngestContext
   #row: Row<TenantRecord>
+  /** The one leftover that is still wanted. */
+  #buildingId: string | null = null
 
   private constructor(context: IngestContext, row: Row<TenantRecord>) {
     this.#context = context
@@ -45,60 +76,110 @@ export class TenantState {
     return this.#row.value
   }
 
+  /** The shape of a new tenant. */
+  get standard(): Shape {
+    return { shards: 1, model: this.#context.models.standard.embedder.identity }
+  }
+
   async configure(update: TenantUpdate): Promise<void> {
-    const { generation, regions, takeover } = this.record
-    const current = this.#nextShape()
-    const shape = { shards: update.shards ?? current.shards, model: update.model ?? current.model }
-    const asBuilt =
-      generation?.shards === shape.shards && generation.model.fingerprint === shape.model.fingerprint
-    await this.#save({
+    const { regions, takeover } = this.record
+    const record = update.damaged === undefined ? this.record : afterDamage(this.record, update.damaged)
+    await this.#change({
+      ...afterRequest(record, update, this.standard, Date.now()),
       regions: update.regions === undefined ? regions : update.regions,
       takeover: update.takeover ?? takeover,
-      wanted: asBuilt && !update.rebuild ? null : shape,
     })
-    await this.#settle()
+  }
+
+  /** `check` may refuse the generation that would become the active one. */
+  async switch(step: RolloutStep, position: Position, check: (next: Generation) => void): Promise<void> {
+    if (position <= (this.record.switchedAt ?? 0)) return
+    const next = (step === 'promote' ? afterPromotion : afterRollback)(
+      this.record,
+      this.#context.core,
+      this.#moment(),
+    )
+    if (next.generation !== null && next.generation !== this.record.generation) check(next.generation)
+    await this.#change({ ...next, switchedAt: position })
   }
 
   /** Lists a new generation among the leftovers, so that a crash does not orphan its logs. */
-  async beginGeneration(): Promise<Generation> {
+  async beginGeneration({ shape }: BuildGoal): Promise<Generation> {
     const regions = allowedRegions(this.record, this.#context.core.regions)
-    const generation = { ...this.#nextShape(), id: randomHex(8), regions }
-    await this.#save({ leftovers: [...this.record.leftovers, generation] })
+    const generation = { ...shape, id: randomHex(8), regions }
+    this.#buildingId = generation.id
+    await this.#save({ ...this.record, leftovers: [...this.record.leftovers, generation] })
     return generation
   }
 
-  async switchTo(generation: Generation, since: Position): Promise<void> {
-    const leftovers = this.#allGenerations().filter(({ id }) => id !== generation.id)
-    await this.#save({ generation, since, leftovers, wanted: null, coreId: this.#context.core.id })
-    await this.#settle()
+  /** `oldIsWhole` says whether the logs of the active generation can still be written to. */
+  async adopt(goal: BuildGoal, generation: Generation, since: Position, oldIsWhole: boolean): Promise<void> {
+    const next = afterBuild(this.record, goal, generation, oldIsWhole, this.#moment())
+    const leftovers = next.leftovers.filter(({ id }) => id !== generation.id)
+    const active = goal.role === 'active' && { since, coreId: this.#context.core.id }
+    await this.#change({ ...next, leftovers, ...active })
+  }
+
+  /** Lets the next change purge what was built. */
+  abandonGeneration(): void {
+    this.#buildingId = null
+  }
+
+  async noteFailure(shape: Shape, cause: unknown): Promise<void> {
+    await this.#change(this.#failed(this.record, shape, cause))
+  }
+
+  /** Stops writing to generations other than the active one, and tells the edges to leave them. */
+  async drop(generations: readonly Generation[], cause?: unknown): Promise<void> {
+    const ids = generations.map(({ id }) => id)
+    const next = without(this.record, ids)
+    await this.#change(cause === undefined ? next : this.#failed(next, generations[0], cause))
+  }
+
+  async dropExpired(): Promise<void> {
+    if (liveGenerations(this.record).length < 2 && this.record.standby === undefined) return
+    const next = afterExpiry(this.record, await servedGenerations(this.#context.core), Date.now())
+    if (next !== this.record) await this.#change(next)
   }
 
   async delete(since: Position): Promise<void> {
+    const { tenant, leftovers } = this.record
+    const coreId = this.#context.core.id
     // An operator's delete also covers the copies that edges hold from an earlier core.
-    await this.#save({
+    await this.#change({
       ...BLANK,
+      tenant,
+      coreId,
       since,
       deletedThrough: since,
-      leftovers: this.#allGenerations(),
+      leftovers,
       takeover: 'force',
-      coreId: this.#context.core.id,
     })
+  }
+
+  #moment(): Moment {
+    return { nowMs: Date.now(), rollbackKeptMs: this.#context.settings.rollbackKeptMs }
+  }
+
+  #failed(record: TenantRecord, shape: Shape, error: unknown): TenantRecord {
+    const { log, metrics } = this.#context
+    const cause = messageOf(error).slice(0, FAILURE_CHARS_MAX)
+    metrics.failures.add({ job: 'build' })
+    log.warn(
+      { tenant: record.tenant, model: shape.model.name, cause },
+      'a generation failed; writes go on without it',
+    )
+    return afterFailure(record, shape, cause, Date.now())
+  }
+
+  async #change(record: TenantRecord): Promise<void> {
+    const next = withinRegions(record, this.#context.core)
+    await this.#save({ ...next, leftovers: [...next.leftovers, ...droppedBy(next, this.record)] })
     await this.#settle()
   }
 
-  #allGenerations(): Generation[] {
-    const { generation, leftovers } = this.record
-    return generation === null ? leftovers : [...leftovers, generation]
-  }
-
-  #nextShape(): Pick<Generation, 'shards' | 'model'> {
-    const standard = { shards: 1, model: this.#context.models.standard.embedder.identity }
-    const { shards, model } = this.record.wanted ?? this.record.generation ?? standard
-    return { shards, model }
-  }
-
-  async #save(changes: Partial<TenantRecord>): Promise<void> {
-    this.#row = await this.#context.core.tenants.put({ ...this.record, ...changes }, this.#row.revision)
+  async #save(record: TenantRecord): Promise<void> {
+    this.#row = await this.#context.core.tenants.put(record, this.#row.revision)
   }
 
   /** A successor saves the record before it writes anything that settling would undo. */
@@ -109,7 +190,8 @@ export class TenantState {
 
   async #settle(): Promise<void> {
     const { core } = this.#context
-    const { tenant, generation, leftovers, since } = this.record
+    const { tenant, generation, since } = this.record
+    const leftovers = this.record.leftovers.filter(({ id }) => id !== this.#buildingId)
     // Before its first generation a tenant is not announced, lest edges take it for deleted.
     if (generation !== null || since > 0)
       await Promise.all(core.regions.map((region) => this.#announce(region)))
@@ -117,16 +199,19 @@ export class TenantState {
     if (generation === null && since > 0)
       await Promise.all([core.heads.purge(tenant, this.#fence), core.rejections.purge(tenant, this.#fence)])
     for (const leftover of leftovers) await this.#purge(leftover)
-    await this.#save({ leftovers: [] })
+    const building = this.record.leftovers.filter(({ id }) => id === this.#buildingId)
+    await this.#save({ ...this.record, leftovers: building })
   }
 
   async #announce(region: string): Promise<void> {
     const { coreId, tenant, generation, since, deletedThrough, takeover } = this.record
+    const standby = liveGenerations(this.record).slice(1)
     const descriptor: TenantDescriptor = {
       format: DESCRIPTOR_FORMAT,
       coreId,
       tenant,
       generation,
+      ...(standby.length > 0 && { standby }),
       since,
       ...(deletedThrough !== undefined && { deletedThrough }),
       takeover,
@@ -142,9 +227,10 @@ export class TenantState {
     await table.put(subject, descriptor, announced?.revision ?? 0)
   }
 
-  async #purge({ id, regions, model }: Generation): Promise<void> {
+  async #purge(leftover: Generation): Promise<void> {
+    const { id, regions, model } = leftover
     const { core } = this.#context
-    const { tenant, generation, wanted } = this.record
+    const { tenant } = this.record
     for (const region of regions.filter((name) => core.regions.includes(name))) {
       const { streams } = core.region(region).manager
       const names = regionStreams(region)
@@ -153,9 +239,8 @@ export class TenantState {
       await streams.purge(names.snapshots, { filter: `${generationSubject('manifest', address)}.>` })
       await streams.purge(names.snapshots, { filter: `${generationSubject('snapshot', address)}.>` })
     }
-    // An interrupted change of model keeps its vectors, and resumes from them.
-    const inUse = [generation, wanted].some((shape) => shape?.model.fingerprint === model.fingerprint)
-    if (!inUse) await core.bodies.purgeShelf({ tenant, fingerprint: model.fingerprint }, this.#fence)
+    if (!usesModel(this.record, leftover))
+      await core.bodies.purgeShelf({ tenant, fingerprint: model.fingerprint }, this.#fence)
   }
 }
 

@@ -1,6 +1,7 @@
 import { type Context, Hono } from 'hono'
+import pLimit from 'p-limit'
 import { z } from 'zod'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { isErrorCode, messageOf, NearsideError } from '../../shared/errors.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
 import type { Logger } from '../../shared/telemetry/logger.ts'
 import {
@@ -14,11 +15,14 @@ import {
 import { changeSchema, changesResponseSchema } from '../../shared/wire/changes.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
+import { compareRequestSchema, compareResponseSchema, ROLLOUT_STEPS } from '../../shared/wire/rollout.ts'
 import type { IngestContext } from '../context.ts'
 import { changesToRestore } from '../documents.ts'
+import { compareGenerations } from '../generations/compare.ts'
 import { readStatus, tenantStatuses } from '../status.ts'
 import type { Core } from '../stores/core.ts'
 import type { IntakeRequest, TenantUpdate } from '../stores/intake.ts'
+import type { TenantRecord } from '../stores/tenants.ts'
 import { submit } from '../writing/replies.ts'
 import { type Gate, pathRemainder, write } from './gate.ts'
 
@@ -32,7 +36,7 @@ export const ADMIN_OPERATIONS: Operation[] = [
   {
     method: 'get',
     path: '/v1/status',
-    summary: 'Tenants, shard sizes, lag and rejected changes',
+    summary: 'Tiers, tenants, generations, shard sizes, lag and rejected changes',
     response: statusSchema,
   },
   { method: 'get', path: `${TENANT}{tenant}`, summary: "A tenant's status", response: tenantStatusSchema },
@@ -41,6 +45,25 @@ export const ADMIN_OPERATIONS: Operation[] = [
     path: `${TENANT}{tenant}`,
     summary: "Set a tenant's regions, shard count or model",
     request: tenantSettingsSchema,
+    response: receiptSchema,
+  },
+  {
+    method: 'post',
+    path: `${TENANT}{tenant}/compare`,
+    summary: 'Run queries on the active generation and on the canary or the previous one',
+    request: compareRequestSchema,
+    response: compareResponseSchema,
+  },
+  {
+    method: 'post',
+    path: `${TENANT}{tenant}/promote`,
+    summary: 'Switch to the canary',
+    response: receiptSchema,
+  },
+  {
+    method: 'post',
+    path: `${TENANT}{tenant}/rollback`,
+    summary: 'Cancel a build, drop the canary, or switch back to the previous generation',
     response: receiptSchema,
   },
   {
@@ -96,6 +119,9 @@ function jsonLines(lines: AsyncGenerator<unknown>, log: Logger): ReadableStream<
 }
 
 async function updateOf({ core, models }: IngestContext, settings: TenantSettings): Promise<TenantUpdate> {
+  const { canary, model, shards, rebuild } = settings
+  if (canary && model === undefined && shards === undefined && !rebuild)
+    throw new NearsideError('invalid_request', '"canary" needs a "model" or a number of "shards" to try.')
   const unknown = settings.regions?.find((region) => !core.regions.includes(region))
   if (unknown !== undefined) {
     const detail = `"regions": "${unknown}" does not exist; choose from ${core.regions.join(', ')}.`
@@ -111,18 +137,47 @@ async function updateOf({ core, models }: IngestContext, settings: TenantSetting
 /** The scope `admin` is the operator's: it reaches every tenant, whichever the token names. */
 export function adminRoutes(context: IngestContext, gate: Gate): Hono {
   const { core, settings } = context
+  // Each comparison holds a whole shard in memory.
+  const comparisons = pLimit(1)
 
-  async function tenantIn(http: Context, prefix: string): Promise<string> {
+  async function tenantIn(http: Context, prefix: string, suffix = ''): Promise<string> {
     await gate.caller(http, 'admin')
-    return parseWith(z.object({ tenant: tenantSchema }), { tenant: pathRemainder(http, prefix) }).tenant
+    const path = pathRemainder(http, prefix)
+    return parseWith(z.object({ tenant: tenantSchema }), {
+      tenant: path.slice(0, path.length - suffix.length),
+    }).tenant
+  }
+
+  async function existing(tenant: string): Promise<TenantRecord> {
+    const record = (await core.tenants.get(tenant))?.value
+    if (record?.generation) return record
+    throw new NearsideError('not_found', `There is no tenant "${tenant}".`)
   }
 
   async function order(http: Context, tenant: string, request: IntakeRequest): Promise<Response> {
-    const { finished, writeToken } = await submit(core, tenant, request, settings.writeWaitMs)
+    const { finished, writeToken, outcomes } = await submit(core, tenant, request, settings.writeWaitMs)
+    const error = outcomes.get(0)?.error
+    if (error) throw new NearsideError(isErrorCode(error.code) ? error.code : 'internal', error.detail)
     return http.json({ tenant, writeToken }, finished ? 200 : 202)
   }
 
-  return new Hono()
+  const routes = new Hono()
+  for (const step of ROLLOUT_STEPS) {
+    routes.post(`${TENANT}:tenant/${step}`, async (http) => {
+      const { tenant } = await existing(await tenantIn(http, TENANT, `/${step}`))
+      return order(http, tenant, { configure: { step } })
+    })
+  }
+  return routes
+    .post(`${TENANT}:tenant/compare`, async (http) => {
+      const tenant = await tenantIn(http, TENANT, '/compare')
+      return gate.withJson(http, async (json) => {
+        const request = parseWith(compareRequestSchema, json)
+        const compare = async () =>
+          compareGenerations(context, await existing(tenant), request, http.req.raw.signal)
+        return http.json(await comparisons(compare))
+      })
+    })
     .get('/v1/status', async (http) => {
       await gate.caller(http, 'admin')
       return http.json(await readStatus(core))

@@ -12,6 +12,7 @@ import {
   type LogEntry,
 } from '../../shared/replication/log-entry.ts'
 import {
+  listSnapshots,
   publishSnapshot,
   readSnapshot,
   type SnapshotManifest,
@@ -128,6 +129,27 @@ async function* partsOf(shard: Shard, text: AsyncIterable<DocumentPiece>): Async
     bytes = 0
   }
   if (pieces.length > 0) yield { kind: 'text', pieces }
+}
+
+/** Lends `use` the index as a replica would have it now. */
+export async function withCurrentShard(
+  source: Omit<SnapshotJob, 'base' | 'throughSequence'>,
+  use: (shard: Shard) => Promise<void>,
+): Promise<void> {
+  const { link, address } = source
+  const base =
+    (await listSnapshots(link, address)).find(({ manifest }) => manifest !== null)?.manifest ?? null
+  const tail = await link.last(regionStreams(address.region).log, shardSubject('log', address))
+  if (tail === null) throw new NearsideError('unavailable', 'The generation is being rebuilt; try again.')
+  const job = { ...source, base, throughSequence: tail.seq }
+  const shard = await openBase(job)
+  try {
+    await applyLog(job, shard, new Map())
+    await use(shard)
+  } finally {
+    shard.dispose()
+    job.kernel.trim(0)
+  }
 }
 
 /** Publishes a snapshot made from a region's own log, so it can hold nothing that the region was not sent. */

@@ -6,10 +6,11 @@ import {
   tenantOfToken,
 } from '../../shared/replication/subjects.ts'
 import type { IngestContext } from '../context.ts'
-import { needsRebuild } from '../generations/tenant-state.ts'
+import { afterExpiry, dueBuild } from '../generations/rollout.ts'
 import type { Core } from '../stores/core.ts'
+import { servedGenerations } from '../stores/edge-reports.ts'
 import { subjectCounts } from '../stores/streams.ts'
-import type { TenantRecord } from '../stores/tenants.ts'
+import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
 import { shardAddresses } from '../writing/generation-logs.ts'
 import { submit } from '../writing/replies.ts'
 import { keepShard } from './shard-upkeep.ts'
@@ -26,14 +27,14 @@ async function countMessages(core: Core): Promise<Map<string, number>> {
 }
 
 function needsRepair(core: Core, record: TenantRecord, counts: Map<string, number>): boolean {
-  const { tenant, generation, leftovers } = record
-  const logs = generation
-    ? shardAddresses(core, tenant, generation).map((address) => shardSubject('log', address))
-    : []
+  const { tenant, leftovers } = record
+  const logs = liveGenerations(record)
+    .flatMap((generation) => shardAddresses(core, tenant, generation))
+    .map((address) => shardSubject('log', address))
   const descriptors = core.regions.map((region) => descriptorSubject(region, tenant))
   return (
     leftovers.length > 0 ||
-    needsRebuild(record, core) ||
+    dueBuild(record, core, Date.now()) !== undefined ||
     [...logs, ...descriptors].some((subject) => !counts.has(subject))
   )
 }
@@ -62,10 +63,17 @@ export async function upkeep(
   await core.establish()
   const records = await core.tenants.list()
   const counts = await countMessages(core)
-  for (const record of records) if (needsRepair(core, record, counts)) wake(record.tenant)
+  const served = await servedGenerations(core)
+  for (const record of records) {
+    if (needsRepair(core, record, counts) || afterExpiry(record, served, Date.now()) !== record)
+      wake(record.tenant)
+  }
 
-  for (const { tenant, generation, wanted } of records) {
-    if (generation === null) continue
+  const live = records.flatMap((record) =>
+    liveGenerations(record).map((generation) => ({ record, generation })),
+  )
+  for (const { record, generation } of live) {
+    const { tenant } = record
     try {
       for (const address of shardAddresses(core, tenant, generation)) {
         signal.throwIfAborted()
@@ -78,10 +86,10 @@ export async function upkeep(
       signal.throwIfAborted()
       metrics.failures.add({ job: 'snapshot' })
       log.warn({ tenant, cause: messageOf(error) }, 'a snapshot failed')
-      const stillServed = (await core.tenants.get(tenant))?.value.generation?.id === generation.id
+      const known = record.damaged && generation === record.generation
       // The core has every document, so a damaged log or snapshot is replaced with its whole generation.
-      if (hasCode(error, 'corrupt_data') && stillServed && wanted === null) {
-        await submit(core, tenant, { configure: { rebuild: true } }, 0)
+      if (hasCode(error, 'corrupt_data') && !known) {
+        await submit(core, tenant, { configure: { damaged: generation.id } }, 0)
       }
     }
   }

@@ -13,6 +13,7 @@ import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { parseJson } from '../../shared/wire/parse.ts'
+import type { RolloutStep } from '../../shared/wire/rollout.ts'
 import type { IngestSettings } from '../settings.ts'
 import { hasApiCode, STREAMS, subjectCounts } from './streams.ts'
 
@@ -49,6 +50,12 @@ export interface TenantUpdate {
   model?: ModelIdentity
   takeover?: Takeover
   rebuild?: boolean
+  canary?: boolean
+  dropStandby?: boolean
+  /** The id of a generation whose logs or snapshots must be replaced. */
+  damaged?: string
+  /** Comes with no other field. */
+  step?: RolloutStep
 }
 
 export type IntakeRequest =

@@ -8,6 +8,7 @@ import {
 } from '@nats-io/jetstream'
 import { nanos } from '@nats-io/nats-core'
 import { randomHex } from '../../shared/bytes.ts'
+import { edgeReportSubject, edgeReportsStream } from '../../shared/replication/edge-report.ts'
 import { requireReadable } from '../../shared/replication/envelope.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
@@ -16,6 +17,8 @@ import type { IngestSettings } from '../settings.ts'
 /** Covers the streams' names and subjects, and the JSON records in the core. */
 const LAYOUT_FORMAT = 1
 const REJECTIONS_KEPT_MS = 7 * 24 * 3600 * 1000
+// An edge that is silent for longer no longer keeps an old generation alive, and must leave it when it is back.
+const EDGE_REPORTS_KEPT_MS = 24 * 3600 * 1000
 
 export const STREAMS = {
   intake: 'NEARSIDE_INTAKE',
@@ -70,6 +73,11 @@ export function streamsOfRegion(region: string): StreamDefinition[] {
     latestOnly(names.tenants, `nearside.tenant.${region}.*`),
     { name: names.log, subjects: [`nearside.log.${region}.>`] },
     { name: names.snapshots, subjects: [`nearside.manifest.${region}.>`, `nearside.snapshot.${region}.>`] },
+    {
+      ...latestOnly(edgeReportsStream(region), edgeReportSubject(region, '*')),
+      max_bytes: 64 * 1024 * 1024,
+      max_age: nanos(EDGE_REPORTS_KEPT_MS),
+    },
   ]
 }
 

@@ -7,9 +7,9 @@ import type { BodyBuilder } from '../embedding/body-builder.ts'
 import type { ChangesRequest, IntakeMessage } from '../stores/intake.ts'
 import type { Lease } from '../stores/leases.ts'
 import type { DecisionRules } from './decide.ts'
-import type { GenerationLogs } from './generation-logs.ts'
 import { PendingChange, type Plan } from './pending-change.ts'
 import { type IndexedOutcome, type Outcome, sendReply } from './replies.ts'
+import type { TenantLogs } from './tenant-logs.ts'
 
 // How far embedding runs ahead of commits. A body takes about four times its text.
 const AHEAD_CHANGES_MAX = 128
@@ -36,7 +36,7 @@ interface Step {
 
 export interface PipelineParts {
   context: IngestContext
-  logs: GenerationLogs
+  logs: TenantLogs
   builder: BodyBuilder
   lease: Lease
   placement: Pick<DecisionRules, 'fleetRegions' | 'tenantRegions' | 'tenantIsConfined'>

@@ -62,6 +62,10 @@ export class GenerationLogs {
     return Math.max(0, ...[...this.#logs.values()].map((log) => log.watermark))
   }
 
+  get fullestShard(): number {
+    return Math.max(0, ...[...this.#logs.values()].map((log) => log.chunkTotal))
+  }
+
   /** Whether every shard that `candidate` grows stays within `chunksMax`, once `earlier` are published too. */
   hasRoom(candidate: Publication, earlier: readonly Publication[], chunksMax: number): boolean {
     const growth = (publication: Publication, address: ShardAddress): number => {

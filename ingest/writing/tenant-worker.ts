@@ -1,16 +1,19 @@
-import { NearsideError } from '../../shared/errors.ts'
-import { endOfMessage } from '../../shared/replication/position.ts'
+import { hasCode, NearsideError } from '../../shared/errors.ts'
+import type { Generation } from '../../shared/replication/descriptor.ts'
+import { endOfMessage, type Position } from '../../shared/replication/position.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import { type IngestContext, openBodyBuilder } from '../context.ts'
 import { GenerationBuilder } from '../generations/generation-builder.ts'
-import { needsRebuild, TenantState } from '../generations/tenant-state.ts'
+import { type BuildGoal, dueBuild, hasRightRegions, repairGoal } from '../generations/rollout.ts'
+import { TenantState } from '../generations/tenant-state.ts'
+import { isBrokerError } from '../stores/broker-error.ts'
 import type { ChangesRequest, IntakeMessage, TenantUpdate } from '../stores/intake.ts'
 import type { Lease } from '../stores/leases.ts'
 import { allowedRegions } from '../stores/tenants.ts'
 import { CommitPipeline } from './commit-pipeline.ts'
 import type { Doorbell } from './doorbell.ts'
-import { GenerationLogs } from './generation-logs.ts'
-import { sendReply } from './replies.ts'
+import { type Outcome, sendReply } from './replies.ts'
+import { TenantLogs } from './tenant-logs.ts'
 import { tidy } from './tidy.ts'
 
 // Acknowledging costs an fsync, and a late acknowledgement only risks a harmless redelivery.
@@ -20,6 +23,7 @@ const RELEASE_AFTER_IDLE_MS = 5000
 const TURN_MS = 1000
 
 interface Build {
+  goal: BuildGoal
   builder: GenerationBuilder
   abort: AbortController
   caughtUp: Promise<void>
@@ -48,12 +52,13 @@ export class TenantWorker {
   readonly #parts: WorkerParts
   readonly #state: TenantState
   readonly #token: string
-  #logs: GenerationLogs | null = null
+  #logs: TenantLogs | null = null
   #pipeline: CommitPipeline | null = null
   #build: Build | null = null
   /** Read, but to be handled only when the pipeline is empty. */
   #held: IntakeMessage | null = null
   readonly #startedAtMs = Date.now()
+  #expiryCheckedAtMs = 0
   #readThrough = 0
   #appliedThrough = 0
   #unacknowledged: { sinceMs: number; objects: string[] } | null = null
@@ -66,13 +71,10 @@ export class TenantWorker {
 
   static async run(tenant: string, parts: WorkerParts): Promise<void> {
     const worker = new TenantWorker(parts, await TenantState.open(parts.context, tenant))
-    const { generation, coreId } = worker.#state.record
-    if (generation !== null && coreId === parts.context.core.id) {
-      worker.#logs = await GenerationLogs.open(parts.context.core, tenant, generation)
-    }
+    await worker.#openLogs()
     parts.doorbell.ring()
     try {
-      if (generation !== null && worker.#logs === null) await worker.#switchGeneration()
+      if (worker.#state.record.generation !== null && worker.#logs === null) await worker.#replaceLostLogs()
       while (!parts.signal.aborted && (await worker.#step()));
       await worker.#acknowledge()
     } finally {
@@ -83,18 +85,24 @@ export class TenantWorker {
   /** Does the next thing, and says whether to go on. */
   async #step(): Promise<boolean> {
     const { context, doorbell } = this.#parts
-    if (this.#build === null && needsRebuild(this.#state.record, context.core)) await this.#beginBuild()
+    if (Date.now() - this.#expiryCheckedAtMs >= context.settings.upkeepEveryMs) {
+      this.#expiryCheckedAtMs = Date.now()
+      await this.#state.dropExpired()
+    }
+    const goal = this.#build === null && dueBuild(this.#state.record, context.core, Date.now())
+    if (goal) await this.#beginBuild(goal)
     await this.#read()
     if (this.#pipeline?.isEmpty === false) {
       for (const message of await this.#pipeline.commitWave()) this.#markApplied(message)
     } else if (this.#held !== null) {
       await this.#handleAlone(this.#held)
     } else if (this.#build?.settled) {
-      await this.#switchGeneration()
+      await this.#finishOrPostpone(this.#build)
     } else if (this.#mustGiveWay) {
       return false
     } else {
-      const idle = this.#unacknowledged === null && this.#build === null
+      const buildsSoon = dueBuild(this.#state.record, context.core, Date.now() + RELEASE_AFTER_IDLE_MS)
+      const idle = this.#unacknowledged === null && this.#build === null && !buildsSoon
       if (!(await doorbell.wait(idle ? RELEASE_AFTER_IDLE_MS : ACKNOWLEDGE_EVERY_MS)) && idle) return false
     }
     if (this.#unacknowledged && Date.now() - this.#unacknowledged.sinceMs >= ACKNOWLEDGE_EVERY_MS) {
@@ -132,7 +140,7 @@ export class TenantWorker {
     const { request, sequence } = message
     const changes = changesOf(message)
     if (changes !== null) {
-      const logs = this.#logs ?? (await this.#switchGeneration())
+      const logs = this.#logs ?? (await this.#buildNow())
       try {
         this.#pipeline = await this.#openPipeline(logs)
       } catch (error) {
@@ -148,10 +156,9 @@ export class TenantWorker {
     await this.#parts.lease.verify()
     await this.#abandonBuild()
     this.#pipeline = null
+    let outcomes: Array<[number, Outcome]> = []
     if ('configure' in request) {
-      await this.#state.configure(request.configure)
-      // Other rebuilds run beside the writes, but a region that is left must not get one more.
-      if (this.#logs === null || !this.#sameRegions()) await this.#switchGeneration()
+      outcomes = [[0, await this.#configure(request.configure, sequence)]]
       await this.#logs?.publish([], endOfMessage(sequence))
     } else if ('tidy' in request) {
       await tidy(this.#parts.context.core, this.#state.record, this.#parts.lease)
@@ -161,64 +168,94 @@ export class TenantWorker {
     }
     this.#held = null
     this.#markApplied(message)
-    sendReply(this.#parts.context.core, message.replyTo, { outcomes: [], finished: true })
+    sendReply(this.#parts.context.core, message.replyTo, { outcomes, finished: true })
     await this.#acknowledge()
   }
 
-  #tenantRegions(): string[] {
-    return allowedRegions(this.#state.record, this.#parts.context.core.regions)
+  async #configure(update: TenantUpdate, sequence: number): Promise<Outcome> {
+    // A report of damage may arrive after its tenant was deleted, and must not bring it back.
+    if (update.damaged !== undefined && this.#state.record.generation === null) return { status: 'stale' }
+    try {
+      if (update.step === undefined) await this.#state.configure(update)
+      else await this.#state.switch(update.step, endOfMessage(sequence), (next) => this.#requireRoom(next))
+    } catch (error) {
+      if (!hasCode(error, 'wrong_state', 'tenant_full')) throw error
+      return { status: 'rejected', error: { code: error.code, detail: error.message } }
+    }
+    const logs = await this.#openLogs()
+    // Other rebuilds run beside the writes, but a region that is left must not get one more.
+    if (logs === null || !hasRightRegions(logs.generation, this.#state.record, this.#parts.context.core))
+      await this.#buildNow()
+    return { status: 'applied' }
   }
 
-  #sameRegions(): boolean {
-    return this.#logs?.generation.regions.join() === this.#tenantRegions().join()
+  #requireRoom({ id }: Generation): void {
+    const { shardChunksMax } = this.#parts.context.settings
+    if ((this.#logs?.fullestShard(id) ?? 0) <= shardChunksMax) return
+    const detail =
+      `A shard of that generation has over ${shardChunksMax} chunks (shardChunksMax). ` +
+      'Use `nearside tenant set` with its model and more --shards, which embeds nothing again.'
+    throw new NearsideError('tenant_full', detail)
   }
 
   /**
    * Changes whose model cannot be loaded would hold up the very request that frees them. So a delete of
-   * the tenant behind them drops them, and a change of model is made ahead of them.
+   * the tenant behind them drops them, and a change of model, a promotion or a rollback is made ahead of them.
    */
   async #takeRemedy(blockedSequence: number, lostFingerprint: string): Promise<boolean> {
-    let model: TenantUpdate['model']
-    for await (const order of this.#parts.context.core.intake.ordersAfter(this.#token, blockedSequence)) {
-      if ('deleteTenant' in order.request) {
-        this.#markApplied({ sequence: order.sequence - 1, object: null })
-        this.#readThrough = order.sequence
-        this.#held = order
-        return true
-      }
-      if ('configure' in order.request) model = order.request.configure.model ?? model
+    if (await this.#skipToDelete(blockedSequence)) return true
+    let remedy: { update: TenantUpdate; sequence: number } | undefined
+    const orders = this.#parts.context.core.intake.ordersAfter(this.#token, blockedSequence)
+    for await (const { request, sequence } of orders) {
+      if (!('configure' in request)) continue
+      const { model, step, canary } = request.configure
+      if (step !== undefined) remedy = { update: { step }, sequence }
+      else if (model !== undefined && !canary) remedy = { update: { model }, sequence }
     }
-    if (model === undefined || model.fingerprint === lostFingerprint) return false
+    if (remedy === undefined) return false
     await this.#abandonBuild()
-    await this.#state.configure({ model })
-    await this.#switchGeneration()
-    return true
+    await this.#configure(remedy.update, remedy.sequence)
+    const { wanted } = this.#state.record
+    if (wanted !== null) await this.#buildNow({ role: 'active', shape: wanted })
+    return this.#state.record.generation?.model.fingerprint !== lostFingerprint
   }
 
-  async #openPipeline(logs: GenerationLogs): Promise<CommitPipeline> {
+  async #skipToDelete(blockedSequence: number): Promise<boolean> {
+    for await (const order of this.#parts.context.core.intake.ordersAfter(this.#token, blockedSequence)) {
+      if (!('deleteTenant' in order.request)) continue
+      this.#markApplied({ sequence: order.sequence - 1, object: null })
+      this.#readThrough = order.sequence
+      this.#held = order
+      return true
+    }
+    return false
+  }
+
+  async #openLogs(): Promise<TenantLogs | null> {
+    this.#pipeline = null
+    this.#logs = await TenantLogs.open(this.#parts.context, this.#state, this.#parts.signal)
+    return this.#logs
+  }
+
+  async #openPipeline(logs: TenantLogs): Promise<CommitPipeline> {
     const { context, lease, signal } = this.#parts
-    const builder = await openBodyBuilder(context, this.#state.record.tenant, logs.generation.model, signal)
+    const { record } = this.#state
+    const builder = await openBodyBuilder(context, record.tenant, logs.generation.model, signal)
     const placement = {
       fleetRegions: context.core.regions,
-      tenantRegions: this.#tenantRegions(),
-      tenantIsConfined: this.#state.record.regions !== null,
+      tenantRegions: allowedRegions(record, context.core.regions),
+      tenantIsConfined: record.regions !== null,
     }
     return new CommitPipeline({ context, logs, builder, lease, placement })
   }
 
-  async #beginBuild(): Promise<Build> {
+  async #beginBuild(goal: BuildGoal): Promise<Build> {
     const { context, doorbell, signal } = this.#parts
-    const { tenant, generation: current } = this.#state.record
-    const generation = await this.#state.beginGeneration()
-    const source = { tenant, fingerprint: (current ?? generation).model.fingerprint }
+    const generation = await this.#state.beginGeneration(goal)
     const abort = new AbortController()
-    const builder = new GenerationBuilder(
-      context,
-      source,
-      generation,
-      AbortSignal.any([signal, abort.signal]),
-    )
-    const build: Build = { builder, abort, caughtUp: builder.catchUp(), settled: false }
+    const stopped = AbortSignal.any([signal, abort.signal])
+    const builder = new GenerationBuilder(context, this.#state.record, generation, stopped)
+    const build: Build = { goal, builder, abort, caughtUp: builder.catchUp(), settled: false }
     const announce = (): void => {
       build.settled = true
       doorbell.ring()
@@ -228,30 +265,68 @@ export class TenantWorker {
     return build
   }
 
-  /** Call with the pipeline empty. */
-  async #switchGeneration(): Promise<GenerationLogs> {
+  async #replaceLostLogs(): Promise<void> {
+    try {
+      await this.#buildNow()
+    } catch (error) {
+      if (!(await this.#skipToDelete(0))) throw error
+    }
+  }
+
+  /** Builds an active generation while the writes wait. */
+  async #buildNow(goal = repairGoal(this.#state.record, this.#state.standard)): Promise<TenantLogs> {
+    await this.#abandonBuild()
+    const build = await this.#beginBuild(goal)
+    return this.#adopt(build, await this.#finish(build))
+  }
+
+  /** A build that fails is tried again later, and the writes go on meanwhile. */
+  async #finishOrPostpone(build: Build): Promise<void> {
+    const { context, lease, signal } = this.#parts
+    let watermark: Position
+    try {
+      watermark = await this.#finish(build)
+    } catch (error) {
+      if (signal.aborted || isBrokerError(error)) throw error
+      await this.#abandonBuild()
+      await lease.verify()
+      await this.#state.noteFailure(build.goal.shape, error)
+      // The bodies that it stored are kept for the next attempt, but not those of documents deleted since.
+      return tidy(context.core, this.#state.record, lease)
+    }
+    await this.#adopt(build, watermark)
+  }
+
+  /** Call with the pipeline empty. Returns the position up to which the generation is whole. */
+  async #finish({ builder, caughtUp }: Build): Promise<Position> {
     const { context, lease } = this.#parts
-    const { builder, caughtUp } = this.#build ?? (await this.#beginBuild())
     await caughtUp
     await this.#acknowledge()
     await lease.verify()
     const watermark = endOfMessage(await context.core.intake.clearThrough(this.#token, this.#appliedThrough))
     await builder.finish(watermark, lease.verify)
-    await this.#state.switchTo(builder.logs.generation, watermark)
-    context.log.debug(
-      { tenant: this.#state.record.tenant, generation: builder.logs.generation.id },
+    return watermark
+  }
+
+  async #adopt({ goal, builder }: Build, watermark: Position): Promise<TenantLogs> {
+    const { generation } = builder.logs
+    await this.#state.adopt(goal, generation, watermark, this.#logs !== null)
+    this.#parts.context.log.debug(
+      { tenant: this.#state.record.tenant, generation: generation.id },
       'generation built',
     )
     this.#build = null
-    this.#pipeline = null
-    this.#logs = builder.logs
-    return builder.logs
+    const logs = await this.#openLogs()
+    if (logs === null)
+      throw new NearsideError('unavailable', "The tenant's logs were lost as they were opened.")
+    return logs
   }
 
   async #abandonBuild(): Promise<void> {
     this.#build?.abort.abort()
     await this.#build?.caughtUp.catch(() => {})
     this.#build = null
+    this.#state.abandonGeneration()
   }
 
   #markApplied({ sequence, object }: Pick<IntakeMessage, 'sequence' | 'object'>): void {

@@ -3,7 +3,7 @@ import type { BodyKey } from '../stores/bodies.ts'
 import type { Core } from '../stores/core.ts'
 import type { Lease } from '../stores/leases.ts'
 import { purgeFenced, subjectCounts } from '../stores/streams.ts'
-import type { TenantRecord } from '../stores/tenants.ts'
+import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
 
 /**
  * Removes what a process wrote after it had lost the tenant. Compare-and-set cannot refuse a write
@@ -11,7 +11,7 @@ import type { TenantRecord } from '../stores/tenants.ts'
  * Call with no write and no build under way.
  */
 export async function tidy(core: Core, record: TenantRecord, lease: Lease): Promise<void> {
-  const { tenant, generation, deletedThrough = 0 } = record
+  const { tenant, deletedThrough = 0 } = record
   const keys: BodyKey[] = []
   for await (const { value: head, revision } of core.heads.scan(tenant)) {
     if (head.position <= deletedThrough) await core.heads.remove(revision)
@@ -23,9 +23,8 @@ export async function tidy(core: Core, record: TenantRecord, lease: Lease): Prom
     const [link, { log }] = [core.region(region), regionStreams(region)]
     const logsOf = (id: string): string => `${generationSubject('log', { region, tenant, generation: id })}.`
     const stored = [...(await subjectCounts(link, log, `${logsOf('*')}*`)).keys()]
-    const strays = stored.filter(
-      (subject) => generation === null || !subject.startsWith(logsOf(generation.id)),
-    )
+    const live = liveGenerations(record).filter(({ regions }) => regions.includes(region))
+    const strays = stored.filter((subject) => !live.some(({ id }) => subject.startsWith(logsOf(id))))
     await purgeFenced(link, log, strays, lease.verify)
   }
 }

@@ -27,6 +27,8 @@ export interface TenantDescriptor {
   tenant: string
   /** Null once the tenant is deleted. */
   generation: Generation | null
+  /** Other generations that get every write too, and that an edge may therefore serve. */
+  standby?: Generation[]
   /** The position from which this descriptor holds. */
   since: Position
   /** When the tenant was last deleted, for an edge that missed it. */

@@ -18,6 +18,8 @@ const regionLinkSchema = z.strictObject({
 /** The Worker variable `NEARSIDE_REPLICA`. */
 export const replicaSettingsSchema = z.strictObject({
   regions: z.record(regionSchema, regionLinkSchema),
+  /** What `nearside status` calls this edge. Clients never see it. */
+  name: z.string().min(1).max(300).optional(),
   /** For shards, models and caches together: what a 128 MB isolate leaves after the code and requests in flight. */
   memoryBytesMax: z
     .int()

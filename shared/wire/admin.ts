@@ -1,7 +1,9 @@
 import { z } from 'zod'
 import { TAKEOVERS } from '../replication/descriptor.ts'
+import { edgeReportSchema } from '../replication/edge-report.ts'
 import { changeSchema } from './changes.ts'
 import { regionSchema, tenantSchema } from './names.ts'
+import { standbyRoleSchema } from './rollout.ts'
 
 // Each shard of a search is a subrequest, and each write sends every shard a watermark.
 const SHARDS_MAX = 64
@@ -18,6 +20,11 @@ export const tenantSettingsSchema = z.strictObject({
   model: z.string().min(1).max(1000).optional().describe('A hub name, or a folder on the ingest machines.'),
   takeover: z.enum(TAKEOVERS).optional(),
   rebuild: z.boolean().optional().describe('Builds a new generation even though nothing else changes.'),
+  canary: z
+    .boolean()
+    .optional()
+    .describe('Builds the new model or shard count as a canary, and does not switch.'),
+  dropStandby: z.boolean().optional().describe('Gives up the canary or the previous generation.'),
 })
 
 export type TenantSettings = z.output<typeof tenantSettingsSchema>
@@ -30,13 +37,55 @@ const shardStatusSchema = z.object({
   lagEntries: z.int().describe('Log entries that the slowest of them has yet to receive.'),
 })
 
+const shapeStatusSchema = z.object({ model: z.string(), shardCount: z.int() })
+
+const buildStatusSchema = shapeStatusSchema.extend({
+  failure: z.object({ detail: z.string(), attempts: z.int(), retryAt: z.string() }).nullable(),
+})
+
+const edgeSchema = z.object({
+  id: z.string(),
+  name: z.string(),
+  region: z.string(),
+  state: z
+    .enum(['up', 'asleep', 'silent'])
+    .describe('`asleep` is idle on purpose; `silent` is stopped or cut off.'),
+  reportedAt: z.string(),
+})
+
+const tenantEdgeSchema = edgeSchema.extend({
+  generation: z.string().nullable().describe('What it serves. Null for one that the core no longer has.'),
+  loading: z.string().nullable().describe('The generation that it is about to switch to.'),
+  missingModels: z.array(z.string()).describe("Those of the tenant's models that it was not deployed with."),
+})
+
+const processStatusSchema = z.object({ name: z.string(), fault: z.string().nullable() })
+
+export type ProcessStatus = z.output<typeof processStatusSchema>
+
+const edgeStatusSchema = edgeSchema.extend({ aggregators: edgeReportSchema.shape.aggregators })
+
+export type EdgeStatus = z.output<typeof edgeStatusSchema>
+
 export const tenantStatusSchema = z.object({
   tenant: z.string(),
   regions: z.array(z.string()),
   generation: z.string(),
   model: z.string(),
   shardCount: z.int(),
-  building: z.object({ model: z.string(), shardCount: z.int() }).nullable(),
+  building: buildStatusSchema.extend({ canary: z.boolean() }).nullable(),
+  standby: buildStatusSchema
+    .extend({
+      role: standbyRoleSchema,
+      generation: z.string().nullable().describe('Null until it is built.'),
+      keptUntil: z.string().nullable(),
+    })
+    .nullable()
+    .describe('What `promote` or `rollback` would switch to.'),
+  draining: z
+    .array(shapeStatusSchema.extend({ generation: z.string() }))
+    .describe('Replaced generations, which get every write for as long as an edge serves them.'),
+  edges: z.array(tenantEdgeSchema).describe('The edges that hold a copy of the tenant.'),
   waitingMessages: z.int(),
   shards: z.array(shardStatusSchema),
 })
@@ -58,6 +107,9 @@ export type Rejection = z.output<typeof rejectionSchema>
 export const statusSchema = z.object({
   coreId: z.string(),
   regions: z.array(z.string()),
+  natsNodes: z.array(processStatusSchema),
+  ingestProcesses: z.array(processStatusSchema),
+  edges: z.array(edgeStatusSchema).describe('Each edge process that has reported within a day.'),
   tenants: z.array(tenantStatusSchema),
   rejectedTotal: z.int(),
   rejected: z.array(rejectionSchema).describe('The newest hundred at most, oldest first.'),

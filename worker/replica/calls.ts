@@ -13,7 +13,7 @@ export const ROUTE_CACHE_MS = 1000
 export interface Route {
   /** Null when the region has never heard of the tenant. */
   descriptor: TenantDescriptor | null
-  /** When another generation was announced that this edge cannot switch to yet. */
+  /** When the core stopped writing to the generation, if this edge has yet to load the next. */
   supersededAtMs: number | null
   confirmedAtMs: number | null
   stale: boolean

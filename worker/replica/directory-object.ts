@@ -1,10 +1,13 @@
 import { DurableObject } from 'cloudflare:workers'
+import { randomHex } from '../../shared/bytes.ts'
 import { NearsideError } from '../../shared/errors.ts'
 import { decodeDescriptor, servesRegion } from '../../shared/replication/descriptor.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
 import { connectToRegion } from './broker.ts'
 import { type Outcome, outcomeOf, type Route } from './calls.ts'
+import { DeployedModels } from './deployed-models.ts'
+import { EdgeReporter } from './edge-reporter.ts'
 import { type ReplicaEnv, replicaLog, replicaSettings, type Site } from './environment.ts'
 import { CATCH_UP_WAIT_MS, Follower, KEEP_ALIVE_MS } from './follower.ts'
 import { GenerationKeeper } from './generation-keeper.ts'
@@ -14,13 +17,23 @@ import { TenantTable } from './tenant-table.ts'
 const DESCRIPTORS_HELD_MAX = 256
 const WARM_WAIT_MS = 10_000
 
+interface Running {
+  follower: Follower
+  keeper: GenerationKeeper
+  reporter: EdgeReporter
+}
+
 /** Follows a region's tenant descriptors, and tells the Worker which shards serve a tenant. */
 export class DirectoryObject extends DurableObject<ReplicaEnv> {
-  readonly #values = new StoredValues<{ site: Site; confirmedAtMs: number; sweptAtMs: number }>(
-    this.ctx.storage.sql,
-  )
+  readonly #values = new StoredValues<{
+    site: Site
+    confirmedAtMs: number
+    sweptAtMs: number
+    edgeId: string
+  }>(this.ctx.storage.sql)
   readonly #table = new TenantTable(this.ctx.storage.sql)
-  #running: { follower: Follower; keeper: GenerationKeeper } | undefined
+  readonly #models = new DeployedModels(this.env.ASSETS)
+  #running: Running | undefined
 
   /** With `maxStalenessMs`, the route itself is confirmed to be that fresh. */
   route(site: Site, tenant: string, waitMs: number, maxStalenessMs?: number): Promise<Outcome<Route>> {
@@ -87,7 +100,7 @@ export class DirectoryObject extends DurableObject<ReplicaEnv> {
     )
   }
 
-  #start(site: Site): { follower: Follower; keeper: GenerationKeeper } {
+  #start(site: Site): Running {
     if (this.#running !== undefined) return this.#running
     const { env } = this
     const log = replicaLog(env)
@@ -105,7 +118,11 @@ export class DirectoryObject extends DurableObject<ReplicaEnv> {
       log,
       changed: () => follower.notify(),
     })
-    this.#running = { follower, keeper }
+    const edgeId = this.#values.get('edgeId') ?? randomHex(4)
+    const missingModels = (): string[] => this.#models.missing
+    const reporter = new EdgeReporter({ env, region: site.region, edgeId, table: this.#table, missingModels })
+    this.#running = { follower, keeper, reporter }
+    this.#values.set('edgeId', edgeId)
     this.#values.set('site', site)
     if (this.#values.get('sweptAtMs') === null) this.#values.set('sweptAtMs', Date.now())
     follower.start()
@@ -115,7 +132,9 @@ export class DirectoryObject extends DurableObject<ReplicaEnv> {
 
   /** Descriptors are small, so each session reads them all and needs no cursor. One that is absent changes nothing. */
   #follow(site: Site, link: Link, signal: AbortSignal): Promise<void> {
-    const { follower, keeper } = this.#start(site)
+    const { follower, keeper, reporter } = this.#start(site)
+    this.#models.forget()
+    void reporter.run(link)
     const stream = regionStreams(site.region).tenants
     const range = {
       stream,
@@ -125,7 +144,7 @@ export class DirectoryObject extends DurableObject<ReplicaEnv> {
     }
     let news = false
     const apply = async (_sequence: number, bytes: Uint8Array, behind: number): Promise<void> => {
-      const descriptor = decodeDescriptor(bytes)
+      const descriptor = await this.#models.adapt(decodeDescriptor(bytes), site.region)
       const known = this.#table.get(descriptor.tenant) !== null || replicaSettings(this.env).pinned.length > 0
       news = (this.#table.announce(descriptor, site.region) && known) || news
       if (!news || behind > 0) return

@@ -1,7 +1,6 @@
 import { messageOf } from '../../shared/errors.ts'
 import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/replication/descriptor.ts'
 import type { Logger } from '../../shared/telemetry/logger.ts'
-import { hasModel } from '../models/asset-model.ts'
 import { ROUTE_CACHE_MS, unwrap } from './calls.ts'
 import { type ReplicaEnv, replicaSettings, type ShardHandle, type Site, shardHandles } from './environment.ts'
 import { mayTakeOver } from './takeover.ts'
@@ -121,12 +120,9 @@ export class GenerationKeeper {
   }
 
   async #obstacleTo(current: TenantDescriptor, successor: TenantDescriptor): Promise<string | null> {
-    const { env, site } = this.#parts
+    const { site } = this.#parts
     const { tenant, generation, takeover } = successor
     if (generation === null || !servesRegion(successor, site.region)) return 'the core is being restored'
-    if (!(await hasModel(env.ASSETS, generation.model.fingerprint))) {
-      return `this edge lacks the model ${generation.model.name}`
-    }
     const offered = await this.#prepare(tenant, generation, PREPARE_WAIT_MS)
     if (offered === null) return 'the new shards are loading'
     if (current.coreId === successor.coreId || current.generation === null) return null

@@ -30,6 +30,8 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
   }
 
   prepare(assignment: Assignment, waitMs: number): Promise<Outcome<number | null>> {
+    // A rollback returns to a generation that was erased here.
+    if (this.#erased) [this.#erased, this.#copy, this.#service] = [false, undefined, undefined]
     return this.#with(assignment, (service) => service.prepare(waitMs))
   }
 

@@ -11,6 +11,7 @@ export interface TenantRow {
   current: TenantDescriptor
   /** What will be, once its shards are whole here. */
   successor: TenantDescriptor | null
+  /** When the core stopped writing to `current`, if it has. */
   supersededAtMs: number | null
 }
 
@@ -29,6 +30,8 @@ function parse(row: RawRow): TenantRow {
 
 /** The directory's storage: which generation of each tenant is served, and which have copies here. */
 export class TenantTable {
+  /** Grows whenever `generationIds` may have changed. */
+  revision = 0
   readonly #sql: SqlStorage
 
   constructor(sql: SqlStorage) {
@@ -57,14 +60,16 @@ export class TenantTable {
     const restoring = descriptor.takeover === 'hold' && descriptor.coreId !== row?.current.coreId
     const deletedSince =
       descriptor.coreId === row?.current.coreId && (descriptor.deletedThrough ?? 0) > row.current.since
-    if (keepsOld && !deletedSince && (servesRegion(descriptor, region) || restoring)) {
+    if (!keepsOld || deletedSince || !(servesRegion(descriptor, region) || restoring)) {
+      this.serve(descriptor)
+    } else if (descriptor.standby?.some(({ id, regions }) => id === served.id && regions.includes(region))) {
       this.#put({
-        current: row.current,
+        current: { ...descriptor, generation: served },
         successor: descriptor,
-        supersededAtMs: row.supersededAtMs ?? Date.now(),
+        supersededAtMs: null,
       })
     } else {
-      this.serve(descriptor)
+      this.#put({ ...row, successor: descriptor, supersededAtMs: row.supersededAtMs ?? Date.now() })
     }
     return true
   }
@@ -78,15 +83,26 @@ export class TenantTable {
     if (this.#holds(generation)) return
     const row = [generation.id, JSON.stringify(tenant), JSON.stringify(generation)]
     this.#sql.exec('INSERT INTO generations VALUES (?, ?, ?)', ...row)
+    this.revision += 1
   }
 
   release(generation: Generation): void {
     this.#sql.exec('DELETE FROM generations WHERE id = ?', generation.id)
+    this.revision += 1
   }
 
   held(): HeldGeneration[] {
     const rows = this.#sql.exec<{ tenant: string; generation: string }>('SELECT * FROM generations').toArray()
     return rows.map((row) => ({ tenant: JSON.parse(row.tenant), generation: JSON.parse(row.generation) }))
+  }
+
+  /** A replaced generation counts as served until it is erased, since requests may still be routed to it. */
+  generationIds(): { serving: string[]; loading: string[] } {
+    const loading = new Set(
+      this.waitingToSwitch().flatMap(({ successor }) => successor?.generation?.id ?? []),
+    )
+    const held = this.#sql.exec<{ id: string }>('SELECT id FROM generations').toArray()
+    return { serving: held.map(({ id }) => id).filter((id) => !loading.has(id)), loading: [...loading] }
   }
 
   isObsolete({ tenant, generation }: HeldGeneration): boolean {
@@ -101,5 +117,6 @@ export class TenantTable {
   #put({ current, successor, supersededAtMs }: TenantRow): void {
     const row = [tenantToken(current.tenant), JSON.stringify(current), successor && JSON.stringify(successor)]
     this.#sql.exec('INSERT OR REPLACE INTO tenants VALUES (?, ?, ?, ?)', ...row, supersededAtMs)
+    this.revision += 1
   }
 }

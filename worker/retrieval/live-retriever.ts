@@ -20,6 +20,10 @@ const WRITE_WAIT_SLICE_MS = 250
 /** Only routes that lead to shards, so that a new tenant is found at once. */
 const routes = new LRUCache<string, { route: Route; untilMs: number }>({ max: 4096 })
 
+function routeKey({ region, replica }: Site, tenant: string): string {
+  return `${region}/${replica}/${tenant}`
+}
+
 function ageOf(atMs: number | null): number | null {
   return atMs === null ? null : Math.max(0, Date.now() - atMs)
 }
@@ -35,10 +39,7 @@ export class LiveRetriever implements Retriever {
   }
 
   async open(tenant: string, freshness: Freshness): Promise<TenantIndex> {
-    const route =
-      freshness.writeToken === undefined
-        ? await this.#route(tenant, freshness, freshness.maxStalenessMs === undefined)
-        : await this.#routeAfter(decodeWriteToken(tenant, freshness.writeToken), tenant, freshness)
+    const route = await this.#freshRoute(tenant, freshness)
     const generation = route.descriptor?.generation
     if (route.descriptor && generation && !servesRegion(route.descriptor, this.#site.region)) {
       const { regions } = generation
@@ -62,13 +63,19 @@ export class LiveRetriever implements Retriever {
     return shardHandles(this.#env, this.#site, tenant, descriptor.generation)
   }
 
+  #freshRoute(tenant: string, freshness: Freshness): Promise<Route> {
+    return freshness.writeToken === undefined
+      ? this.#route(tenant, freshness, freshness.maxStalenessMs === undefined)
+      : this.#routeAfter(decodeWriteToken(tenant, freshness.writeToken), tenant, freshness)
+  }
+
   async #route(
     tenant: string,
     { coldWaitMs, waitMs, maxStalenessMs }: Freshness,
     cached: boolean,
   ): Promise<Route> {
     const site = this.#site
-    const key = `${site.region}/${site.replica}/${tenant}`
+    const key = routeKey(site, tenant)
     const known = cached ? routes.get(key) : undefined
     if (known !== undefined && Date.now() < known.untilMs) return known.route
     const patienceMs = maxStalenessMs === undefined ? coldWaitMs : waitMs
@@ -126,7 +133,9 @@ export class LiveRetriever implements Retriever {
       return await this.#searchRoute(tenant, route, query, freshness)
     } catch (error) {
       if (!isRetired(error)) throw error
-      const next = await this.#route(tenant, freshness, false)
+      // Both generations get every write, so the new one may be a moment behind the one that had this write.
+      routes.delete(routeKey(this.#site, tenant))
+      const next = await this.#freshRoute(tenant, freshness)
       const model = next.descriptor?.generation?.model
       const embeddedWith = route.descriptor?.generation?.model
       if (query.vector && model && model.fingerprint !== embeddedWith?.fingerprint) throw retired()
@@ -145,7 +154,7 @@ export class LiveRetriever implements Retriever {
       const stalenessMs = ageOf(route.confirmedAtMs)
       return { candidates: [], ranks: [], revision: 'empty', stalenessMs, stale: route.stale, cold: false }
     }
-    // A replaced generation's log falls silent, which its shards would take for being up to date.
+    // The log of a generation that the core has dropped is silent, which its shards would take for being up to date.
     const supersededMs = ageOf(route.supersededAtMs)
     if (supersededMs !== null && supersededMs > (freshness.maxStalenessMs ?? supersededMs)) {
       throw new NearsideError('not_caught_up', 'This edge still serves an earlier generation of the tenant.')
