@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { getDocument, listDocuments } from '../../ingest/documents.ts'
 import type { Core } from '../../ingest/stores/core.ts'
 import { STREAMS, subjectCounts } from '../../ingest/stores/streams.ts'
+import { liveGenerations } from '../../ingest/stores/tenants.ts'
 import { shardAddresses } from '../../ingest/writing/generation-logs.ts'
 import { submit } from '../../ingest/writing/replies.ts'
 import { decodeEntry } from '../../shared/replication/log-entry.ts'
@@ -87,19 +88,24 @@ async function faultsOf(core: Core, tenant: string, model): Promise<string[]> {
     model.length,
   )
 
-  const { generation } = (await core.tenants.get(tenant)).value
+  const generations = liveGenerations((await core.tenants.get(tenant)).value)
+  const [generation] = generations
   for (const region of REGIONS) {
     const [link, streams] = [core.region(region), regionStreams(region)]
-    const own = shardAddresses(core, tenant, generation).filter((address) => address.region === region)
-    const subjects = own.map((address) => shardSubject('log', address))
+    const logsOf = (each) =>
+      shardAddresses(core, tenant, each)
+        .filter((address) => address.region === region)
+        .map((address) => shardSubject('log', address))
     const wanted = model.filter(({ regions }) => regions.includes(region))
-    const { texts, chunks } = await replay(core, region, subjects)
-    compare(`documents in ${region}`, texts, textsOf(wanted))
-    compare(`chunks in ${region}`, chunks, wanted.flatMap(({ text }) => text.split(' ')).length)
+    for (const each of generations) {
+      const { texts, chunks } = await replay(core, region, logsOf(each))
+      compare(`documents in ${region}`, texts, textsOf(wanted))
+      compare(`chunks in ${region}`, chunks, wanted.flatMap(({ text }) => text.split(' ')).length)
+    }
     compare(
       `logs in ${region}`,
       (await subjectCounts(link, streams.log, `nearside.log.${region}.${tenant}.>`)).size,
-      subjects.length,
+      generations.flatMap(logsOf).length,
     )
     compare(
       `generation in ${region}`,
