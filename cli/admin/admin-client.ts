@@ -35,11 +35,11 @@ export class AdminClient {
   }
 
   switchTenant(tenant: string, step: RolloutStep): Promise<{ tenant: string; writeToken: string }> {
-    return this.#json('POST', `${tenantPath('tenants', tenant)}/${step}`)
+    return this.#json('POST', tenantPath(step, tenant))
   }
 
   compare(tenant: string, request: CompareRequest): Promise<CompareResponse> {
-    return this.#json('POST', `${tenantPath('tenants', tenant)}/compare`, request)
+    return this.#json('POST', tenantPath('compare', tenant), request)
   }
 
   deleteTenant(tenant: string): Promise<{ tenant: string; writeToken: string }> {

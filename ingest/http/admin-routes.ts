@@ -27,6 +27,7 @@ import { submit } from '../writing/replies.ts'
 import { type Gate, pathRemainder, write } from './gate.ts'
 
 const TENANT = '/v1/tenants/'
+const COMPARE = '/v1/compare/'
 const IMPORT = '/v1/import/'
 
 const exportQuerySchema = z.strictObject({ tenant: tenantSchema.optional() })
@@ -49,20 +50,20 @@ export const ADMIN_OPERATIONS: Operation[] = [
   },
   {
     method: 'post',
-    path: `${TENANT}{tenant}/compare`,
+    path: `${COMPARE}{tenant}`,
     summary: 'Run queries on the active generation and on the canary or the previous one',
     request: compareRequestSchema,
     response: compareResponseSchema,
   },
   {
     method: 'post',
-    path: `${TENANT}{tenant}/promote`,
+    path: '/v1/promote/{tenant}',
     summary: 'Switch to the canary',
     response: receiptSchema,
   },
   {
     method: 'post',
-    path: `${TENANT}{tenant}/rollback`,
+    path: '/v1/rollback/{tenant}',
     summary: 'Cancel a build, drop the canary, or switch back to the previous generation',
     response: receiptSchema,
   },
@@ -140,12 +141,9 @@ export function adminRoutes(context: IngestContext, gate: Gate): Hono {
   // Each comparison holds a whole shard in memory.
   const comparisons = pLimit(1)
 
-  async function tenantIn(http: Context, prefix: string, suffix = ''): Promise<string> {
+  async function tenantIn(http: Context, prefix: string): Promise<string> {
     await gate.caller(http, 'admin')
-    const path = pathRemainder(http, prefix)
-    return parseWith(z.object({ tenant: tenantSchema }), {
-      tenant: path.slice(0, path.length - suffix.length),
-    }).tenant
+    return parseWith(z.object({ tenant: tenantSchema }), { tenant: pathRemainder(http, prefix) }).tenant
   }
 
   async function existing(tenant: string): Promise<TenantRecord> {
@@ -163,14 +161,14 @@ export function adminRoutes(context: IngestContext, gate: Gate): Hono {
 
   const routes = new Hono()
   for (const step of ROLLOUT_STEPS) {
-    routes.post(`${TENANT}:tenant/${step}`, async (http) => {
-      const { tenant } = await existing(await tenantIn(http, TENANT, `/${step}`))
+    routes.post(`/v1/${step}/*`, async (http) => {
+      const { tenant } = await existing(await tenantIn(http, `/v1/${step}/`))
       return order(http, tenant, { configure: { step } })
     })
   }
   return routes
-    .post(`${TENANT}:tenant/compare`, async (http) => {
-      const tenant = await tenantIn(http, TENANT, '/compare')
+    .post(`${COMPARE}*`, async (http) => {
+      const tenant = await tenantIn(http, COMPARE)
       return gate.withJson(http, async (json) => {
         const request = parseWith(compareRequestSchema, json)
         const compare = async () =>

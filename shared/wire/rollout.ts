@@ -10,7 +10,7 @@ export const standbyRoleSchema = z.enum(['canary', 'previous'])
 
 export const COMPARED_QUERIES_MAX = 1000
 
-/** `POST /v1/tenants/{tenant}/compare`. */
+/** `POST /v1/compare/{tenant}`. */
 export const compareRequestSchema = z.strictObject({
   queries: z.array(z.string().regex(/\S/, 'must hold some text')).min(1).max(COMPARED_QUERIES_MAX),
   topK: z.int().min(1).max(100).default(10).describe('How many documents each ranking has.'),

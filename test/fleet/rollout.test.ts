@@ -54,7 +54,8 @@ async function tenant(name: string) {
     writeToken = reply.body.writeToken ?? writeToken
     return reply
   }
-  const admin = (method: string, body?: object, path = '') => send(method, `/v1/tenants/${name}${path}`, body)
+  const admin = (method: string, body?: object) => send(method, `/v1/tenants/${name}`, body)
+  const step = (which: string) => send('POST', `/v1/${which}/${name}`)
   const status = async () => (await admin('GET')).body
   async function search(edge: Service, request = {}) {
     const query = { query: 'limescale in a kettle', mode: 'vector', writeToken, budgetMs: 60_000, ...request }
@@ -64,6 +65,7 @@ async function tenant(name: string) {
   }
   return {
     admin,
+    step,
     status,
     search,
     async write(...changes: object[]) {
@@ -142,7 +144,7 @@ test.concurrent('a build that keeps failing holds up neither the writes nor its 
   await acme.write(upsert('oven', 'Wipe an oven while it is warm.'))
   expect(Object.keys(await acme.scores(full))).toHaveLength(4)
   expect((await acme.status()).standby).toMatchObject({ role: 'canary', generation: null })
-  expect((await acme.admin('POST', {}, '/promote')).body).toMatchObject({
+  expect((await acme.step('promote')).body).toMatchObject({
     code: 'wrong_state',
     detail: expect.stringContaining('doomed-model'),
   })
@@ -151,7 +153,7 @@ test.concurrent('a build that keeps failing holds up neither the writes nor its 
 
   await acme.write(remove('fern'))
   expect(Object.keys(await acme.scores(full)).sort()).toEqual(['drain', 'kettle', 'oven'])
-  expect((await acme.admin('POST', {}, '/rollback')).status).toBe(200)
+  expect((await acme.step('rollback')).status).toBe(200)
   expect(await acme.status()).toMatchObject({ model: DEFAULT_EMBEDDER, building: null, standby: null })
   expect(await subjectsIn('ingest', STREAMS.bodies, 'nearside.body.failing.>')).toHaveLength(3)
 })
@@ -161,8 +163,7 @@ test('a canary is compared, promoted, and rolled back with nothing embedded agai
   await acme.write(...DOCUMENTS)
   const before = await acme.scores(full)
   const { generation: old } = await acme.status()
-  for (const step of ['promote', 'rollback'])
-    expect((await acme.admin('POST', {}, `/${step}`)).body.code).toBe('wrong_state')
+  for (const step of ['promote', 'rollback']) expect((await acme.step(step)).body.code).toBe('wrong_state')
 
   const set = await cli(
     'tenant',
