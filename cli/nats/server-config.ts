@@ -103,6 +103,8 @@ export function natsServerConfig(options: NatsServerOptions): string {
       `store_dir: ${quoted(storeDir)}`,
       '# By default NATS acknowledges a write up to two minutes before it is on disk.',
       'sync_interval: always',
+      '# The disk is the limit. By default it is a share of what was free at the start, whatever is freed later.',
+      'max_file_store: 1000TB',
     ]),
     block('websocket', [
       `host: ${quoted(host)}`,

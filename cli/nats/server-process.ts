@@ -8,6 +8,8 @@ import { tether } from '../tiers/tether.ts'
 import { ensureNatsServer } from './server-binary.ts'
 
 const LINES_KEPT = 5
+// A stream whose write has failed once refuses all others, and a cluster's node turns JetStream off.
+const GIVES_UP = /\[ERR\].*(critical write error|will be DISABLED)/i
 
 export interface NatsProcess {
   pid: number
@@ -18,11 +20,25 @@ export interface NatsProcess {
   stop(signal?: NodeJS.Signals): Promise<void>
 }
 
+export interface NatsServer extends NatsProcess {
+  storeDir: string
+  /** Resolves, with what it said, once it stores nothing more until it is restarted. */
+  gaveUp: Promise<string>
+}
+
 /** Writes the configuration to `configPath`, and resolves once a server listens with it. */
-export async function startNatsServer(configPath: string, config: string): Promise<NatsProcess> {
-  const program = await ensureNatsServer()
+export function startNatsServer(configPath: string, config: string): Promise<NatsServer> {
   mkdirSync(dirname(configPath), { recursive: true })
   writeFileSync(configPath, config, { mode: 0o600 })
+  return runNatsServer(configPath)
+}
+
+/** `onLine` gets each line of the server's log. */
+export async function runNatsServer(
+  configPath: string,
+  onLine?: (line: string) => void,
+): Promise<NatsServer> {
+  const program = await ensureNatsServer()
   // In a process group of its own, so that Ctrl-C reaches it only after ingest has finished its commit.
   const child = spawn(program, ['--config', configPath], {
     stdio: ['ignore', 'ignore', 'pipe'],
@@ -34,8 +50,15 @@ export async function startNatsServer(configPath: string, config: string): Promi
   const lastLines: string[] = []
   const ended = once(child, 'close').then(() => lastLines.join('\n'))
   const ports = { port: 0, websocketPort: 0 }
+  let storeDir = ''
+  const lines = createInterface(child.stderr)
+  const gaveUp = new Promise<string>((resolve) =>
+    lines.on('line', (line) => GIVES_UP.test(line) && resolve(line)),
+  )
   await new Promise<void>((resolve, reject) => {
-    createInterface(child.stderr).on('line', (line) => {
+    lines.on('line', (line) => {
+      onLine?.(line)
+      storeDir ||= line.match(/Store Directory: +"(.*)"$/)?.[1] ?? ''
       if (!line.includes('[INF]') && lastLines.push(line) > LINES_KEPT) lastLines.shift()
       const [, listener, port] = line.match(/Listening for (client|websocket) .*:(\d+)$/) ?? []
       if (listener !== undefined) ports[listener === 'client' ? 'port' : 'websocketPort'] = Number(port)
@@ -46,6 +69,8 @@ export async function startNatsServer(configPath: string, config: string): Promi
   return {
     ...ports,
     pid: child.pid as number,
+    storeDir,
+    gaveUp,
     ended,
     async stop(signal = 'SIGTERM') {
       child.kill(signal)

@@ -16,7 +16,8 @@ import { openCrossEncoder } from '../models/pool.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, type PreparedModel, prepareModel } from '../models/prepare.ts'
 import type { NatsAccess } from '../nats/connections.ts'
 import { natsServerConfig } from '../nats/server-config.ts'
-import { type NatsProcess, startNatsServer } from '../nats/server-process.ts'
+import { type NatsProcess, type NatsServer, startNatsServer } from '../nats/server-process.ts'
+import { superviseNats } from '../nats/supervisor.ts'
 import { startAggregator } from '../tiers/aggregator-tier.ts'
 import { edgeVariables, liveBundle, type ReplicaSettingsInput, untilReady } from '../tiers/edge-worker.ts'
 import { type Address, type HeldPort, holdPort, httpUrl } from '../tiers/http-server.ts'
@@ -88,7 +89,7 @@ async function run<Running extends { stop(): Promise<void> }>(
 
 function runNats(site: Site): Promise<Restartable<NatsProcess>> {
   const { data, regions } = site.options
-  return run(site, (before) => {
+  const start = (before: NatsProcess | undefined): Promise<NatsServer> => {
     const { port, websocketPort } = before ?? { port: site.ports.nats, websocketPort: site.ports.websocket }
     const server = { name: 'nearside', host: LOOPBACK, port, websocketPort, storeDir: data.path('nats') }
     const config = natsServerConfig({
@@ -98,7 +99,9 @@ function runNats(site: Site): Promise<Restartable<NatsProcess>> {
       openPublishing: true,
     })
     return startNatsServer(data.path('nats.conf'), config)
-  })
+  }
+  const log = tierLogger(site.logLevel, { tier: 'nats' })
+  return run(site, (before) => superviseNats((last) => start(last ?? before), log))
 }
 
 function natsPasswords({ secretFor }: Site): NatsAccess['passwordOf'] {
