@@ -34,6 +34,7 @@ interface DevFlags extends SourceFlags {
   regions?: string[]
   port: number
   empty?: boolean
+  replace?: boolean
   runtime?: RuntimeName
   model?: string
   reranker?: string
@@ -95,8 +96,8 @@ async function introduce(
   const examples = paths.length === 0 && !flags.empty
   const client = clientOf(addresses, token)
   if (paths.length > 0) await removeExamples(client)
-  if (!flags.empty)
-    await seed(addresses, token, { ...(examples ? EXAMPLES : { ...sourceOptionsOf(flags), paths }), signal })
+  const files = examples ? EXAMPLES : { ...sourceOptionsOf(flags), paths, replace: flags.replace }
+  if (!flags.empty) await seed(addresses, token, { ...files, signal })
   if (flags.json) return console.log(JSON.stringify({ ...addresses, token }))
 
   const query = examples ? exampleQuestion() : await questionFromTitles(client)
@@ -141,6 +142,7 @@ export function command(): Command {
       DEFAULT_PORT,
     )
     .option('--empty', 'ingest nothing')
+    .option('--replace', 'take over ids that another folder wrote in an earlier run')
     .option('--llm-url <url>', 'an OpenAI-style base URL, ending in /v1; its key is NEARSIDE_LLM_API_KEY')
     .option('--llm-model <name>', 'the model to ask for (default: the first that the server lists)')
     .option(

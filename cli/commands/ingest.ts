@@ -19,6 +19,7 @@ interface IngestFlags extends SourceFlags, TargetOptions {
   regions?: string[]
   sync?: boolean
   watch?: boolean
+  allowMassDelete?: boolean
   replace?: boolean
   source?: string
   dryRun?: boolean
@@ -54,8 +55,9 @@ async function ingest(paths: string[], flags: IngestFlags, signal: AbortSignal):
   if (flags.regions?.length === 0) throw new NearsideError('invalid_request', '--regions must name a region.')
   const target = await targetOf(flags)
   const client = new NearsideClient({ ingestUrl: target?.url, token: target?.token, retries: RETRIES })
-  const { regions, sync, replace, source: sourceName } = flags
-  const options = { ...sourceOptionsOf(flags), paths, client, regions, sync, replace, sourceName, signal }
+  const { regions, sync, replace, allowMassDelete, source: sourceName } = flags
+  const chosen = { regions, sync, replace, allowMassDelete, sourceName }
+  const options = { ...sourceOptionsOf(flags), ...chosen, paths, client, signal }
   const live = { ...options, progress: true } satisfies IngestOptions
 
   const onReport = async (report: IngestReport): Promise<void> => {
@@ -94,12 +96,16 @@ export function command(): Command {
   const ingestCommand = new Command('ingest')
     .description('make files and folders searchable')
     .argument('<path...>', "files and folders; a file's id is its path inside the folder")
-    .option('--regions <names>', 'keep the documents in these regions only', commaList)
+    .option('--regions <names>', 'keep the documents in these regions only, in later runs too', commaList)
     .option('--sync', 'also delete the documents whose files or rows are gone')
     .addOption(new Option('--watch', 'sync, and again after every change').conflicts('dryRun'))
+    .option('--allow-mass-delete', "let a sync delete most of a path's documents")
     .option('--dry-run', 'show what would be sent, and change nothing')
-    .option('--source <name>', 'what a sync knows its documents by (default: the full path of the folder)')
-    .option('--replace', 'let a sync take over ids that another source wrote')
+    .option(
+      '--source <name>',
+      'what later runs know these documents by (default: the full path of the folder)',
+    )
+    .option('--replace', 'take over ids that another source wrote')
     .option('--edge-url <urls>', 'with --url: also wait until these edges show the documents', commaList)
   return addSourceFlags(addTargetOptions(ingestCommand)).action(run)
 }

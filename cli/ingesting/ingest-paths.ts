@@ -1,15 +1,17 @@
-import { type ListedFile, type Listing, listSources } from '../../ingest/sources/listing.ts'
+import { type ListedFile, type Listing, listSources, type NamedScope } from '../../ingest/sources/listing.ts'
 import { type SourceDocument, type SourceOptions, SourceReader } from '../../ingest/sources/read-sources.ts'
-import { inScope, type SourceScope } from '../../ingest/sources/source-name.ts'
+import { inScope, type SourceScope, sourceName } from '../../ingest/sources/source-name.ts'
 import type { NearsideClient } from '../../shared/client/client.ts'
 import { hasCode } from '../../shared/errors.ts'
-import type { Change, ChangeResult } from '../../shared/wire/changes.ts'
+import type { Change, ChangeResult, Upsert } from '../../shared/wire/changes.ts'
 import { BatchWriter } from './batch-writer.ts'
 import { IngestReport } from './ingest-report.ts'
+import { massDeletes } from './mass-delete.ts'
+import { RememberedRegions, type StoredEntry } from './remembered-regions.ts'
 import { TextProgress } from './text-progress.ts'
 
-/** Without `sync`, the list of stored documents only serves a warning, which is not worth a long wait. */
-const DOCUMENTS_CHECKED_MAX = 2000
+/** The root of the documents that `nearside dev` starts with. A user's own files may take their ids. */
+export const EXAMPLES_SOURCE = 'nearside-examples'
 
 export interface IngestOptions extends SourceOptions {
   paths: readonly string[]
@@ -17,7 +19,9 @@ export interface IngestOptions extends SourceOptions {
   client: NearsideClient
   /** Also deletes the documents that these paths gave before and no longer do. */
   sync?: boolean
-  /** Lets a sync take over an id that another source holds. */
+  /** Lets a sync delete most of a path's documents. */
+  allowMassDelete?: boolean
+  /** Takes over an id that another source holds. */
   replace?: boolean
   /** Gets each change instead of the server. */
   dryRun?: (change: Change) => void
@@ -27,33 +31,45 @@ export interface IngestOptions extends SourceOptions {
 
 /** What one run leaves for the next, so that watching costs only the files that change. */
 export interface IngestMemory {
-  sourceById?: Map<string, string | undefined>
+  stored?: Map<string, StoredEntry>
   settledFiles: Map<string, { stamp: string; ids: string[] }>
+}
+
+interface RunState extends Required<IngestMemory> {
+  regions: RememberedRegions
+  /** In a watch, `stored` may be days old. */
+  isStoredOld: boolean
 }
 
 class IngestRun {
   readonly #report = new IngestReport()
   readonly #options: IngestOptions
   readonly #listing: Listing
-  readonly #stored: Map<string, string | undefined>
+  readonly #stored: Map<string, StoredEntry>
+  readonly #isStoredOld: boolean
+  readonly #regions: RememberedRegions
   readonly #settled: IngestMemory['settledFiles']
   readonly #reader: SourceReader
   readonly #writer: BatchWriter
   readonly #progress: TextProgress
   /** What could not be read, and whose documents therefore stay. */
   readonly #unread = new Map<string, SourceScope>()
+  readonly #emptyFiles: NamedScope[] = []
 
-  constructor(options: IngestOptions, listing: Listing, memory: Required<IngestMemory>) {
+  constructor(options: IngestOptions, listing: Listing, state: RunState) {
     this.#options = options
     this.#listing = listing
-    this.#stored = memory.sourceById
-    this.#settled = memory.settledFiles
+    this.#stored = state.stored
+    this.#isStoredOld = state.isStoredOld
+    this.#regions = state.regions
+    this.#settled = state.settledFiles
     this.#reader = new SourceReader(options)
     this.#writer = new BatchWriter(options.client, options.signal)
     this.#progress = new TextProgress(listing.files)
   }
 
   async run(): Promise<IngestReport> {
+    const ownedBefore = this.#owned().map(([, source]) => source)
     if (this.#options.progress) this.#progress.show()
     try {
       await this.#sendFiles()
@@ -61,11 +77,13 @@ class IngestRun {
       this.#progress.stop()
     }
     // Deletes go last, so that a renamed file is never missing from search and an interrupted run deletes nothing.
-    if (this.#options.sync) await this.#deleteRemoved()
+    if (this.#options.sync) await this.#deleteRemoved(ownedBefore)
     return this.#report
   }
 
   async #sendFiles(): Promise<void> {
+    // A watch says it once.
+    if (!this.#isStoredOld) this.#report.confined.push(...this.#regions.confined)
     for (const notice of this.#listing.notices) {
       this.#report.note(notice)
       if (notice.kind === 'refused') this.#unread.set(notice.scope.source, notice.scope)
@@ -83,6 +101,7 @@ class IngestRun {
       } else {
         await this.#sendFile(file)
       }
+      if (this.#settled.get(file.path)?.ids.length === 0) this.#emptyFiles.push({ ...file, isFolder: false })
     }
     this.#report.writeToken = await this.#writer.finish()
   }
@@ -109,33 +128,62 @@ class IngestRun {
   }
 
   async #sendDocument(document: SourceDocument): Promise<void> {
-    const { id, source, text } = document.upsert
+    const { id, source = '', text } = document.upsert
+    const refuse = (reason: string): void => {
+      // The document may be stored under another id, which a sync must then keep.
+      this.#unread.set(source, { source, isFolder: false })
+      this.#refuse(document, reason)
+    }
+    if (this.#isStoredOld && this.#stored.get(id)?.source !== source) await this.#readAgain(id)
     const holder = this.#stored.get(id)
-    const isForeign = this.#stored.has(id) && holder !== source && !this.#owns(holder)
-    if (isForeign && this.#options.sync && !this.#options.replace) {
-      const remedy = 'keep both with --id-prefix, or take it over with --replace'
-      this.#refuse(document, `the id "${id}" belongs to ${holder ?? 'another source'}; ${remedy}`)
+    const isForeign = holder !== undefined && !this.#mayTake(holder.source)
+    const upsert =
+      isForeign && !this.#options.replace
+        ? `the id "${id}" belongs to ${holder.source ?? 'another source'}; ` +
+          'keep both with --id-prefix, or take it over with --replace'
+        : this.#confined(document.upsert, holder)
+    if (typeof upsert === 'string') {
       this.#progress.settle(text.length, false)
-      return
+      return refuse(upsert)
     }
     this.#report.documents += 1
-    await this.#write(document.upsert, ({ status, error }) => {
+    const remember = (): unknown =>
+      this.#stored.set(id, { source, regions: upsert.regions ?? holder?.regions })
+    if (this.#options.dryRun) remember()
+    await this.#write(upsert, ({ status, error }) => {
       this.#progress.settle(text.length, status === 'applied')
-      if (status === 'rejected' || status === 'accepted')
-        return this.#refuse(document, error?.detail ?? status)
+      if (status === 'rejected' || status === 'accepted') return refuse(error?.detail ?? status)
       this.#report[status] += 1
       if (status === 'stale') return
-      if (isForeign && !this.#options.replace) this.#report.replaced.push(id)
-      if (this.#options.sync) this.#stored.set(id, source)
+      if (isForeign) this.#report.replaced.push(id)
+      remember()
     })
   }
 
-  async #deleteRemoved(): Promise<void> {
-    const unreadFolders = [...this.#unread.values()].filter((scope) => scope.isFolder)
-    for (const [id, source = ''] of this.#stored) {
-      const isUnread = this.#unread.has(source) || unreadFolders.some((scope) => inScope(source, scope))
-      if (this.#reader.has(id) || !this.#owns(source) || isUnread) continue
-      if (!(await this.#isStillHeldBy(source, id))) continue
+  /** Or the reason that it has nowhere to go. */
+  #confined(upsert: Upsert, holder: StoredEntry | undefined): Upsert | string {
+    try {
+      return this.#regions.confine(upsert, holder?.regions)
+    } catch (error) {
+      if (hasCode(error, 'unreadable_file')) return error.message
+      throw error
+    }
+  }
+
+  async #deleteRemoved(before: string[]): Promise<void> {
+    if (!this.#options.allowMassDelete) {
+      const isRemoved = this.#removalTest()
+      const after = this.#owned().flatMap(([id, source]) => (isRemoved(id, source) ? [] : source))
+      const empty = [...this.#listing.emptyFolders, ...this.#emptyFiles]
+      for (const { scope, reason } of massDeletes(this.#listing.scopes, empty, { before, after })) {
+        this.#unread.set(scope.source, scope)
+        this.#refuse(scope, reason)
+      }
+    }
+    const isRemoved = this.#removalTest()
+    for (const [id, source] of this.#owned()) {
+      // Another source may have written the id since it was listed.
+      if (!isRemoved(id, source) || (await this.#readAgain(id))?.source !== source) continue
       await this.#write({ op: 'delete', id }, ({ status, error }) => {
         if (status === 'rejected') return this.#refuse({ path: id }, error?.detail ?? status)
         this.#report.deleted += 1
@@ -145,18 +193,30 @@ class IngestRun {
     this.#report.writeToken = (await this.#writer.finish()) ?? this.#report.writeToken
   }
 
-  /** The list may be days old in a watch, and another source may have written the id since. */
-  async #isStillHeldBy(source: string, id: string): Promise<boolean> {
+  #removalTest(): (id: string, source: string) => boolean {
+    const unreadFolders = [...this.#unread.values()].filter((scope) => scope.isFolder)
+    return (id, source) =>
+      !this.#reader.has(id) &&
+      !this.#unread.has(source) &&
+      !unreadFolders.some((scope) => inScope(source, scope))
+  }
+
+  /** The ids and sources of the stored documents that a sync is responsible for. */
+  #owned(): [string, string][] {
+    if (!this.#options.sync) return []
+    return [...this.#stored].flatMap(([id, { source = '' }]) => (this.#owns(source) ? [[id, source]] : []))
+  }
+
+  async #readAgain(id: string): Promise<StoredEntry | undefined> {
     const { client, signal } = this.#options
     try {
-      const current = await client.getDocument(id, { signal })
-      this.#stored.set(id, current.source)
-      return current.source === source
+      const { source, regions } = await client.getDocument(id, { signal })
+      this.#stored.set(id, { source, regions })
     } catch (error) {
       if (!hasCode(error, 'not_found', 'invalid_request')) throw error
       this.#stored.delete(id)
-      return false
     }
+    return this.#stored.get(id)
   }
 
   async #write(change: Change, onResult: (result: ChangeResult) => void): Promise<void> {
@@ -168,25 +228,38 @@ class IngestRun {
     return this.#listing.scopes.some((scope) => inScope(source, scope))
   }
 
+  #mayTake(holder: string | undefined): boolean {
+    return this.#owns(holder) || inScope(holder, { source: sourceName(EXAMPLES_SOURCE, ''), isFolder: true })
+  }
+
   #refuse({ path, place }: { path: string; place?: string }, reason: string): void {
     this.#settled.delete(path)
     this.#report.note({ kind: 'refused', path, place, reason })
   }
 }
 
-async function storedSources({
-  client,
-  sync,
-  dryRun,
-  signal,
-}: IngestOptions): Promise<Map<string, string | undefined>> {
-  const sourceById = new Map<string, string | undefined>()
-  if (dryRun && !sync) return sourceById
-  for await (const { id, source } of client.listDocuments({ signal })) {
-    sourceById.set(id, source)
-    if (!sync && sourceById.size >= DOCUMENTS_CHECKED_MAX) break
-  }
-  return sourceById
+function hasServer({ dryRun, sync }: IngestOptions): boolean {
+  return dryRun === undefined || sync === true
+}
+
+async function listStored(options: IngestOptions): Promise<Map<string, StoredEntry>> {
+  const stored = new Map<string, StoredEntry>()
+  if (!hasServer(options)) return stored
+  for await (const { id, source, regions } of options.client.listDocuments({ signal: options.signal }))
+    stored.set(id, { source, regions })
+  return stored
+}
+
+async function rememberRegions(
+  options: IngestOptions,
+  listing: Listing,
+  stored: Map<string, StoredEntry>,
+): Promise<RememberedRegions> {
+  const { client, signal, dryRun } = options
+  const known = hasServer(options) ? await client.listSources({ signal }) : { sources: [], tenantRegions: [] }
+  const regions = new RememberedRegions(known, listing.scopes, stored, options.regions)
+  if (!dryRun) for (const record of regions.unsaved) await client.putSource(record, { signal })
+  return regions
 }
 
 /**
@@ -198,14 +271,16 @@ export async function ingestPaths(
   memory: IngestMemory = { settledFiles: new Map() },
 ): Promise<IngestReport> {
   const listing = await listSources(options.paths, options)
-  memory.sourceById ??= await storedSources(options)
-  const run = new IngestRun(options, listing, { ...memory, sourceById: memory.sourceById })
+  const isStoredOld = memory.stored !== undefined
+  memory.stored ??= await listStored(options)
+  const regions = await rememberRegions(options, listing, memory.stored)
+  const run = new IngestRun(options, listing, { ...memory, stored: memory.stored, regions, isStoredOld })
   try {
     return await run.run()
   } catch (error) {
     // Some of what was read may never have arrived.
     memory.settledFiles.clear()
-    memory.sourceById = undefined
+    memory.stored = undefined
     throw error
   }
 }

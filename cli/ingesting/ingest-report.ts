@@ -27,7 +27,9 @@ export class IngestReport {
   readonly skipped: Notice[] = []
   /** Files that were ingested, but in part or in doubt. */
   readonly warnings: Notice[] = []
-  /** Ids that another source had written, and that now hold these files' documents. */
+  /** Paths that were kept in some regions although this run named none. */
+  readonly confined: { path: string; regions: readonly string[] }[] = []
+  /** Ids that another source had written, and that `--replace` took over. */
   readonly replaced: string[] = []
   /** Absent when nothing was sent. */
   writeToken: string | undefined
@@ -65,9 +67,14 @@ export function noticeLines(report: IngestReport): string[] {
     pathsByReason.set(reason, [...(pathsByReason.get(reason) ?? []), path])
   const lines = [...pathsByReason].map(([reason, paths]) => `Skipped ${examples(paths)}: ${reason}.`)
   lines.push(...report.warnings.map((warning) => noticeLine('Check', warning)))
-  if (report.replaced.length > 0) {
-    lines.push(`Replaced another source's ${examples(report.replaced)}. To keep both, use --id-prefix.`)
-  }
+  lines.push(
+    ...report.confined
+      .slice(0, REFUSALS_PRINTED_MAX)
+      .map(
+        ({ path, regions }) => `Kept ${path} in ${regions.join(', ')}, as before. --regions changes that.`,
+      ),
+  )
+  if (report.replaced.length > 0) lines.push(`Replaced another source's ${examples(report.replaced)}.`)
   lines.push(
     ...report.refused.slice(0, REFUSALS_PRINTED_MAX).map((refusal) => noticeLine('Refused', refusal)),
   )

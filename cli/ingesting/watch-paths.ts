@@ -1,7 +1,8 @@
 import { once } from 'node:events'
+import { stat } from 'node:fs/promises'
 import { relative, resolve, sep } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { watch } from 'chokidar'
+import { type FSWatcher, watch } from 'chokidar'
 import { IGNORE_FILES } from '../../ingest/sources/ignore-rules.ts'
 import { CLUTTER } from '../../ingest/sources/listing.ts'
 import { NearsideError } from '../../shared/errors.ts'
@@ -32,39 +33,52 @@ function isUnwatched(path: string, { paths, skipFolders = [] }: IngestOptions): 
   return !paths.some((root) => isAbove(root) || namesBelow(root).every(isWanted))
 }
 
+/** Changes when a folder is mounted, or removed and made again. The system then goes on watching the old one. */
+async function identityOf(paths: readonly string[]): Promise<string> {
+  const found = await Promise.all(paths.map((path) => stat(path).catch(() => undefined)))
+  return found.map((stats) => stats?.isDirectory() && `${stats.dev} ${stats.ino} ${stats.birthtimeMs}`).join()
+}
+
 /** Syncs now and after every change, until `signal` aborts. Only the first run's failure is thrown. */
 export async function watchPaths(
   options: IngestOptions & { signal: AbortSignal },
   listener: WatchListener,
 ): Promise<void> {
-  const { signal } = options
+  const { paths, signal } = options
   const memory: IngestMemory = { settledFiles: new Map() }
   const sync = async (): Promise<void> =>
     listener.onReport(await ingestPaths({ ...options, sync: true }, memory))
-  const watcher = watch([...options.paths], {
-    ignoreInitial: true,
-    ignorePermissionErrors: true,
-    followSymlinks: true,
-    ignored: (path, stats) =>
-      isUnwatched(path, options) ||
-      (!options.followLinks && stats?.isSymbolicLink() === true && !options.paths.includes(path)),
-  })
+  let watcher: FSWatcher | undefined
+  let watched: string | undefined
   let isDirty = false
-  let wake = (): void => undefined
-  watcher.on('all', () => {
-    isDirty = true
-    wake()
-  })
-  watcher.on('error', listener.onError)
-  signal.addEventListener('abort', () => wake())
+
+  /** True if it had to start watching anew. */
+  async function followFolders(): Promise<boolean> {
+    const identity = await identityOf(paths)
+    if (identity === watched) return false
+    watched = identity
+    await watcher?.close()
+    watcher = watch([...paths], {
+      ignoreInitial: true,
+      ignorePermissionErrors: true,
+      followSymlinks: true,
+      ignored: (path, stats) =>
+        isUnwatched(path, options) ||
+        (!options.followLinks && stats?.isSymbolicLink() === true && !paths.includes(path)),
+    })
+    watcher.on('all', () => (isDirty = true)).on('error', listener.onError)
+    await once(watcher, 'ready', { signal })
+    return true
+  }
 
   try {
     // Watching starts first, so that an edit made during the first run is not missed.
-    await once(watcher, 'ready', { signal })
+    await followFolders()
     await sync()
     for (;;) {
-      if (!isDirty && !signal.aborted) await new Promise<void>((resolve) => (wake = resolve))
-      signal.throwIfAborted()
+      await sleep(QUIET_MS, undefined, { signal })
+      if (await followFolders()) isDirty = true
+      if (!isDirty) continue
       for (let waits = 0; isDirty && waits < QUIET_WAITS_MAX; waits++) {
         isDirty = false
         await sleep(QUIET_MS, undefined, { signal })
@@ -78,6 +92,6 @@ export async function watchPaths(
       })
     }
   } finally {
-    await watcher.close()
+    await watcher?.close()
   }
 }

@@ -4,14 +4,14 @@ import { NearsideClient } from '../../shared/client/client.ts'
 import { hasCode } from '../../shared/errors.ts'
 import type { Change } from '../../shared/wire/changes.ts'
 import type { StackAddresses } from '../data/running-stack.ts'
-import { type IngestOptions, ingestPaths } from '../ingesting/ingest-paths.ts'
+import { EXAMPLES_SOURCE, type IngestOptions, ingestPaths } from '../ingesting/ingest-paths.ts'
 import { noticeLines, summaryLine } from '../ingesting/ingest-report.ts'
 import { waitUntilSearchable } from '../ingesting/searchable.ts'
 import { packagePath } from '../package-path.ts'
 
 const RETRIES = 60
 
-export const EXAMPLES = { paths: [packagePath('examples', 'corpus')], sourceName: 'nearside-examples' }
+export const EXAMPLES = { paths: [packagePath('examples', 'corpus')], sourceName: EXAMPLES_SOURCE }
 
 export function exampleQuestion(): string {
   return readFileSync(packagePath('examples', 'corpus-question.txt'), 'utf8').trim()

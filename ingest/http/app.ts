@@ -12,6 +12,7 @@ import { DEBEZIUM_OPERATION, debeziumRoutes } from '../debezium/routes.ts'
 import { ADMIN_OPERATIONS, adminRoutes } from './admin-routes.ts'
 import { DOCUMENT_OPERATIONS, documentRoutes } from './document-routes.ts'
 import { Gate } from './gate.ts'
+import { SOURCE_OPERATIONS, sourceRoutes } from './source-routes.ts'
 
 const BROKER_ERRORS = [JetStreamApiError, JetStreamError, ClosedConnectionError, RequestError, TimeoutError]
 
@@ -30,6 +31,7 @@ export function ingestApp(context: IngestContext, obstacle: () => string | null)
   const gate = new Gate(context)
   const openApi = openApiDocument('Nearside ingest', [
     ...DOCUMENT_OPERATIONS,
+    ...SOURCE_OPERATIONS,
     DEBEZIUM_OPERATION,
     ...ADMIN_OPERATIONS,
   ])
@@ -52,6 +54,7 @@ export function ingestApp(context: IngestContext, obstacle: () => string | null)
     )
     .get('/openapi.json', (http) => http.json(openApi))
     .route('/', documentRoutes(context, gate))
+    .route('/', sourceRoutes(context, gate))
     .route('/', debeziumRoutes(context, gate))
     .route('/', adminRoutes(context, gate))
     .notFound((http) => problemResponse(noSuchRoute(http.req.raw), context.log))

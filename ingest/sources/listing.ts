@@ -63,11 +63,18 @@ export interface Skip {
   reason: string
 }
 
+export interface NamedScope extends SourceScope {
+  /** As the user would type it. */
+  path: string
+}
+
 export interface Listing {
   files: ListedFile[]
   notices: (Refusal | Skip)[]
   /** What a sync of these paths is responsible for. */
-  scopes: SourceScope[]
+  scopes: NamedScope[]
+  /** Those with nothing in them, as a mount point has when its disk is away. */
+  emptyFolders: NamedScope[]
 }
 
 interface Root {
@@ -110,7 +117,7 @@ function portable(path: string): string {
 }
 
 class Walk {
-  readonly listing: Listing = { files: [], notices: [], scopes: [] }
+  readonly listing: Listing = { files: [], notices: [], scopes: [], emptyFolders: [] }
   readonly #options: ListingOptions
   readonly #shared: string
   readonly #isExcluded: (path: string) => boolean
@@ -128,7 +135,7 @@ class Walk {
 
   async addRoot(root: Root): Promise<void> {
     if (root.stats.isDirectory()) {
-      this.listing.scopes.push(this.#scope(root, '', true))
+      this.listing.scopes.push({ ...this.#scope(root, '', true), path: root.path })
       const rules = this.#options.ignore === false ? undefined : await IgnoreRules.above(root.folder)
       await this.#addFolder(root, '', rules)
       return
@@ -136,7 +143,7 @@ class Walk {
     const name = basename(root.path)
     const scope = this.#scope(root, name, false)
     const format = this.#options.format ?? formatOf(name)
-    this.listing.scopes.push(scope)
+    this.listing.scopes.push({ ...scope, path: root.path })
     if (this.#excludes(root.path, name)) return
     if (!root.stats.isFile())
       this.#refuse(root.path, 'it is a pipe or a device; write it to a file first', scope)
@@ -156,6 +163,7 @@ class Walk {
       this.#visited.add(real)
       const rules = await outerRules?.enter(join(root.folder, inner))
       const names = (await readdir(path)).filter((name) => !CLUTTER.test(name)).sort()
+      if (names.length === 0) this.listing.emptyFolders.push({ ...this.#scope(root, inner, true), path })
       for (const name of names) await this.#addEntry(root, join(inner, name), rules)
     } catch (error) {
       this.#refuse(path, systemReason(error), this.#scope(root, inner, true))

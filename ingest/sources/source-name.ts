@@ -16,6 +16,21 @@ export function sourceName(root: string, path: string): string {
   return `files:${bounded(root.replace(/[%#]/g, encodeURIComponent))}#${bounded(path)}`
 }
 
+/** The prefix that a source shares with the other files of its root. */
+export function rootOf(source: string): string {
+  return source.slice(0, source.indexOf('#') + 1)
+}
+
+/** One spelling for a file or folder, from whichever root it was reached. */
+export function fullPathOf(source: string): string {
+  const root = rootOf(source)
+  const folder = root
+    .slice(0, -1)
+    .replace(/%2[35]/g, decodeURIComponent)
+    .replaceAll('\\', '/')
+  return `${folder.replace(/\/$/, '')}/${source.slice(root.length)}`.replace(/\/$/, '').normalize('NFC')
+}
+
 /** A file's source, or the prefix of the sources in a folder. */
 export interface SourceScope {
   source: string

@@ -10,6 +10,7 @@ import { Heads } from './heads.ts'
 import { Intake } from './intake.ts'
 import { Leases } from './leases.ts'
 import { Rejections } from './rejections.ts'
+import { SOURCES_STREAM, Sources } from './sources.ts'
 import {
   ensureStream,
   findStream,
@@ -39,6 +40,7 @@ export class Core {
   readonly tenants: Tenants
   readonly leases: Leases
   readonly rejections: Rejections
+  readonly sources: Sources
   readonly #regions: Map<string, Link>
   readonly #settings: IngestSettings
   #established: { id: string; intake: Intake } | null = null
@@ -50,6 +52,7 @@ export class Core {
     this.tenants = new Tenants(link)
     this.leases = new Leases(link)
     this.rejections = new Rejections(link)
+    this.sources = new Sources(link)
     this.#regions = regions
     this.#settings = settings
   }
@@ -87,7 +90,8 @@ export class Core {
   async establish(): Promise<void> {
     const replicas = this.#settings.streamReplicas
     const id = await ensureStream(this.link, HEADS_STREAM, replicas)
-    for (const stream of OTHER_CORE_STREAMS) await ensureStream(this.link, stream, replicas)
+    for (const stream of [...OTHER_CORE_STREAMS, SOURCES_STREAM])
+      await ensureStream(this.link, stream, replicas)
     for (const [region, link] of this.#regions) {
       for (const stream of streamsOfRegion(region)) await ensureStream(link, stream, replicas)
     }

@@ -11,6 +11,7 @@ import type {
   Upsert,
 } from '../wire/changes.ts'
 import type { SearchRequest, SearchResponse } from '../wire/search.ts'
+import type { SourcePage, SourceRegions } from '../wire/sources.ts'
 import { type AnswerStreamEvent, readAnswerStream } from './answer-stream.ts'
 import { resourcePath } from './resource-path.ts'
 import { type Call, type CallOptions, jsonOf, send, sendForJson, type TransportOptions } from './transport.ts'
@@ -43,6 +44,7 @@ const SERVERS = { edgeUrl: 'an edge', ingestUrl: 'an ingest server' }
 type Tier = keyof typeof SERVERS
 
 const HTTP_ACCEPTED = 202
+const PAGE_DOCUMENTS = 1000
 
 /** Speaks to an edge and to ingest, in any runtime that has `fetch`. Failures are `NearsideError`s. */
 export class NearsideClient {
@@ -120,7 +122,8 @@ export class NearsideClient {
 
   /** Every document without its text, or those of one `source`. Pages are fetched as the loop goes. */
   async *listDocuments(options: CallOptions & { source?: string } = {}): AsyncGenerator<DocumentSummary> {
-    const query = new URLSearchParams(options.source === undefined ? {} : { source: options.source })
+    const query = new URLSearchParams({ limit: String(PAGE_DOCUMENTS) })
+    if (options.source !== undefined) query.set('source', options.source)
     for (;;) {
       const call = this.#call('ingestUrl', `/v1/documents?${query}`, options)
       const page = await sendForJson<DocumentPage>(call, this.#options)
@@ -128,6 +131,24 @@ export class NearsideClient {
       if (!page.cursor) return
       query.set('cursor', page.cursor)
     }
+  }
+
+  /** The regions that `nearside ingest` remembers for each folder or file. */
+  async listSources(options: CallOptions = {}): Promise<Omit<SourcePage, 'cursor'>> {
+    const sources: SourceRegions[] = []
+    for (let cursor = '0'; ; ) {
+      const call = this.#call('ingestUrl', `/v1/sources?cursor=${cursor}`, options)
+      const page = await sendForJson<SourcePage>(call, this.#options)
+      sources.push(...page.sources)
+      if (!page.cursor) return { sources, tenantRegions: page.tenantRegions }
+      cursor = page.cursor
+    }
+  }
+
+  /** Moves no document: it holds for those that `nearside ingest` sends from now on. */
+  async putSource(record: SourceRegions, options: CallOptions = {}): Promise<void> {
+    const call = this.#call('ingestUrl', '/v1/sources', options, record)
+    await sendForJson({ ...call, method: 'PUT' }, this.#options)
   }
 
   async deleteByFilter(

@@ -11,6 +11,7 @@ export type {
   Upsert,
 } from '../wire/changes.ts'
 export type { Candidate, Degradation, Metrics, SearchRequest, SearchResponse } from '../wire/search.ts'
+export type { SourceRegions } from '../wire/sources.ts'
 export type { AnswerStreamEvent } from './answer-stream.ts'
 export {
   type ClientOptions,

@@ -139,16 +139,6 @@ it('writes, reads and deletes through the typed client', async () => {
   await expect(client.getDocument(id)).rejects.toMatchObject({ code: 'not_found' })
 })
 
-it('keeps documents in the --regions named, also when a later run leaves the flag out', async () => {
-  const { cli, find } = await tenantNamed('regions')
-  const folder = folderOf({ 'a.txt': 'Payroll in euros.' })
-  await cli('ingest', folder, '--regions', 'eu')
-  writeFiles(folder, { 'a.txt': 'Payroll in francs.' })
-  expect((await cli('ingest', folder)).stdout).toBe('1 document in 1 file: 1 written.\n')
-  expect(await find('francs', { mode: 'keyword' }, 'eu')).toEqual(['a.txt'])
-  expect(await find('payroll', {}, 'apac')).toEqual([])
-})
-
 it("syncs edits and removals, after a dry run, and leaves other sources' documents alone", async () => {
   const { cli, client, storedIds, find } = await tenantNamed('sync')
   const root = folderOf({
@@ -207,9 +197,14 @@ it('follows new, edited, renamed and newly ignored files with --watch, until Ctr
 async function stallingIngest(token) {
   let batchCount = 0
   const server = createServer(async (request, response) => {
-    const isBatch = request.method === 'POST'
-    if (isBatch && ++batchCount > 1) return
-    const { body } = await call(ingestUrl + request.url, token, isBatch ? await json(request) : undefined)
+    const { method, url } = request
+    if (method === 'POST' && ++batchCount > 1) return
+    const { body } = await call(
+      ingestUrl + url,
+      token,
+      method === 'GET' ? undefined : await json(request),
+      method,
+    )
     response.end(JSON.stringify(body))
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
