@@ -1,9 +1,9 @@
 /** What each of the pool's threads runs. */
-import { constants, getPriority, setPriority } from 'node:os'
 import { workerData } from 'piscina'
 import { type ErrorCode, NearsideError } from '../../shared/errors.ts'
 import type { LoadedModel } from '../../shared/model/loaded-model.ts'
 import type { Embedding, PairScore, TextKind } from '../../shared/model/model.ts'
+import { yieldCores } from './background.ts'
 import { loadInThisThread } from './load-model.ts'
 import type { PreparedModel } from './prepared-model.ts'
 
@@ -17,14 +17,8 @@ export type ModelTask = { text: string; kind: TextKind } | { query: string; pass
 /** An error's code does not survive the trip between threads, so an expected failure is sent as data. */
 export type ModelReply = { result: Embedding | PairScore } | { code: ErrorCode; detail: string }
 
-/** Ten steps of niceness leave a thread about a tenth of a core that something else wants. */
-const BACKGROUND_NICENESS = 10
-
 const { prepared, background }: ThreadSetup = workerData
-// Only Linux gives each thread a priority of its own. Elsewhere this would slow the whole process.
-if (background && process.platform === 'linux') {
-  setPriority(Math.min(getPriority() + BACKGROUND_NICENESS, constants.priority.PRIORITY_LOW))
-}
+if (background) yieldCores()
 
 let loading: Promise<LoadedModel> | undefined
 

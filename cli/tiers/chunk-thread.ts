@@ -1,13 +1,34 @@
-/** What the threads that chunk long documents run. */
+/** What the threads that chunk documents run. */
 import { workerData } from 'piscina'
 import { chunkDocument } from '../../ingest/chunking/chunker.ts'
 import type { DocumentText } from '../../ingest/embedding/models.ts'
 import type { Chunk } from '../../shared/chunking/chunk.ts'
+import { type ErrorCode, messageOf, NearsideError } from '../../shared/errors.ts'
+import type { ModelTokenizer } from '../../shared/model/tokenizer/model-tokenizer.ts'
+import { yieldCores } from '../models/background.ts'
+import type { ThreadSetup } from '../models/model-thread.ts'
 import { loadTokenizer } from '../models/prepared-model.ts'
 
-const loading = loadTokenizer(workerData)
+export interface ChunkTask {
+  document: DocumentText
+  chunksMax: number | undefined
+}
 
-export default async function chunk(document: DocumentText): Promise<Chunk[]> {
-  const tokenizer = await loading
-  return chunkDocument(document, { tokenizer, tokensMax: tokenizer.textTokensMax })
+/** The document's own fault is sent as data. Whatever is thrown is the thread's, and worth another try. */
+export type ChunkReply = { chunks: Chunk[] } | { code: ErrorCode; detail: string }
+
+const { prepared, background }: ThreadSetup = workerData
+if (background) yieldCores()
+
+let tokenizer: ModelTokenizer | undefined
+
+export default async function chunk({ document, chunksMax }: ChunkTask): Promise<ChunkReply> {
+  tokenizer ??= await loadTokenizer(prepared)
+  try {
+    return { chunks: chunkDocument(document, { tokenizer, tokensMax: tokenizer.textTokensMax, chunksMax }) }
+  } catch (error) {
+    if (error instanceof NearsideError) return { code: error.code, detail: error.message }
+    // Chunking reads nothing but the document, so it would fail again, and hold up the tenant for ever.
+    return { code: 'unreadable_file', detail: `The text cannot be chunked: ${messageOf(error)}` }
+  }
 }

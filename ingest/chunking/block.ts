@@ -1,3 +1,5 @@
+import { NearsideError } from '../../shared/errors.ts'
+
 export interface Heading {
   kind: 'heading'
   level: number
@@ -27,6 +29,14 @@ export type Content = Prose | Code | Table
 
 /** What every format is read into: the text that a reader of the document sees, in order, without markup. */
 export type Block = Heading | Content
+
+/** Each block costs time and memory however short it is. In 8 MiB, this many average 16 bytes. */
+export const BLOCKS_MAX = 500_000
+
+export function tooManyBlocks(): NearsideError {
+  const detail = `"text" has more than ${BLOCKS_MAX} paragraphs, headings, list items and pages; split the document.`
+  return new NearsideError('too_large', detail)
+}
 
 const LIST_INDENTS_MAX = 4
 

@@ -1,11 +1,12 @@
 import { type Chunk, searchableText, type TextFormat } from '../../shared/chunking/chunk.ts'
+import { NearsideError } from '../../shared/errors.ts'
 import type { TokenCounter } from '../../shared/model/model.ts'
-import type { Block, Content, Heading } from './block.ts'
+import { BLOCKS_MAX, type Block, type Content, type Heading, tooManyBlocks } from './block.ts'
 import { htmlPageBlocks } from './html-blocks.ts'
 import { markdownBlocks } from './markdown-blocks.ts'
 import { pack } from './packing.ts'
 import { PieceCutter } from './pieces.ts'
-import { textBlocks } from './text-blocks.ts'
+import { splitLazily, textBlocks } from './text-blocks.ts'
 
 /** Raise this whenever the same input would give other chunks, so that stored documents are cut again. */
 export const CHUNKER_VERSION = 1
@@ -20,6 +21,8 @@ export interface ChunkingOptions {
   tokenizer: TokenCounter
   /** The most tokens in `searchableText(title, chunk)`. */
   tokensMax: number
+  /** If given, a document of more chunks, or of more than `BLOCKS_MAX` blocks, is `too_large`. */
+  chunksMax?: number
 }
 
 /** A tokenizer may count a megabyte without spaces as one unknown token, so length is bounded as well. */
@@ -34,9 +37,9 @@ const TEXT_CHARS_MAX = 5400
 const HEADINGS_CHARS_MAX = 680
 
 const ANCHOR_CHARS_MAX = 200
-const PAGE_BREAK = '\f'
+const PAGE_BREAK = /\f/g
 
-const READERS: Record<TextFormat, (text: string) => Iterable<Block>> = {
+const READERS: Record<TextFormat, (text: string, blocksMax: number) => Iterable<Block>> = {
   text: textBlocks,
   markdown: markdownBlocks,
   html: htmlPageBlocks,
@@ -165,23 +168,37 @@ export function* iterateChunks(document: ChunkableDocument, options: ChunkingOpt
     .toWellFormed()
     .replace(/^\ufeff/, '')
     .replace(/\r\n?/g, '\n')
-  const pages = format === 'html' ? [text] : text.split(PAGE_BREAK)
+  const isPaged = format !== 'html' && text.includes('\f')
   const chunker = new DocumentChunker(title.toWellFormed(), options)
+  const { chunksMax = Infinity } = options
+  let blocksLeft = chunksMax === Infinity ? Infinity : BLOCKS_MAX
+
+  function* blocksOf(page: string): Generator<Block> {
+    for (const block of READERS[format](page, blocksLeft)) {
+      if (--blocksLeft < 0) throw tooManyBlocks()
+      yield block
+    }
+  }
 
   function* bodyChunks(): Generator<Chunk> {
-    for (const [index, page] of pages.entries()) {
-      if (page.trim() !== '')
-        yield* chunker.read(READERS[format](page), pages.length > 1 ? index + 1 : undefined)
+    let number = 0
+    for (const page of isPaged ? splitLazily(text, PAGE_BREAK) : [text]) {
+      number += 1
+      if (isPaged && --blocksLeft < 0) throw tooManyBlocks()
+      if (page.trim() !== '') yield* chunker.read(blocksOf(page), isPaged ? number : undefined)
     }
     yield* chunker.closeHeadings(1)
   }
 
-  let isEmpty = true
+  let count = 0
   for (const chunk of bodyChunks()) {
-    isEmpty = false
+    if (++count > chunksMax) {
+      const detail = `"text" makes more than ${chunksMax} chunks, which no shard holds (shardChunksMax); split the document.`
+      throw new NearsideError('too_large', detail)
+    }
     yield chunk
   }
-  if (isEmpty) yield* chunker.read(textBlocks(title.toWellFormed()), undefined)
+  if (count === 0) yield* chunker.read(textBlocks(title.toWellFormed()), undefined)
 }
 
 /**

@@ -1,4 +1,4 @@
-import { type Block, collapseSpace, itemMarker } from './block.ts'
+import { type Block, collapseSpace, itemMarker, tooManyBlocks } from './block.ts'
 import { type Attributes, type HtmlListener, parseHtml } from './html-events.ts'
 import { isFurniture, isMain, isUnseen } from './html-furniture.ts'
 import { TableGrid } from './html-table.ts'
@@ -27,6 +27,7 @@ class BlockReader implements HtmlListener {
   readonly blocks: Block[] = []
   readonly mainBlocks: Block[] = []
   readonly #skipsFurniture: boolean
+  readonly #blocksMax: number
   readonly #outer: Scope[] = []
   #scope: Scope = { attributes: {}, skipped: false, inMain: false, inContent: false }
   #text = ''
@@ -36,7 +37,8 @@ class BlockReader implements HtmlListener {
   /** The last id met with no text since: a heading's own, or that of the section which it opens. */
   #anchor: string | undefined
 
-  constructor(skipsFurniture: boolean) {
+  constructor(skipsFurniture: boolean, blocksMax: number) {
+    this.#blocksMax = blocksMax
     this.#skipsFurniture = skipsFurniture
   }
 
@@ -142,7 +144,7 @@ class BlockReader implements HtmlListener {
   }
 
   #emit(block: Block): void {
-    this.blocks.push(block)
+    if (this.blocks.push(block) > this.#blocksMax) throw tooManyBlocks()
     if (this.#scope.inMain) this.mainBlocks.push(block)
   }
 
@@ -151,16 +153,16 @@ class BlockReader implements HtmlListener {
   }
 }
 
-function read(html: string, skipsFurniture: boolean): BlockReader {
-  const reader = new BlockReader(skipsFurniture)
+function read(html: string, skipsFurniture: boolean, blocksMax = Infinity): BlockReader {
+  const reader = new BlockReader(skipsFurniture, blocksMax)
   parseHtml(html, reader)
   reader.finish()
   return reader
 }
 
 /** A page's content: its `main` element if it has one, and never its navigation or scripts. */
-export function htmlPageBlocks(html: string): Block[] {
-  const { blocks, mainBlocks } = read(html, true)
+export function htmlPageBlocks(html: string, blocksMax?: number): Block[] {
+  const { blocks, mainBlocks } = read(html, true, blocksMax)
   return mainBlocks.length > 0 ? mainBlocks : blocks
 }
 

@@ -1,6 +1,7 @@
 import type { Chunk, TextFormat } from '../../shared/chunking/chunk.ts'
 import { NearsideError } from '../../shared/errors.ts'
 import type { Embedder, ModelIdentity } from '../../shared/model/model.ts'
+import type { EmbeddingQueue } from './embedding-queue.ts'
 
 export interface DocumentText {
   text: string
@@ -11,7 +12,10 @@ export interface DocumentText {
 /** An embedder, and a chunker that counts in its tokens. Neither may block the event loop for long. */
 export interface IngestModel {
   embedder: Embedder
-  chunk(document: DocumentText): Promise<Chunk[]>
+  /** The way to the embedder for a tenant's passages. */
+  queue: EmbeddingQueue
+  /** A status under 429 is the document's own fault. After any other failure, try again. */
+  chunk(document: DocumentText, options: { chunksMax?: number; signal: AbortSignal }): Promise<Chunk[]>
 }
 
 export interface IngestModels {

@@ -1,17 +1,17 @@
 import type { Context } from 'hono'
 import { z } from 'zod'
 import { Authenticator, type Caller } from '../../shared/auth/authenticator.ts'
-import { NearsideError } from '../../shared/errors.ts'
-import { readBody } from '../../shared/http/body.ts'
+import { assert, NearsideError } from '../../shared/errors.ts'
 import type { ChangeResult, ChangesResponse } from '../../shared/wire/changes.ts'
 import { parseJson, parseWith } from '../../shared/wire/parse.ts'
 import type { IngestContext } from '../context.ts'
 import type { ChangesRequest } from '../stores/intake.ts'
 import { type Receipt, submit } from '../writing/replies.ts'
 import { idOf } from '../writing/validate.ts'
+import { BodyPool } from './body-pool.ts'
 
-// Bodies in memory at once, as a multiple of the largest.
-const BATCHES_HELD_MAX = 8
+// No tenant's name. Administration has a share of its own, so that it can act on a tenant that floods.
+const OPERATOR = ''
 
 const batchSchema = z.strictObject({ changes: z.array(z.unknown()) })
 
@@ -19,11 +19,13 @@ const batchSchema = z.strictObject({ changes: z.array(z.unknown()) })
 export class Gate {
   readonly #context: IngestContext
   readonly #authenticator: Authenticator
-  #heldBytes = 0
+  readonly #bodies: BodyPool
+  readonly #senders = new WeakMap<Context, string>()
 
   constructor(context: IngestContext) {
     this.#context = context
     this.#authenticator = new Authenticator(context.settings.auth)
+    this.#bodies = new BodyPool(context.settings.limits.batchBytesMax)
   }
 
   async caller(http: Context, scope: 'write' | 'admin'): Promise<Caller> {
@@ -35,6 +37,7 @@ export class Gate {
       )
     }
     if (scope === 'admin') this.#logAdministration(http, caller)
+    this.#senders.set(http, scope === 'admin' ? OPERATOR : caller.tenant)
     return caller
   }
 
@@ -50,22 +53,11 @@ export class Gate {
     return this.withBytes(http, (bytes) => use(parseJson(bytes), bytes))
   }
 
-  /** Hands `use` the request's body, or refuses at once if too many bodies are in memory. */
-  async withBytes(http: Context, use: (bytes: Uint8Array) => Promise<Response>): Promise<Response> {
-    const { batchBytesMax } = this.#context.settings.limits
-    const reserved = Math.min(batchBytesMax, Number(http.req.header('content-length') ?? batchBytesMax))
-    if (this.#heldBytes + reserved > BATCHES_HELD_MAX * batchBytesMax) {
-      throw new NearsideError(
-        'overloaded',
-        'Too many large writes are under way; send this one again shortly.',
-      )
-    }
-    this.#heldBytes += reserved
-    try {
-      return await use(await readBody(http.req.raw, batchBytesMax, 'batchBytesMax'))
-    } finally {
-      this.#heldBytes -= reserved
-    }
+  /** Hands `use` the request's body, or refuses at once if the caller has too much in memory. */
+  withBytes(http: Context, use: (bytes: Uint8Array) => Promise<Response>): Promise<Response> {
+    const sender = this.#senders.get(http)
+    assert(sender !== undefined, 'the caller is checked before the body is read')
+    return this.#bodies.hold(sender, http.req.raw, use)
   }
 
   /** Only the batch is checked here. Each change is judged at its turn, like one that came over NATS. */

@@ -93,7 +93,8 @@ export class PendingChange {
   async #build(change: Change, earlier: StoredBody | null, title: string | undefined): Promise<Body | null> {
     if (change.op === 'delete') return null
     const document = { text: change.text, title: change.title, format: change.format ?? 'text' }
-    this.#built ??= this.#builder.build(document, earlier ? { title, body: earlier } : undefined)
+    const chunksMax = this.#rules.restore ? undefined : this.#context.settings.shardChunksMax
+    this.#built ??= this.#builder.build(document, earlier ? { title, body: earlier } : undefined, chunksMax)
     return this.#built
   }
 }

@@ -1,7 +1,15 @@
+import { cpSync, renameSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
+import { ensureSigningKeys, publicKeySet } from '../../cli/keys/signing-keys.ts'
+import { DEFAULT_EMBEDDER, prepareModel } from '../../cli/models/prepare.ts'
+import { openIngestModels } from '../../cli/tiers/ingest-models.ts'
+import { startIngest } from '../../cli/tiers/ingest-tier.ts'
+import { Resources } from '../../cli/tiers/resources.ts'
+import { ingestSettingsSchema } from '../../ingest/settings.ts'
 import { NearsideClient } from '../../shared/client/client.ts'
-import { call, startTestStack, type TestStack } from '../support/stack.ts'
-import { upsert } from './support.ts'
+import { call, startTestStack, type TestStack, temporaryFolder } from '../support/stack.ts'
+import { eventually, statuses, upsert } from './support.ts'
 
 let stack: TestStack
 beforeAll(async () => {
@@ -95,4 +103,45 @@ it('deletes by a negation only if it spares something, or when told to', async (
     (await client.deleteByFilter({ kept: { $ne: true }, year: 2019 }, { allowMassDelete: true })).deleted,
   ).toBe(1)
   expect((await client.deleteByFilter({ team: 'it' })).deleted).toBe(1)
+})
+
+it('applies a write whose chunking thread failed, once a thread works again', async () => {
+  await stack.ingest.stop()
+  await Resources.acquire(async (resources) => {
+    resources.defer(() => stack.ingest.restart())
+    const root = resources.keep(temporaryFolder(), async (path) => rmSync(path, { recursive: true }))
+    const [folder, away] = [join(root, 'model'), join(root, 'away')]
+    const prepared = await prepareModel(DEFAULT_EMBEDDER)
+    cpSync(prepared.folder, folder, { recursive: true })
+    const models = await openIngestModels({ standard: { ...prepared, folder }, threads: 1 }, resources)
+    const auth = { jwks: publicKeySet(await ensureSigningKeys(stack.data)) }
+    const causes = []
+    const ingest = await startIngest({
+      settings: ingestSettingsSchema.parse({ regions: ['eu'], auth }),
+      nats: stack.natsAccess,
+      models,
+      address: { host: '127.0.0.1', port: 0 },
+      log: { debug() {}, info() {}, error() {}, warn: ({ cause }) => causes.push(cause) },
+    })
+    resources.defer(() => ingest.stop())
+
+    // The thread for a long document starts now, and finds no tokenizer.
+    renameSync(folder, away)
+    const client = new NearsideClient({ ingestUrl: ingest.url, token: await stack.token('threads') })
+    const writing = client.write([upsert('long', 'The same words again. '.repeat(7000))])
+    await Promise.race([writing, eventually(() => expect(causes.join()).toContain('chunking thread'))])
+    renameSync(away, folder)
+    expect(statuses(await writing)).toEqual(['applied'])
+    expect(causes.join()).toContain('chunking thread')
+    await resources.release()
+  })
+})
+
+it('refuses a document of nothing but headings, and takes the rest of its batch', async () => {
+  const acme = await stack.tenant('headings')
+  const { results } = await acme.write(
+    upsert('a', '# a\n'.repeat(60_001), { format: 'markdown' }),
+    upsert('b', 'A note.'),
+  )
+  expect(results).toMatchObject([{ error: { code: 'too_large' } }, { status: 'applied' }])
 })
