@@ -9,7 +9,7 @@ const VIOLATIONS_SHOWN_MAX = 20
 export async function run({ quick }: BenchOptions): Promise<void> {
   const seed = Number(process.env.NEARSIDE_SEED ?? 1)
   const kinds = Object.keys(FAULTS) as FaultName[]
-  const [changeCount, faultCount] = quick ? [1000, kinds.length] : [10_000, 50]
+  const [changeCount, faultCount] = quick ? [1000, kinds.length] : [10_000, 100]
   const faults = Array.from({ length: faultCount }, (_, at) => kinds[at % kinds.length])
   const rig = await startRig({ nodeCount: 3, edgeProcesses: 2 })
   const startedAtMs = Date.now()
@@ -31,6 +31,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
       Faults: faults.length,
       'Writes that had to be sent again': counts.writesRetried,
       'Old changes redelivered': counts.redelivered,
+      'Promotions and rollbacks that changed the model': counts.switches,
       'Searches checked on the way': counts.searches,
       'Of those, with a `writeToken`': counts.searchesWithToken,
       'Searches refused or cut off': counts.searchesRefused,

@@ -3,7 +3,7 @@ import { resolve } from 'node:path'
 import { Command, Option } from 'commander'
 import { NearsideError } from '../../shared/errors.ts'
 import { TAKEOVERS } from '../../shared/replication/descriptor.ts'
-import type { TenantSettings } from '../../shared/wire/admin.ts'
+import type { TenantSettings, TenantStatus } from '../../shared/wire/admin.ts'
 import type { CompareRequest, RolloutStep } from '../../shared/wire/rollout.ts'
 import { SEARCH_MODES } from '../../shared/wire/search.ts'
 import { AdminClient } from '../admin/admin-client.ts'
@@ -52,6 +52,7 @@ async function set(tenant: string, flags: SetFlags): Promise<void> {
     model,
     takeover,
     rebuild,
+    canary,
     dropStandby,
   }
   if (Object.values(settings).every((value) => value === undefined)) {
@@ -61,7 +62,7 @@ async function set(tenant: string, flags: SetFlags): Promise<void> {
     )
   }
   const admin = await AdminClient.open(flags)
-  await admin.setTenant(tenant, { ...settings, canary })
+  await admin.setTenant(tenant, settings)
   await admin.waitForWrites(tenant)
   await showOutcome(admin, tenant, flags)
 }
@@ -73,6 +74,10 @@ async function compareOn(tenant: string, path: string, flags: CompareFlags): Pro
   console.log(flags.json ? JSON.stringify(comparison) : printable(comparisonLines(comparison).join('\n')))
 }
 
+function stateOf({ generation, building, standby }: TenantStatus): string {
+  return JSON.stringify([generation, building?.model, standby?.role])
+}
+
 function stepCommand(step: RolloutStep, description: string): Command {
   const command = new Command(step)
     .description(description)
@@ -80,7 +85,12 @@ function stepCommand(step: RolloutStep, description: string): Command {
     .option('--no-wait', 'return before the edges have switched')
   return addRemoteOptions(command).action(async (tenant: string, flags: WaitFlags) => {
     const admin = await AdminClient.open(flags)
+    const before = await admin.tenant(tenant)
     await admin.switchTenant(tenant, step)
+    await admin.waitForWrites(tenant)
+    // Behind a long queue of writes, ingest answers before it knows whether it will refuse.
+    if (stateOf(await admin.tenant(tenant)) === stateOf(before))
+      throw new NearsideError('wrong_state', `Ingest refused to ${step}; run it again to see why.`)
     await showOutcome(admin, tenant, flags)
   })
 }
@@ -124,7 +134,7 @@ export function command(): Command {
     .option('--qrels <file>', "relevance judgements, in BEIR's or TREC's format")
     .option('--top-k <number>', 'how many documents to compare', positiveInteger, 10)
     .addOption(new Option('--mode <mode>', 'how to search (default: hybrid)').choices(SEARCH_MODES))
-    .option('--region <name>', "whose documents to search (default: the tenant's first)")
+    .option('--region <name>', 'whose documents to search (default: the one that has most)')
   const deleteCommand = new Command('delete')
     .description('delete a tenant and all that it holds')
     .argument('<tenant>')

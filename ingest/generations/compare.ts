@@ -9,7 +9,10 @@ import type { ComparedGeneration, CompareResponse, compareRequestSchema } from '
 import type { IngestContext } from '../context.ts'
 import { modelFor } from '../embedding/models.ts'
 import { withCurrentShard } from '../snapshots/snapshot-builder.ts'
+import type { Core } from '../stores/core.ts'
 import type { TenantRecord } from '../stores/tenants.ts'
+import { shardAddresses } from '../writing/generation-logs.ts'
+import { ShardLog } from '../writing/shard-log.ts'
 
 type Request = z.output<typeof compareRequestSchema>
 
@@ -20,34 +23,52 @@ interface Trial {
   hits: ShardHits[]
 }
 
+/** Each generation's trials. The models take turns, so that other work on the machine slows both alike. */
 async function embedQueries(
   { models }: IngestContext,
-  { model }: Generation,
+  generations: readonly Generation[],
   { queries, mode, topK }: Request,
   signal: AbortSignal,
-): Promise<Trial[]> {
-  const embedder = mode === 'keyword' ? null : (await modelFor(models, model)).embedder
+): Promise<Trial[][]> {
+  const embedders = await Promise.all(
+    generations.map(async ({ model }) =>
+      mode === 'keyword' ? null : (await modelFor(models, model)).embedder,
+    ),
+  )
   // The first call may have to start a thread.
-  await embedder?.embed(['warm up'], 'query', signal)
-  const trials: Trial[] = []
+  for (const embedder of embedders) await embedder?.embed(['warm up'], 'query', signal)
+  const trials = embedders.map((): Trial[] => [])
   for (const text of queries) {
-    const startedAtMs = performance.now()
-    const vector = (await embedder?.embed([text], 'query', signal))?.[0].vector
-    const query = { vector, text: mode === 'vector' ? undefined : text, topK, maxPerDocument: 1 }
-    trials.push({ query, embedMs: performance.now() - startedAtMs, searchMs: 0, hits: [] })
+    for (const [at, embedder] of embedders.entries()) {
+      const startedAtMs = performance.now()
+      const vector = (await embedder?.embed([text], 'query', signal))?.[0].vector
+      const query = { vector, text: mode === 'vector' ? undefined : text, topK, maxPerDocument: 1 }
+      trials[at].push({ query, embedMs: performance.now() - startedAtMs, searchMs: 0, hits: [] })
+    }
   }
   return trials
+}
+
+async function fullestRegion(
+  core: Core,
+  tenant: string,
+  generation: Generation,
+): Promise<string | undefined> {
+  const chunks = new Map<string, number>()
+  for (const address of shardAddresses(core, tenant, generation)) {
+    const log = await ShardLog.open(core.region(address.region), address)
+    chunks.set(address.region, (chunks.get(address.region) ?? 0) + (log?.chunkTotal ?? 0))
+  }
+  return [...chunks].sort(([, a], [, b]) => b - a)[0]?.[0]
 }
 
 async function runOn(
   context: IngestContext,
   { tenant, region }: { tenant: string; region: string },
-  generation: Generation,
-  request: Request,
+  { id, model, shards }: Generation,
+  trials: readonly Trial[],
   signal: AbortSignal,
 ): Promise<ComparedGeneration> {
-  const { id, model, shards } = generation
-  const trials = await embedQueries(context, generation, request, signal)
   // One shard at a time, so that memory does not grow with the tenant.
   for (let shard = 0; shard < shards; shard += 1) {
     const address = { region, tenant, generation: id, shard }
@@ -92,14 +113,15 @@ export async function compareGenerations(
   const regions = other.regions.filter(
     (name) => active.regions.includes(name) && context.core.regions.includes(name),
   )
-  const { region = regions[0] } = request
-  if (!regions.includes(region)) {
+  const region = request.region ?? (await fullestRegion(context.core, tenant, { ...other, regions }))
+  if (region === undefined || !regions.includes(region)) {
     const detail = `"region": both generations are only in ${regions.join(', ')}, not in "${region}".`
     throw new NearsideError('unknown_region', detail)
   }
+  const [own, others] = await embedQueries(context, [active, other], request, signal)
   return {
     region,
-    active: await runOn(context, { tenant, region }, active, request, signal),
-    standby: { role, ...(await runOn(context, { tenant, region }, other, request, signal)) },
+    active: await runOn(context, { tenant, region }, active, own, signal),
+    standby: { role, ...(await runOn(context, { tenant, region }, other, others, signal)) },
   }
 }

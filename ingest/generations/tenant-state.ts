@@ -116,6 +116,7 @@ export class TenantState {
   async adopt(goal: BuildGoal, generation: Generation, since: Position, oldIsWhole: boolean): Promise<void> {
     const next = afterBuild(this.record, goal, generation, oldIsWhole, this.#moment())
     const leftovers = next.leftovers.filter(({ id }) => id !== generation.id)
+    this.#buildingId = null
     const active = goal.role === 'active' && { since, coreId: this.#context.core.id }
     await this.#change({ ...next, leftovers, ...active })
   }

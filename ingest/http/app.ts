@@ -1,5 +1,3 @@
-import { JetStreamApiError, JetStreamError } from '@nats-io/jetstream'
-import { ClosedConnectionError, RequestError, TimeoutError } from '@nats-io/nats-core'
 import { Hono } from 'hono'
 import { cors } from 'hono/cors'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
@@ -9,17 +7,14 @@ import { refuseWrongMethod } from '../../shared/http/wrong-method.ts'
 import { METRICS_CONTENT_TYPE } from '../../shared/telemetry/metrics.ts'
 import type { IngestContext } from '../context.ts'
 import { DEBEZIUM_OPERATION, debeziumRoutes } from '../debezium/routes.ts'
+import { isBrokerError } from '../stores/broker-error.ts'
 import { ADMIN_OPERATIONS, adminRoutes } from './admin-routes.ts'
 import { DOCUMENT_OPERATIONS, documentRoutes } from './document-routes.ts'
 import { Gate } from './gate.ts'
 import { SOURCE_OPERATIONS, sourceRoutes } from './source-routes.ts'
 
-const BROKER_ERRORS = [JetStreamApiError, JetStreamError, ClosedConnectionError, RequestError, TimeoutError]
-
 function explained(error: Error): Error {
-  const fromBroker =
-    error.name === 'JetStreamNotEnabled' || BROKER_ERRORS.some((kind) => error instanceof kind)
-  return fromBroker
+  return isBrokerError(error)
     ? new NearsideError('unavailable', `NATS did not answer (${messageOf(error)}); try again.`, {
         cause: error,
       })

@@ -17,7 +17,7 @@ export const compareRequestSchema = z.strictObject({
   mode: z.enum(SEARCH_MODES).default('hybrid'),
   region: regionSchema
     .optional()
-    .describe("Whose documents to search. By default, the tenant's first region."),
+    .describe('Whose documents to search. By default, the region that has most.'),
 })
 
 export type CompareRequest = z.input<typeof compareRequestSchema>

@@ -2,7 +2,16 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { newSigningKey, signToken } from '../../cli/keys/signing-keys.ts'
 import { changesSubject } from '../../shared/replication/subjects.ts'
 import { call, startTestStack, type TestStack } from '../support/stack.ts'
-import { asNatsUser, filesHolding, MODES, publish, statuses, storedText, upsert } from './support.ts'
+import {
+  asNatsUser,
+  eventually,
+  filesHolding,
+  MODES,
+  publish,
+  statuses,
+  storedText,
+  upsert,
+} from './support.ts'
 
 let stack: TestStack
 beforeAll(async () => {
@@ -75,6 +84,23 @@ describe('tenants and regions', () => {
     expect([status, body.code, body.regions]).toEqual([421, 'wrong_region', ['eu']])
     await acme.admin('PUT', { regions: null })
     expect(await acme.find('written', {}, 'apac')).toEqual(['early'])
+  })
+
+  it('take the previous generation along, so that a rollback neither leaks nor loses', async () => {
+    const acme = await stack.tenant('rolled')
+    await acme.write(upsert('a', 'The wombat file.'))
+    await stack.cli('tenant', 'set', 'rolled', '--shards', '2')
+    await acme.admin('PUT', { regions: ['eu'] })
+    await acme.write(upsert('b', 'Another wombat.'))
+    expect(await storedText(stack, 'ingest-apac')).not.toContain('wombat')
+    await acme.admin('PUT', { regions: null })
+    await eventually(async () => expect((await stack.cli('tenant', 'rollback', 'rolled')).code).toBe(0))
+    await acme.write()
+    expect((await acme.admin('GET')).body.shardCount).toBe(1)
+    expect([(await acme.find('wombat')).sort(), await acme.find('wombat', {}, 'apac')]).toEqual([
+      ['a', 'b'],
+      ['a'],
+    ])
   })
 
   it("are held apart by the broker, whatever an edge's credentials are used for", async () => {

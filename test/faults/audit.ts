@@ -2,16 +2,22 @@
 import { isDeepStrictEqual } from 'node:util'
 import { STREAMS } from '../../ingest/stores/streams.ts'
 import { eventually } from '../fleet/fleet.ts'
+import { tenantIn } from './rollout-faults.ts'
 import type { Traffic } from './traffic.ts'
-import { REGIONS, TENANTS } from './workload.ts'
+import { MODELS, REGIONS, TENANTS } from './workload.ts'
+
+const modelsOf = (status) =>
+  new Set([status, status.standby ?? [], status.draining].flat().map(({ model }) => model))
 
 async function auditReplicas(traffic: Traffic, tenant: string): Promise<string[]> {
+  const models = modelsOf(await tenantIn(traffic, tenant).settled())
   const { floor, writeToken } = await traffic.post(tenant, [])
   const faults: string[] = []
   for (const { region, processes } of traffic.rig.edges) {
+    const canEmbed = region === REGIONS[0] || models.has(MODELS[0])
     for (const { url } of await processes()) {
       for (const shelf of traffic.shelves) {
-        for (const mode of ['keyword', 'vector']) {
+        for (const mode of canEmbed ? ['keyword', 'vector'] : ['keyword']) {
           const options = { writeToken, mode, budgetMs: 30_000 }
           const look = () => traffic.look(url, { tenant, region, shelf, floor }, options)
           faults.push(...(await eventually(`${region} catches up with ${tenant}`, look)))
@@ -50,21 +56,39 @@ async function auditCore(traffic: Traffic, tenant: string): Promise<string[]> {
   return faults.map((fault) => `${fault} (${tenant})`)
 }
 
-export async function audit(traffic: Traffic): Promise<string[]> {
-  const faults: string[] = []
-  for (const tenant of TENANTS)
-    faults.push(...(await auditReplicas(traffic, tenant)), ...(await auditCore(traffic, tenant)))
+/** The active generation, and then the standby, by switching to it. */
+async function auditGenerations(traffic: Traffic, tenant: string): Promise<string[]> {
+  const auditActive = async () => {
+    await eventually(`the edges serve the active generation of ${tenant}`, async () => {
+      const { edges, generation, model } = await operator.settled()
+      return edges.every(
+        (edge) => edge.state !== 'up' || edge.generation === generation || edge.missingModels.includes(model),
+      )
+    })
+    return [...(await auditReplicas(traffic, tenant)), ...(await auditCore(traffic, tenant))]
+  }
+  const operator = tenantIn(traffic, tenant)
+  const faults = await auditActive()
+  if ((await operator.settled()).standby === null) return faults
+  await operator.switchOver()
+  return [...faults, ...(await auditActive())]
+}
 
-  const { rejected } = await traffic.callIngest(TENANTS[0], '/v1/status')
+export async function audit(traffic: Traffic): Promise<string[]> {
+  const faults = (await Promise.all(TENANTS.map((tenant) => auditGenerations(traffic, tenant)))).flat()
+
+  const { rejected, tenants } = await traffic.callIngest(TENANTS[0], '/v1/status')
   faults.push(...rejected.map(({ id, detail }) => `rejected: ${id}: ${detail}`))
 
-  // Each document here is one message, so any more hold text that should be gone.
-  const live = TENANTS.flatMap((tenant) => [...traffic.model.floor(tenant).values()]).filter(
-    ({ state }) => state,
+  // Each document here is one message for each model, so any more hold text that should be gone.
+  const live = tenants.flatMap((status) =>
+    [...traffic.model.floor(status.tenant).values()].flatMap(({ state }) =>
+      state ? [...modelsOf(status)] : [],
+    ),
   )
   const bodies = async () => (await traffic.rig.core.streams.info(STREAMS.bodies)).state.messages
   await eventually('replaced text is removed', async () => (await bodies()) <= live.length, 20_000).catch(
-    async () => faults.push(`kept: the core has ${await bodies()} texts for ${live.length} documents`),
+    async () => faults.push(`kept: the core has ${await bodies()} texts, not ${live.length}`),
   )
   return faults
 }

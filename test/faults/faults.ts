@@ -1,38 +1,15 @@
-// What is done to the fleet. Each fault takes its choices from `random`, and resolves once it is undone.
+// What is done to the fleet.
 import { rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { STREAMS } from '../../ingest/stores/streams.ts'
-import { eventually, type Service } from '../fleet/fleet.ts'
-import type { Rig } from './rig.ts'
-import type { Traffic } from './traffic.ts'
-import { pick, TENANTS } from './workload.ts'
+import { eventually } from '../fleet/fleet.ts'
+import { ROLLOUT_FAULTS } from './rollout-faults.ts'
+import { alone, crash, type Scene } from './scene.ts'
+import { pick } from './workload.ts'
 
 // Longer than a rival waits before it takes a silent process's lease.
 const FREEZE_MS = 6500
 const REDELIVERED = 20
-
-interface Scene {
-  rig: Rig
-  traffic: Traffic
-  random: () => number
-}
-
-const busy = new WeakMap<object, Promise<unknown>>()
-
-/** Faults may overlap, but not on one target. */
-function alone(target: object, fault: () => Promise<unknown>) {
-  busy.set(target, (busy.get(target) ?? Promise.resolve()).then(fault))
-  return busy.get(target)
-}
-
-function crash(service: Service, downMs: number, meanwhile = () => {}) {
-  return alone(service, async () => {
-    await service.stop('SIGKILL')
-    await sleep(downMs)
-    meanwhile()
-    await service.start()
-  })
-}
 
 function cut({ link }, random: () => number) {
   const [how, forMs] = [pick(random, ['reset', 'silent', 'deaf']), 500 + random() * 3000]
@@ -106,13 +83,7 @@ export const FAULTS = {
     return crash(service, 300, () => rmSync(rig.fleet.data.path('replicas', region), { recursive: true }))
   },
 
-  'rebuild a tenant': ({ traffic, random }: Scene) =>
-    traffic.callIngest(
-      TENANTS[0],
-      `/v1/tenants/${encodeURIComponent(pick(random, TENANTS))}`,
-      { rebuild: true },
-      'PUT',
-    ),
+  ...ROLLOUT_FAULTS,
 }
 
 export type FaultName = keyof typeof FAULTS

@@ -2,7 +2,7 @@
 import { jetstreamManager } from '@nats-io/jetstream'
 import { eventually, freePort, natsNodes, startFleet } from '../fleet/fleet.ts'
 import { startLink } from './tcp-link.ts'
-import { REGIONS, TENANTS } from './workload.ts'
+import { MODELS, REGIONS, TENANTS } from './workload.ts'
 
 const REQUEST_WAIT_MS = 40_000
 
@@ -50,7 +50,8 @@ export async function startRig({ nodeCount, edgeProcesses }: { nodeCount: number
     })
   }
   const edges = REGIONS.map((region, at) => {
-    const service = fleet.tier(`edge-${region}`, ['edge', '--region', region])
+    const tables = { models: { otherEmbedders: at === 0 ? MODELS.slice(1) : [] } }
+    const service = fleet.tier(`edge-${region}`, ['edge', '--region', region], { tables })
     const processes = async () => (await request(`${service.about.adminUrl}/healthz`, '')).body.processes
     const untilWarm = () =>
       eventually(`${service.name} is warm`, async () => (await processes()).every(({ ready }) => ready))

@@ -24,6 +24,7 @@ export class Traffic {
     searchesRefused: 0,
     writesRetried: 0,
     redelivered: 0,
+    switches: 0,
   }
   readonly acknowledged: Step[] = []
   readonly shelves = new Set<number>([0])
@@ -56,14 +57,14 @@ export class Traffic {
     }
   }
 
-  /** Calls either ingest process until one accepts. */
-  async callIngest(tenant: string, path: string, body?: object, method?: string) {
+  /** Calls either ingest process until one accepts, or answers with one of the `expected` statuses. */
+  async callIngest(tenant: string, path: string, body?: object, method?: string, expected: number[] = []) {
     let attempts = 0
     const reply = await eventually(`ingest accepts ${path}`, async () => {
       if (attempts++ > 0 && body) this.counts.writesRetried += 1
       const { url } = pick(this.random, this.rig.ingests).service.about
       const reply = await request(`${url}${path}`, this.rig.tokens[tenant], body, method)
-      if (reply.status < 300) return reply
+      if (reply.status < 300 || expected.includes(reply.status)) return reply
       if (reply.status !== 503) this.violations.push(`error: ${path} answered ${JSON.stringify(reply.body)}`)
       throw new Error(reply.body.detail)
     })

@@ -1,7 +1,11 @@
 // The seeded changes. Every chunk says which text it is from, and every document which change wrote it.
+import { DEFAULT_EMBEDDER } from '../../cli/models/presets.ts'
+import { packagePath } from '../../cli/package-path.ts'
 
 export const REGIONS = ['eu', 'apac']
 export const TENANTS = ['one-shard', 'two shards']
+/** Only the first region's edge is deployed with the second model. */
+export const MODELS = [DEFAULT_EMBEDDER, packagePath('test/fixtures/models/tiny/embedder')]
 
 /** Every chunk has this word, so a keyword search lists a shelf's chunks. */
 export const COMMON_WORD = 'ledger'
