@@ -9,6 +9,7 @@ import { MappedRow } from './mapped-row.ts'
 import { type Mapping, mappingFor } from './mapping.ts'
 import { planRow, type RowPlan, type Write } from './row-plan.ts'
 import { RowStates, subjectOf } from './row-states.ts'
+import { storedRows } from './truncation.ts'
 
 const WAVE_EVENTS_MAX = 64
 
@@ -17,6 +18,7 @@ interface Item {
   result: ChangeResult
   /** Null if the event is about no row, or cannot be mapped. */
   work: { event: RowEvent; row: MappedRow } | null
+  truncate?: { event: RowEvent; mapping: Mapping }
 }
 
 interface Planned extends RowPlan {
@@ -49,7 +51,7 @@ export class EventBatch {
   }
 
   get mappings(): Mapping[] {
-    return this.#items.flatMap(({ work }) => work?.row.mapping ?? [])
+    return this.#items.flatMap(({ work, truncate }) => work?.row.mapping ?? truncate?.mapping ?? [])
   }
 
   /** `bytes` hold an event or a list of them. `table` is for those that do not name their own. */
@@ -67,15 +69,33 @@ export class EventBatch {
   /** Resolves once every event is durable or on the dead-letter list, having waited `waitMs` for results. */
   async apply(waitMs: number): Promise<ChangeResult[]> {
     const wave = new Map<string | Item, Item>()
-    for (const item of this.#items) {
+    const flush = async (): Promise<void> => {
+      await this.#applyWave([...wave.values()], waitMs)
+      wave.clear()
+    }
+    const add = async (item: Item): Promise<void> => {
       const key = item.work ? subjectOf(item.work.row) : item
-      if (wave.has(key) || wave.size === WAVE_EVENTS_MAX) {
-        await this.#applyWave([...wave.values()], waitMs)
-        wave.clear()
-      }
+      if (wave.has(key) || wave.size === WAVE_EVENTS_MAX) await flush()
       wave.set(key, item)
     }
-    await this.#applyWave([...wave.values()], waitMs)
+    for (const item of this.#items) {
+      if (item.truncate === undefined) {
+        await add(item)
+        continue
+      }
+      await flush()
+      const { event, mapping } = item.truncate
+      const removals: Item[] = []
+      for await (const row of storedRows(this.#context, mapping)) {
+        removals.push({ json: item.json, result: { id: row.id, status: 'unchanged' }, work: { event, row } })
+        await add(removals[removals.length - 1])
+      }
+      await flush()
+      const statuses = new Set(removals.map(({ result }) => result.status))
+      item.result.status =
+        (['accepted', 'applied', 'stale'] as const).find((each) => statuses.has(each)) ?? 'unchanged'
+    }
+    await flush()
     return this.#items.map(({ result }) => result)
   }
 
@@ -92,7 +112,13 @@ export class EventBatch {
       if (event === null) return
       // A subject names the table more fully than an unwrapped row's `__table` does.
       const name = event.table === null || table?.endsWith(`.${event.table}`) ? table : event.table
-      const row = new MappedRow(mappingFor(this.#context.settings.debezium, name), event.columns)
+      const mapping = mappingFor(this.#context.settings.debezium, name)
+      if (event.op === 't') {
+        if (name === null) throw new NearsideError('invalid_request', 'A truncate must name its table.')
+        item.truncate = { event, mapping }
+        return
+      }
+      const row = new MappedRow(mapping, event.columns)
       item.result.id = row.id
       item.work = { event, row }
     } catch (error) {

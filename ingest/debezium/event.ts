@@ -6,8 +6,8 @@ import { isJsonObject } from '../../shared/wire/json-object.ts'
 export type Columns = Record<string, JsonValue>
 
 export interface RowEvent {
-  /** `r` is a row read by a snapshot. An unwrapped row that does not say is `u`. */
-  op: 'c' | 'u' | 'd' | 'r'
+  /** `r` is a row read by a snapshot, and `t` a truncate. An unwrapped row that does not say is `u`. */
+  op: 'c' | 'u' | 'd' | 'r' | 't'
   /** After a delete, only the primary key can be trusted: other columns may hold made-up defaults. */
   columns: Columns
   table: string | null
@@ -32,12 +32,9 @@ function positionOf(field: SourceField): bigint | null {
 
 function rowEvent(op: JsonValue, columns: JsonValue | undefined, field: SourceField): RowEvent | null {
   if (op === 'm') return null
-  if (op === 't') {
-    throw new NearsideError(
-      'invalid_request',
-      `"${field('table')}" was truncated, which names no rows. Delete its documents yourself.`,
-    )
-  }
+  const name = [field('db'), field('schema'), field('table')].filter(Boolean)
+  const where = { table: field('table') ? name.join('.') : null, position: positionOf(field) }
+  if (op === 't') return { op, columns: {}, ...where }
   if (op !== 'c' && op !== 'u' && op !== 'd' && op !== 'r') {
     throw new NearsideError(
       'invalid_request',
@@ -50,8 +47,7 @@ function rowEvent(op: JsonValue, columns: JsonValue | undefined, field: SourceFi
       `The event's "${op === 'd' ? 'before' : 'after'}" is not a row of columns.`,
     )
   }
-  const name = [field('db'), field('schema'), field('table')].filter(Boolean)
-  return { op, columns, table: field('table') ? name.join('.') : null, position: positionOf(field) }
+  return { op, columns, ...where }
 }
 
 /** Heartbeats, transaction markers and schema changes. */

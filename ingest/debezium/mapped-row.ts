@@ -45,17 +45,24 @@ export class MappedRow {
   readonly id: string
   readonly #columns: Columns
 
-  constructor(mapping: Mapping, columns: Columns) {
+  /** `id` is for a row that is known only by its document. */
+  constructor(mapping: Mapping, columns: Columns, id?: string) {
     this.mapping = mapping
     this.#columns = columns
+    this.id = id ?? this.#idFromKey()
+  }
+
+  #idFromKey(): string {
+    const { mapping } = this
     const parts = mapping.id.map((column) =>
       this.#name(column, 'The columns in "id" must be the primary key.'),
     )
-    this.id =
+    return (
       mapping.idPrefix +
       (parts.length === 1
         ? parts[0]
         : parts.map((part) => part.replace(/[%/]/g, encodeURIComponent)).join('/'))
+    )
   }
 
   get tenant(): string {

@@ -20,15 +20,19 @@ export interface RowPlan {
   removal: Write | null
 }
 
-/** Waits for the row's earlier events, which may be durable but not yet applied. */
+/** Earlier events may be durable but not yet applied. */
+export async function awaitEarlierWrites({ core, settings }: IngestContext, tenant: string): Promise<void> {
+  if ((await submit(core, tenant, { changes: [] }, settings.writeWaitMs)).finished) return
+  throw new NearsideError('not_caught_up', 'Earlier writes are still being applied; send the event again.')
+}
+
 async function settledDocument(
-  { core, settings }: IngestContext,
+  context: IngestContext,
   tenant: string,
   id: string,
 ): Promise<StoredDocument | null> {
-  if ((await submit(core, tenant, { changes: [] }, settings.writeWaitMs)).finished)
-    return getDocument(core, tenant, id)
-  throw new NearsideError('not_caught_up', 'Earlier writes are still being applied; send the event again.')
+  await awaitEarlierWrites(context, tenant)
+  return getDocument(context.core, tenant, id)
 }
 
 function hasReached(document: StoredDocument | null, version: Version): document is StoredDocument {

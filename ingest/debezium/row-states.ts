@@ -1,10 +1,13 @@
+import pLimit from 'p-limit'
 import type { Core } from '../stores/core.ts'
 import { digestOf } from '../stores/digest.ts'
-import type { StreamDefinition } from '../stores/streams.ts'
+import { type Fence, findStream, type StreamDefinition } from '../stores/streams.ts'
 import { type Row, Table } from '../stores/table.ts'
 import type { RowEvent } from './event.ts'
 import { type MappedRow, sourceOf } from './mapped-row.ts'
 import type { Mapping } from './mapping.ts'
+
+const REMOVALS_AT_ONCE_MAX = 64
 
 export const ROWS_STREAM: StreamDefinition = {
   name: 'NEARSIDE_DEBEZIUM_ROWS',
@@ -16,6 +19,8 @@ export const ROWS_STREAM: StreamDefinition = {
 export interface RowState {
   /** Null once the row is deleted. */
   tenant: string | null
+  /** Whose a deleted row was, so that this record goes with that tenant. */
+  formerTenant?: string
   /** Of its document, in digits. */
   version: string
   /** Of the last event that had a position. */
@@ -26,21 +31,24 @@ export interface RowState {
 export function isReplay({ op, position }: RowEvent, { epoch }: Mapping, { seen }: RowState): boolean {
   if (position === null || seen?.epoch !== epoch) return false
   // A transaction that was open during a snapshot has lower positions than the snapshot, and is yet newer.
-  if (seen.snapshot && op !== 'r') return false
+  // A truncate cannot have been open then, since it locks the table.
+  if (seen.snapshot && op !== 'r' && op !== 't') return false
   return position <= BigInt(seen.position)
 }
 
 /** The same event and state always give the same version, so a change that a crash repeats changes nothing. */
 export function stateAfter({ op, position }: RowEvent, row: MappedRow, before: RowState): RowState {
   const next = BigInt(before.version) + 1n
+  const isGone = op === 'd' || op === 't'
   return {
-    tenant: op === 'd' ? null : row.tenant,
+    tenant: isGone ? null : row.tenant,
+    ...(isGone && { formerTenant: before.tenant ?? before.formerTenant ?? row.knownTenant ?? undefined }),
     version: String(position !== null && position > next ? position : next),
     seen:
       position === null
         ? before.seen
         : { epoch: row.mapping.epoch, position: String(position), snapshot: op === 'r' },
-    textLengths: op === 'd' ? null : row.textLengths(before.textLengths),
+    textLengths: isGone ? null : row.textLengths(before.textLengths),
   }
 }
 
@@ -63,6 +71,33 @@ export class RowStates {
 
   async put(row: MappedRow, state: RowState, replaces: number): Promise<void> {
     await this.#table.put(subjectOf(row), state, replaces)
+  }
+
+  /** Those that have rows, of any table. */
+  async tenants(): Promise<string[]> {
+    const tenants = new Set<string | null>()
+    for await (const { value } of this.#table.scan('nearside.row.*')) tenants.add(value.tenant)
+    return [...tenants].filter((tenant) => tenant !== null)
+  }
+
+  /** A row's subject cannot name its tenant, which a delete does not carry. So every state is looked at. */
+  async purge(tenant: string, fence: Fence): Promise<void> {
+    const { link } = this.#core
+    const last = (await findStream(link, ROWS_STREAM.name))?.state.last_seq ?? 0
+    if (last === 0) return
+    await fence()
+    const revisions: number[] = []
+    for await (const { value, revision } of this.#table.scan('nearside.row.*')) {
+      if (revision > last) break
+      if ((value.tenant ?? value.formerTenant) === tenant) revisions.push(revision)
+    }
+    const { streams } = link.manager
+    await pLimit(REMOVALS_AT_ONCE_MAX).map(revisions, (seq) =>
+      streams.deleteMessage(ROWS_STREAM.name, seq, false).catch(async (error) => {
+        // A later event may have replaced it.
+        if ((await streams.getMessage(ROWS_STREAM.name, { seq })) !== null) throw error
+      }),
+    )
   }
 
   /** A backup holds documents but no row states, so a row that seems new may have a document already. */

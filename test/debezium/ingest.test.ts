@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { jetstreamManager } from '@nats-io/jetstream'
 import { afterAll, beforeAll, expect, test } from 'vitest'
+import { NearsideClient } from '../../shared/client/index.ts'
 import { eventually, type Fleet, natsNodes, startFleet } from '../fleet/fleet.ts'
 
 const SHAPES = ['wrapped', 'plain', 'unwrapped']
@@ -117,7 +118,7 @@ test('what cannot be mapped is on the dead-letter list once, with its reason', a
     // A new key is a new row, and the event does not carry its large value.
     { id: 'plain/8', tenant: 'acme', detail: expect.stringContaining('REPLICA IDENTITY FULL') },
   ])
-  for (const reason of [/No mapping fits the table ".*audit"/, /"audit" was truncated/, /not JSON/])
+  for (const reason of [/No mapping fits the table ".*audit"/, /not JSON/])
     expect(rejected.map(({ detail }) => detail)).toContainEqual(expect.stringMatching(reason))
 })
 
@@ -201,4 +202,50 @@ test('rows far over 1 MiB pass through NATS, and one that is too large blocks no
   expect((await call('/v1/status')).rejected.at(-1)).toMatchObject({ id: '104', code: 'too_large' })
   expect(edge.info.max_payload).toBe(MIB)
   await Promise.all([publisher.close(), edge.close()])
+})
+
+test("a deleted tenant's row states go with it, so that a snapshot brings its rows back", async () => {
+  const core = await fleet.connect('ingest')
+  const { streams } = await jetstreamManager(core)
+  const stateCount = async () => (await streams.info('NEARSIDE_DEBEZIUM_ROWS')).state.messages
+  const blank = { title: null, summary: null, tags: null, attrs: null, regions: ['eu'], body: 'Tea.' }
+  const send = async (...rows) =>
+    (await call('/v1/debezium?table=plain', JSON.stringify(rows))).results.map(({ status }) => status)
+  const snapshot = (id, org) => ({ ...blank, id, org, __op: 'r', __lsn: 5 })
+  const before = await stateCount()
+  await send(snapshot(70, 'leaving'), snapshot(71, 'leaving'), snapshot(72, 'acme'), {
+    id: 71,
+    __op: 'd',
+    __lsn: 6,
+  })
+  expect(await stateCount()).toBe(before + 3)
+  const client = new NearsideClient({ ingestUrl: url, token: await fleet.token('leaving') })
+  await client.putSource({ source: 'files:/srv/leaving#', regions: ['eu'] })
+
+  const headers = { authorization: `Bearer ${await fleet.token('leaving')}` }
+  expect((await fetch(`${url}/v1/tenants/leaving`, { method: 'DELETE', headers })).status).toBe(200)
+  expect(await stateCount()).toBe(before + 1)
+  expect((await client.listSources()).sources).toEqual([])
+  expect(await send(snapshot(70, 'leaving'), snapshot(72, 'acme'))).toEqual(['applied', 'stale'])
+  await core.close()
+})
+
+test("a truncate deletes its table's documents in every tenant, but none that came after it", async () => {
+  const blank = { title: null, summary: null, tags: null, attrs: null, regions: ['eu'], body: 'Tea.' }
+  const source = (lsn) => ({ schema: 'public', table: 'unwrapped', lsn })
+  const row = (op, id, lsn) => ({ op, source: source(lsn), after: { ...blank, id, org: 'acme' } })
+  const truncate = { op: 't', before: null, after: null, source: source(9e9) }
+  const send = (events, scopes) => call('/v1/debezium', JSON.stringify(events), 'acme', scopes)
+  const others = await documentsOf('wrapped')
+  expect((await send([truncate], ['write'])).http).toBe(403)
+  const { results } = await send([
+    row('c', 80, 8e9),
+    truncate,
+    row('c', 81, 9e9 + 1),
+    row('r', 82, 9e9 + 2),
+    truncate,
+  ])
+  expect(results.map(({ status }) => status)).toEqual(['applied', 'applied', 'applied', 'applied', 'stale'])
+  expect(Object.keys(await documentsOf('unwrapped'))).toEqual(['acme 81', 'acme 82'])
+  expect(await documentsOf('wrapped')).toEqual(others)
 })
