@@ -10,6 +10,7 @@ import type { Position } from '../../shared/replication/position.ts'
 import { descriptorSubject, generationSubject, regionStreams } from '../../shared/replication/subjects.ts'
 import type { RolloutStep } from '../../shared/wire/rollout.ts'
 import type { IngestContext } from '../context.ts'
+import { RowStates } from '../debezium/row-states.ts'
 import { servedGenerations } from '../stores/edge-reports.ts'
 import type { TenantUpdate } from '../stores/intake.ts'
 import { type Row, Table } from '../stores/table.ts'
@@ -197,8 +198,10 @@ export class TenantState {
     if (generation !== null || since > 0)
       await Promise.all(core.regions.map((region) => this.#announce(region)))
     if (leftovers.length === 0) return
-    if (generation === null && since > 0)
-      await Promise.all([core.heads.purge(tenant, this.#fence), core.rejections.purge(tenant, this.#fence)])
+    if (generation === null && since > 0) {
+      const stores = [core.heads, core.rejections, core.sources, new RowStates(core)]
+      await Promise.all(stores.map((store) => store.purge(tenant, this.#fence)))
+    }
     for (const leftover of leftovers) await this.#purge(leftover)
     const building = this.record.leftovers.filter(({ id }) => id === this.#buildingId)
     await this.#save({ ...this.record, leftovers: building })
