@@ -11,7 +11,7 @@ import { submit } from '../../ingest/writing/replies.ts'
 import { decodeEntry } from '../../shared/replication/log-entry.ts'
 import { descriptorSubject, regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
 import { natsNodes, startFleet } from '../fleet/fleet.ts'
-import { openStallingIngest } from './stalling-ingest.ts'
+import { isBuilding, OTHER_MODEL, openStallingIngest } from './stalling-ingest.ts'
 import { REGIONS } from './workload.ts'
 
 const upsert = (id: string, text: string, ...regions: string[]) => ({ op: 'upsert', id, text, regions })
@@ -19,7 +19,9 @@ const WRITE = {
   changes: [upsert('a', 'new words here', 'apac'), { op: 'delete', id: 'b' }, upsert('c', 'fresh', 'eu')],
 }
 
-/** What is queued for the process that freezes, and then for its rival. */
+const CANARY = { configure: { model: OTHER_MODEL, canary: true } }
+
+/** What is queued for the process that freezes, then for its rival, and what was done before either. */
 export const SCENARIOS = {
   'a write, then newer writes': [
     [WRITE],
@@ -34,6 +36,19 @@ export const SCENARIOS = {
     [{ changes: [upsert('d', 'later', 'eu')] }],
   ],
   'a rebuild, then another': [[{ configure: { shards: 2 } }], [{ configure: { shards: 1 } }]],
+  'a canary, then a rollback': [[CANARY], [{ configure: { step: 'rollback' } }]],
+  'a promotion and a write, then a rollback and newer writes': [
+    [{ configure: { step: 'promote' } }, WRITE],
+    [
+      { configure: { step: 'rollback' } },
+      { changes: [upsert('a', 'old words', 'eu'), upsert('c', 'fresher', 'eu')] },
+    ],
+    [CANARY],
+  ],
+  'a change of model that is cancelled, then a write': [
+    [{ configure: { model: OTHER_MODEL } }, { configure: { step: 'rollback' } }],
+    [{ changes: [upsert('d', 'later', 'eu')] }],
+  ],
   'deleting the tenant, then writing to it': [
     [{ deleteTenant: true }],
     [{ changes: [upsert('a', 'reborn', 'eu')] }],
@@ -82,13 +97,13 @@ async function faultsOf(core: Core, tenant: string, model): Promise<string[]> {
     documents.map(({ id }) => getDocument(core, tenant, id).catch(() => ({ id, text: null }))),
   )
   compare('documents', textsOf(stored), textsOf(model))
+  const generations = liveGenerations((await core.tenants.get(tenant)).value)
   compare(
     'stored texts',
     (await subjectCounts(core.link, STREAMS.bodies, `nearside.body.${tenant}.>`)).size,
-    model.length,
+    model.length * new Set(generations.map((each) => each.model.name)).size,
   )
 
-  const generations = liveGenerations((await core.tenants.get(tenant)).value)
   const [generation] = generations
   for (const region of REGIONS) {
     const [link, streams] = [core.region(region), regionStreams(region)]
@@ -132,9 +147,9 @@ export async function startSweep() {
     count: number,
     counts = (_subject: string) => true,
   ) {
-    const [first, later] = SCENARIOS[scenario]
+    const [first, later, earlier = []] = SCENARIOS[scenario]
     const tenant = `t${tenants++}`
-    await queue(tenant, BEFORE)
+    await queue(tenant, [...BEFORE, ...earlier])
     await rival.work(tenant, core)()
     await queue(tenant, first)
 
@@ -143,8 +158,7 @@ export async function startSweep() {
       stall = frozen
     })
     const finishSleeper = sleeper.work(tenant, core)
-    const isBusy = async () =>
-      (await core.intake.backlog()).has(tenant) || (await core.tenants.get(tenant)).value.wanted
+    const isBusy = async () => (await core.intake.backlog()).has(tenant) || (await isBuilding(core, tenant))
     while (stall === undefined && (await isBusy())) await sleep(10)
     disarm()
     if (stall === undefined) return finishSleeper().then(() => null)

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { IngestMetrics } from '../../ingest/context.ts'
 import { recentVectors } from '../../ingest/embedding/body-builder.ts'
+import { pendingBuilds } from '../../ingest/generations/rollout.ts'
 import { ingestSettingsSchema } from '../../ingest/settings.ts'
 import { Core } from '../../ingest/stores/core.ts'
 import { WAKE_PREFIX } from '../../ingest/stores/streams.ts'
@@ -19,6 +20,14 @@ const standard = {
     identity: { name: 'stand-in', fingerprint: 'f'.repeat(64), pooling: 'mean', dimension: 2 },
     embed: async (texts) => texts.map(() => ({ vector: Float32Array.of(1, 0) })),
   },
+}
+
+export const OTHER_MODEL = { ...standard.embedder.identity, name: 'other', fingerprint: 'e'.repeat(64) }
+const other = { ...standard, embedder: { ...standard.embedder, identity: OTHER_MODEL } }
+
+export async function isBuilding(core: Core, tenant: string) {
+  const row = await core.tenants.get(tenant)
+  return row !== null && pendingBuilds(row.value, core).length > 0
 }
 
 export async function openStallingIngest(fleet: Fleet) {
@@ -74,7 +83,7 @@ export async function openStallingIngest(fleet: Fleet) {
       const context = {
         settings,
         core,
-        models: { standard },
+        models: { standard, load: async () => other },
         recentVectors: recentVectors(),
         metrics: new IngestMetrics(),
         log,
@@ -86,7 +95,7 @@ export async function openStallingIngest(fleet: Fleet) {
         const waking = setInterval(() => dispatcher.wake(tenant), 10)
         // Twice, since the first round may queue more.
         for (const _round of [1, 2]) await submit(observer, tenant, { changes: [] }, 60_000)
-        while ((await observer.tenants.get(tenant))?.value.wanted) await sleep(5)
+        while (await isBuilding(observer, tenant)) await sleep(5)
         clearInterval(waking)
         stopping.abort()
         await dispatcher.stopped()

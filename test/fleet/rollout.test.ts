@@ -1,11 +1,13 @@
 // Two edges of one region: `full` is deployed with the new model, and `bare` is not.
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { parseEnv } from 'node:util'
 import { afterAll, beforeAll, expect, test, vi } from 'vitest'
 import { DEFAULT_EMBEDDER } from '../../cli/models/presets.ts'
 import { packagePath } from '../../cli/package-path.ts'
 import { STREAMS, subjectCounts } from '../../ingest/stores/streams.ts'
+import { Tenants } from '../../ingest/stores/tenants.ts'
 import { Link } from '../../shared/replication/link.ts'
 import { remove, upsert } from '../e2e/support.ts'
 import { call, runCli } from '../support/stack.ts'
@@ -90,6 +92,14 @@ async function tenant(name: string) {
   }
 }
 
+/** Its prefix gives it a fingerprint of its own. */
+function copyOfNewModel(name: string) {
+  const folder = join(fleet.folder, name)
+  cpSync(NEW_MODEL, folder, { recursive: true })
+  writeFileSync(join(folder, 'nearside.json'), JSON.stringify({ queryPrefix: `${name}: ` }))
+  return folder
+}
+
 async function embeddedChunks() {
   const { body } = await call(`${ingest.about.url}/metrics`, null)
   return Number(body.match(/^nearside_ingest_chunks_total\{vector="embedded"\} (\d+)/m)[1])
@@ -130,11 +140,9 @@ test.concurrent('an edge that lacks the new model gets every write, for as long 
   expect(await subjectsIn('ingest-eu', 'NEARSIDE_LOG_eu', 'nearside.log.eu.lacking.>')).toHaveLength(2)
 })
 
-test.concurrent('a build that keeps failing holds up neither the writes nor its remedy', async () => {
+test.concurrent('a canary whose model is lost holds up neither the writes nor its remedy', async () => {
   const acme = await tenant('failing')
-  const doomed = join(fleet.folder, 'doomed-model')
-  cpSync(NEW_MODEL, doomed, { recursive: true })
-  writeFileSync(join(doomed, 'nearside.json'), JSON.stringify({ queryPrefix: 'doomed: ' }))
+  const doomed = copyOfNewModel('doomed-model')
   await acme.write(...DOCUMENTS)
   await acme.set({ model: doomed, canary: true })
   rmSync(doomed, { recursive: true })
@@ -156,6 +164,38 @@ test.concurrent('a build that keeps failing holds up neither the writes nor its 
   expect((await acme.step('rollback')).status).toBe(200)
   expect(await acme.status()).toMatchObject({ model: DEFAULT_EMBEDDER, building: null, standby: null })
   expect(await subjectsIn('ingest', STREAMS.bodies, 'nearside.body.failing.>')).toHaveLength(3)
+})
+
+test.concurrent('a change of model that cannot be built, or a model that is lost, is left by a rollback', async () => {
+  const acme = await tenant('stuck')
+  await acme.write(...DOCUMENTS)
+  const connection = await fleet.connect('ingest')
+  const tenants = new Tenants(await Link.over(connection))
+  await eventually(async () => {
+    const { value, revision } = await tenants.get('stuck')
+    const model = {
+      ...value.generation.model,
+      name: join(fleet.folder, 'nowhere'),
+      fingerprint: 'e'.repeat(64),
+    }
+    await tenants.put({ ...value, wanted: { shards: 1, model } }, revision)
+  }).finally(() => connection.close())
+  await acme.admin('PUT', {})
+  await eventually(async () => expect((await acme.status()).building.failure.detail).toContain('nowhere'))
+  await acme.write(remove('fern'))
+  expect((await acme.step('rollback')).status).toBe(200)
+  expect((await acme.status()).building).toBeNull()
+
+  const lost = copyOfNewModel('lost-model')
+  await acme.set({ model: lost })
+  rmSync(lost, { recursive: true })
+  await acme.admin('PUT', {})
+  const blocked = acme.write(remove('drain'))
+  await eventually(async () => expect((await acme.status()).waitingMessages).toBeGreaterThan(0))
+  await sleep(500)
+  expect((await acme.step('rollback')).status).toBe(200)
+  await blocked
+  expect(Object.keys(await acme.scores(bare))).toEqual(['kettle'])
 })
 
 test('a canary is compared, promoted, and rolled back with nothing embedded again', async () => {
