@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { IngestMetrics } from '../../ingest/context.ts'
 import { recentVectors } from '../../ingest/embedding/body-builder.ts'
+import { EmbeddingQueue } from '../../ingest/embedding/embedding-queue.ts'
 import { pendingBuilds } from '../../ingest/generations/rollout.ts'
 import { ingestSettingsSchema } from '../../ingest/settings.ts'
 import { Core } from '../../ingest/stores/core.ts'
@@ -14,16 +15,20 @@ import { REGIONS } from './workload.ts'
 
 const settings = ingestSettingsSchema.parse({ regions: REGIONS, auth: { jwks: { keys: [] } } })
 
-const standard = {
-  chunk: async ({ text }) => text.split(' ').map((word) => ({ text: word, headings: [] })),
-  embedder: {
-    identity: { name: 'stand-in', fingerprint: 'f'.repeat(64), pooling: 'mean', dimension: 2 },
+function standIn(name: string, fingerprint: string) {
+  const embedder = {
+    identity: { name, fingerprint, pooling: 'mean', dimension: 2 },
+    concurrency: 1,
     embed: async (texts) => texts.map(() => ({ vector: Float32Array.of(1, 0) })),
-  },
+  }
+  const chunk = async ({ text }) => text.split(' ').map((word) => ({ text: word, headings: [] }))
+  return { chunk, embedder, queue: new EmbeddingQueue(embedder, 1) }
 }
 
-export const OTHER_MODEL = { ...standard.embedder.identity, name: 'other', fingerprint: 'e'.repeat(64) }
-const other = { ...standard, embedder: { ...standard.embedder, identity: OTHER_MODEL } }
+const standard = standIn('stand-in', 'f'.repeat(64))
+const other = standIn('other', 'e'.repeat(64))
+
+export const OTHER_MODEL = other.embedder.identity
 
 export async function isBuilding(core: Core, tenant: string) {
   const row = await core.tenants.get(tenant)
