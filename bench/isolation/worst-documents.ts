@@ -9,6 +9,9 @@ export interface WorstDocument {
 
 const SENTENCE = 'The kettle is descaled with citric acid, and then it is rinsed twice with cold water. '
 
+/** In 8 MiB, these make just under the 60,000 chunks that a shard holds. */
+export const SHORT_SECTION = `# a\n${SENTENCE.repeat(2).slice(0, 136)}\n`
+
 export const WORST_DOCUMENTS: WorstDocument[] = [
   { name: 'Prose', format: 'markdown', unit: `${SENTENCE.repeat(8)}\n\n` },
   { name: 'Nothing but headings', format: 'markdown', unit: '# a\n' },
@@ -17,7 +20,7 @@ export const WORST_DOCUMENTS: WorstDocument[] = [
   {
     name: 'Just few enough headings to be taken',
     format: 'markdown',
-    unit: `# a\n${SENTENCE.repeat(2).slice(0, 136)}\n`,
+    unit: SHORT_SECTION,
   },
   { name: 'Pages of one letter', format: 'text', unit: 'a\f' },
   { name: 'Paragraphs of one letter', format: 'markdown', unit: 'a\n\n' },

@@ -14,11 +14,11 @@ const PROGRAM = process.platform === 'win32' ? 'nats-server.exe' : 'nats-server'
 
 const run = promisify(execFile)
 
-/** Stream metadata and `sync_interval` came with 2.10. */
+/** Before 2.14, a stream's deduplication could not be turned off, and it spans tenants. */
 async function isUsable(program: string): Promise<boolean> {
   const { stdout } = await run(program, ['--version']).catch(() => ({ stdout: '' }))
   const [, major, minor] = stdout.match(/v(\d+)\.(\d+)/)?.map(Number) ?? []
-  return major > 2 || (major === 2 && minor >= 10)
+  return major > 2 || (major === 2 && minor >= 14)
 }
 
 async function buildWithGo(folder: string): Promise<string> {
@@ -50,7 +50,7 @@ async function install(target: string): Promise<void> {
   }
   throw new NearsideError(
     'unavailable',
-    `No nats-server 2.10 or later is on PATH, and none could be built (${faults[0]}) or downloaded (${faults[1]}). ` +
+    `No nats-server 2.14 or later is on PATH, and none could be built (${faults[0]}) or downloaded (${faults[1]}). ` +
       'Install one, with `brew install nats-server` or from https://nats.io/download, and start again.',
   )
 }

@@ -87,8 +87,9 @@ export async function write(
   const { outcomes, positions, finished, writeToken } = await submit(
     core,
     tenant,
-    bytes ?? request,
+    request,
     settings.writeWaitMs,
+    bytes,
   )
   metrics.writeSeconds.observe({}, (performance.now() - startedAtMs) / 1000)
   const results = request.changes.map(

@@ -8,19 +8,12 @@ import type { IngestSettings } from '../settings.ts'
 import { Bodies } from './bodies.ts'
 import { Heads } from './heads.ts'
 import { Intake } from './intake.ts'
+import { IntakeShares } from './intake-shares.ts'
+import { ensureIntakeStream } from './intake-stream.ts'
 import { Leases } from './leases.ts'
 import { Rejections } from './rejections.ts'
 import { SOURCES_STREAM, Sources } from './sources.ts'
-import {
-  ensureStream,
-  findStream,
-  HEADS_STREAM,
-  intakeStream,
-  OTHER_CORE_STREAMS,
-  STREAMS,
-  streamsOfRegion,
-  subjectCounts,
-} from './streams.ts'
+import { ensureStream, HEADS_STREAM, OTHER_CORE_STREAMS, streamsOfRegion, subjectCounts } from './streams.ts'
 import { Tenants } from './tenants.ts'
 
 // More sequences than a lost intake could have held beyond the last one applied.
@@ -43,6 +36,7 @@ export class Core {
   readonly sources: Sources
   readonly #regions: Map<string, Link>
   readonly #settings: IngestSettings
+  readonly #shares: IntakeShares
   #established: { id: string; intake: Intake } | null = null
 
   private constructor(link: Link, regions: Map<string, Link>, settings: IngestSettings) {
@@ -53,6 +47,7 @@ export class Core {
     this.leases = new Leases(link)
     this.rejections = new Rejections(link)
     this.sources = new Sources(link)
+    this.#shares = new IntakeShares(link)
     this.#regions = regions
     this.#settings = settings
   }
@@ -95,9 +90,8 @@ export class Core {
     for (const [region, link] of this.#regions) {
       for (const stream of streamsOfRegion(region)) await ensureStream(link, stream, replicas)
     }
-    this.#established = { id, intake: await Intake.open(this.link, this.#settings) }
-    const firstSequence = (await findStream(this.link, STREAMS.intake)) ? 0 : await this.#unusedSequence()
-    await ensureStream(this.link, { ...intakeStream(this.#settings), first_seq: firstSequence }, replicas)
+    this.#established = { id, intake: await Intake.open(this.link, this.#settings, this.#shares) }
+    await ensureIntakeStream(this.link, this.#settings, () => this.#unusedSequence())
   }
 
   /** An intake that began again at 1 would make every new change look older than the stored ones. */

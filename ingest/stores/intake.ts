@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { StoredMsg } from '@nats-io/jetstream'
+import type { JetStreamPublishOptions, StoredMsg } from '@nats-io/jetstream'
 import { headers } from '@nats-io/nats-core'
 import { type ObjectStore, Objm } from '@nats-io/obj'
 import { randomHex } from '../../shared/bytes.ts'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { hasCode, messageOf, NearsideError } from '../../shared/errors.ts'
 import type { Filter } from '../../shared/filter/filter.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import type { Takeover } from '../../shared/replication/descriptor.ts'
@@ -15,12 +15,19 @@ import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { parseJson } from '../../shared/wire/parse.ts'
 import type { RolloutStep } from '../../shared/wire/rollout.ts'
 import type { IngestSettings } from '../settings.ts'
+import type { IntakeShares } from './intake-shares.ts'
+import { OBJECT_BUCKET, OBJECT_BYTES_HEADER, OBJECT_STREAM, subjectsOf } from './intake-stream.ts'
+import { MessageIds } from './message-ids.ts'
 import { hasApiCode, STREAMS, subjectCounts } from './streams.ts'
 
 const INLINE_BYTES_MAX = 512 * 1024
-const OBJECT_BUCKET = 'NEARSIDE_INTAKE'
 const REPLY_HEADER = 'Nearside-Reply'
 const OBJECT_HEADER = 'Nearside-Object'
+const RETRY_HEADER = 'Nearside-Retry'
+// More than a message's subject and headers take.
+const HEADERS_BYTES = 1024
+// A pipeline may take the new room first.
+const WIDENINGS_MAX = 8
 // Long enough for a cluster to elect a leader.
 const PUBLISH_PATIENCE_MS = 10_000
 const ORPHAN_AGE_MS = 10 * 60_000
@@ -77,61 +84,89 @@ export interface IntakeMessage {
 export class Intake {
   readonly #link: Link
   readonly #objects: ObjectStore
+  readonly #shares: IntakeShares
+  readonly #ids: MessageIds
 
-  private constructor(link: Link, objects: ObjectStore) {
+  private constructor(link: Link, objects: ObjectStore, shares: IntakeShares) {
     this.#link = link
     this.#objects = objects
+    this.#shares = shares
+    this.#ids = new MessageIds(link)
   }
 
-  static async open(link: Link, settings: IngestSettings): Promise<Intake> {
+  static async open(link: Link, settings: IngestSettings, shares: IntakeShares): Promise<Intake> {
     const options = { replicas: settings.streamReplicas, max_bytes: settings.intakeBytesMax }
-    return new Intake(link, await new Objm(link.client).create(OBJECT_BUCKET, options))
+    return new Intake(link, await new Objm(link.client).create(OBJECT_BUCKET, options), shares)
   }
 
-  /** `request` is the JSON of an `IntakeRequest`. Resolves with its sequence once it is on disk. */
-  async append(tenant: string, request: Uint8Array, replyTo: string): Promise<number> {
+  /** Resolves with the request's sequence once it is on disk. `json`, if given, is the request as JSON. */
+  async append(
+    tenant: string,
+    request: IntakeRequest,
+    replyTo: string,
+    json: Uint8Array = Buffer.from(JSON.stringify(request)),
+  ): Promise<number> {
     const token = tenantToken(tenant)
+    const subject = 'deleteTenant' in request ? deletesOf(token) : requestsOf(token)
     const options = { headers: headers(), msgID: randomHex(12) }
     options.headers.set(REPLY_HEADER, replyTo)
-    let body = request
+    const name = `${token}/${options.msgID}`
+    let body = json
+    let isAdmitted = !('changes' in request) || request.changes.length === 0
+    // In a crowded stream only the headers wait, so that a flood over NATS leaves room for them.
+    const store = async (isCrowded: boolean): Promise<number> => {
+      isAdmitted = true
+      if (body.length > INLINE_BYTES_MAX || isCrowded) {
+        await this.#objects.putBlob({ name }, body)
+        options.headers.set(OBJECT_HEADER, name)
+        options.headers.set(OBJECT_BYTES_HEADER, String(body.length))
+        body = new Uint8Array()
+      }
+      return this.#publish(subject, body, options)
+    }
     const giveUpAtMs = Date.now() + PUBLISH_PATIENCE_MS
     while (true) {
       try {
-        if (body.length > INLINE_BYTES_MAX) {
-          const name = `${token}/${options.msgID}`
-          await this.#objects.putBlob({ name }, body)
-          options.headers.set(OBJECT_HEADER, name)
-          body = new Uint8Array()
-        }
-        return (await this.#link.client.publish(`nearside.requests.${token}`, body, options)).seq
+        return await (isAdmitted ? store(false) : this.#shares.within(token, json.length, store))
       } catch (cause) {
+        if (hasCode(cause, 'overloaded')) throw cause
         const full = hasApiCode(cause, STORE_FAILED)
+        // An earlier attempt may have been stored after all, and then needs its object.
+        if (full && body !== json && !options.headers.has(RETRY_HEADER)) await this.#removeObject(name)
         if (full || Date.now() > giveUpAtMs) throw notStored(cause, full)
+        options.headers.set(RETRY_HEADER, 'true')
         await sleep(100)
       }
     }
   }
 
-  /** The first message after `sequence` whose subject ends in `token`. */
+  /**
+   * The tenant's first message after `sequence`. If its deletion is waiting, that comes at once: whatever
+   * is before it would only be undone.
+   */
   async next(token: string, sequence: number): Promise<IntakeMessage | null> {
-    const message = await this.#link.from(STREAMS.intake, subjectsOf(token), sequence + 1)
-    if (message === null) return null
-    // A pipeline's headers mean nothing: they could name another tenant's object.
-    const published = message.subject.startsWith('nearside.changes.') ? message.data : null
-    const header = (name: string): string | null => (published ? null : message.header.get(name) || null)
-    const object = header(OBJECT_HEADER)
-    const request = await this.#requestOf(message, published !== null, object)
-    return { sequence: message.seq, request, replyTo: header(REPLY_HEADER), object, published }
+    const [first, deletion] = await Promise.all([
+      this.#link.from(STREAMS.intake, subjectsOf(token), sequence + 1),
+      this.#link.from(STREAMS.intake, deletesOf(token), sequence + 1),
+    ])
+    if (deletion !== null) {
+      if (deletion.seq !== first?.seq) await this.#removeObjectsBetween(token, sequence, deletion.seq)
+      return this.#open(deletion)
+    }
+    return first && this.#open(first, await this.#isRepeat(token, first))
   }
 
-  /** The tenant's requests after `sequence` that are not changes. It reads no large body. */
+  /** The tenant's requests after `sequence` that are not changes, a deletion first. It reads no large body. */
   async *ordersAfter(token: string, sequence: number): AsyncGenerator<IntakeMessage> {
-    const range = { stream: STREAMS.intake, subject: `nearside.requests.${token}`, afterSequence: sequence }
-    for await (const { seq, data } of readSubject(this.#link, { ...range, batchMax: REQUESTS_HELD_MAX })) {
-      if (data.length === 0) continue
-      const json = parseJson(data)
-      const message = isJsonObject(json) && !('changes' in json) ? await this.next(token, seq - 1) : null
-      if (message !== null) yield message
+    for (const subject of [deletesOf(token), requestsOf(token)]) {
+      const range = { stream: STREAMS.intake, subject, afterSequence: sequence, batchMax: REQUESTS_HELD_MAX }
+      for await (const { seq, data } of readSubject(this.#link, range)) {
+        if (data.length === 0) continue
+        const json = parseJson(data)
+        if (!isJsonObject(json) || 'changes' in json) continue
+        const message = await this.#link.manager.streams.getMessage(STREAMS.intake, { seq })
+        if (message !== null) yield this.#open(message)
+      }
     }
   }
 
@@ -187,11 +222,59 @@ export class Intake {
     for (const { name } of old) if (!backlog.has(name.split('/')[0])) await this.#removeObject(name)
   }
 
+  /** Pipelines can fill the stream to the last byte. It is then widened for this message, until the next upkeep. */
+  async #publish(
+    subject: string,
+    body: Uint8Array,
+    options: Partial<JetStreamPublishOptions>,
+  ): Promise<number> {
+    const { client, manager } = this.#link
+    for (let attempt = 1; ; attempt += 1) {
+      try {
+        return (await client.publish(subject, body, options)).seq
+      } catch (error) {
+        const isFull = hasApiCode(error, STORE_FAILED) && messageOf(error).includes('maximum bytes')
+        if (!isFull || attempt > WIDENINGS_MAX) throw error
+        const { state } = await manager.streams.info(STREAMS.intake)
+        await manager.streams.update(STREAMS.intake, {
+          max_bytes: state.bytes + body.length + attempt * HEADERS_BYTES,
+        })
+      }
+    }
+  }
+
+  #isRepeat(token: string, message: StoredMsg): boolean | Promise<boolean> {
+    const checking = this.#ids.isRepeat(token, message)
+    if (isPublished(message) || message.header.has(RETRY_HEADER)) return checking
+    // Our own first attempt repeats nothing, so it need not wait for its id to reach the disk.
+    checking.catch(() => {})
+    return false
+  }
+
+  /** A repeat changes nothing, but it still moves the watermark past its position. */
+  async #open(message: StoredMsg, isRepeat = false): Promise<IntakeMessage> {
+    // A pipeline's headers mean nothing: they could name another tenant's object.
+    const published = isPublished(message) ? message.data : null
+    const header = (name: string): string | null => (published ? null : message.header.get(name) || null)
+    const object = header(OBJECT_HEADER)
+    const request = isRepeat ? { changes: [] } : await this.#requestOf(message, published !== null, object)
+    return { sequence: message.seq, request, replyTo: header(REPLY_HEADER), object, published }
+  }
+
+  async #removeObjectsBetween(token: string, afterSequence: number, beforeSequence: number): Promise<void> {
+    const range = { stream: STREAMS.intake, subject: requestsOf(token), afterSequence }
+    for await (const message of readSubject(this.#link, { ...range, batchMax: 256, headersOnly: true })) {
+      if (message.seq >= beforeSequence) return
+      const name = message.headers?.get(OBJECT_HEADER)
+      if (name) await this.#removeObject(name)
+    }
+  }
+
   async #removeObject(name: string): Promise<void> {
     await this.#objects.delete(name)
     // The bucket keeps a marker for each deleted object, and ours are never named twice.
     const marker = `$O.${OBJECT_BUCKET}.M.${Buffer.from(name).toString('base64').replaceAll('+', '-').replaceAll('/', '_')}`
-    await this.#link.manager.streams.purge(`OBJ_${OBJECT_BUCKET}`, { filter: marker })
+    await this.#link.manager.streams.purge(OBJECT_STREAM, { filter: marker })
   }
 
   async #requestOf(
@@ -214,8 +297,17 @@ export class Intake {
   }
 }
 
-function subjectsOf(token: string): string {
-  return `nearside.*.${token}`
+function requestsOf(token: string): string {
+  return `nearside.requests.${token}`
+}
+
+/** A subject of its own, so that a deletion is found at once and no count of changes shuts it out. */
+function deletesOf(token: string): string {
+  return `nearside.deletes.${token}`
+}
+
+function isPublished({ subject }: StoredMsg): boolean {
+  return subject.startsWith('nearside.changes.')
 }
 
 function notStored(cause: unknown, full: boolean): NearsideError {

@@ -1,5 +1,4 @@
 import {
-  DiscardPolicy,
   JetStreamApiCodes,
   JetStreamApiError,
   StorageType,
@@ -12,7 +11,6 @@ import { edgeReportSubject, edgeReportsStream } from '../../shared/replication/e
 import { requireReadable } from '../../shared/replication/envelope.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
-import type { IngestSettings } from '../settings.ts'
 
 /** Covers the streams' names and subjects, and the JSON records in the core. */
 const LAYOUT_FORMAT = 1
@@ -52,20 +50,6 @@ export const OTHER_CORE_STREAMS: StreamDefinition[] = [
     max_age: nanos(REJECTIONS_KEPT_MS),
   },
 ]
-
-export function intakeStream(settings: IngestSettings): StreamDefinition {
-  return {
-    name: STREAMS.intake,
-    // Pipelines may publish only changes; requests, which can delete a tenant, come from ingest itself.
-    subjects: ['nearside.changes.*', 'nearside.requests.*'],
-    // When full, refuse the new write: what is stored has been acknowledged.
-    discard: DiscardPolicy.New,
-    discard_new_per_subject: true,
-    max_bytes: settings.intakeBytesMax,
-    max_msgs_per_subject: settings.intakeMessagesPerTenantMax,
-    republish: { src: 'nearside.>', dest: `${WAKE_PREFIX}.>`, headers_only: true },
-  }
-}
 
 export function streamsOfRegion(region: string): StreamDefinition[] {
   const names = regionStreams(region)
@@ -117,7 +101,7 @@ export async function ensureStream(
   const { config } = existing
   requireReadable(`stream ${config.name}`, Number(config.metadata?.nearside_format ?? 1), LAYOUT_FORMAT)
   const outdated = Object.entries(limits).some(
-    ([key, value]) => typeof value === 'number' && config[key as keyof StreamConfig] !== value,
+    ([key, value]) => typeof value === 'number' && (config[key as keyof StreamConfig] ?? 0) !== value,
   )
   if (outdated) await link.manager.streams.update(config.name, limits)
   return config.metadata?.nearside_id ?? '0'

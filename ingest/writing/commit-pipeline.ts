@@ -14,6 +14,9 @@ import type { TenantLogs } from './tenant-logs.ts'
 // How far embedding runs ahead of commits. A body takes about four times its text.
 const AHEAD_CHANGES_MAX = 128
 const AHEAD_CHARS_MAX = 8 * 1024 * 1024
+// A chunk can be a few bytes of text, and takes 2 KB. So chunks are counted too, and until they are known, few are risked.
+const AHEAD_CHUNKS_MAX = 8192
+const UNPLANNED_CHARS_MAX = 256 * 1024
 const WAVE_CHANGES_MAX = 64
 
 /** A change, or with `change: null` the end of a message. */
@@ -22,6 +25,8 @@ interface Slot {
   index: number
   position: Position
   chars: number
+  /** Known once it is planned. */
+  chunks?: number
   change: PendingChange | null
   planning?: Promise<Plan>
   planned: boolean
@@ -121,21 +126,28 @@ export class CommitPipeline {
 
   #planAhead(): void {
     const waitingIds = new Set<string | null>()
-    let chars = 0
+    let [chars, unplannedChars, chunks] = [0, 0, 0]
     for (const slot of this.#slots.slice(0, AHEAD_CHANGES_MAX)) {
-      if (chars >= AHEAD_CHARS_MAX) return
+      if (chars >= AHEAD_CHARS_MAX || unplannedChars >= UNPLANNED_CHARS_MAX || chunks >= AHEAD_CHUNKS_MAX)
+        return
       chars += slot.chars
+      chunks += slot.chunks ?? 0
+      if (!slot.planned) unplannedChars += slot.chars
       if (slot.change === null) continue
       if (slot.planning === undefined) {
         slot.provisional = waitingIds.has(slot.change.id)
         slot.planning = slot.change.plan()
-        const mark = (): void => {
-          slot.planned = true
-        }
-        slot.planning.then(mark, mark)
+        // A failure is thrown when its turn comes.
+        slot.planning.then((plan) => this.#markPlanned(slot, plan)).catch(() => {})
       }
       waitingIds.add(slot.change.id)
     }
+  }
+
+  #markPlanned(slot: Slot, plan: Plan): void {
+    slot.planned = true
+    slot.chunks = 'publication' in plan ? plan.publication.body?.chunks.length : 0
+    this.#planAhead()
   }
 
   /** Waits for the first change, and takes with it those behind it that are ready. */

@@ -24,7 +24,8 @@ export class Dispatcher {
   readonly #untidy = new Map<string, string>()
   /** Tenants, by token, that found every worker taken. Oldest first. */
   readonly #queued = new Set<string>()
-  #working = 0
+  /** By token: stops the worker, and whatever it is embedding. */
+  readonly #running = new Map<string, AbortController>()
 
   constructor(context: IngestContext, signal: AbortSignal) {
     this.#context = context
@@ -32,11 +33,15 @@ export class Dispatcher {
     context.metrics.registry.gauge(
       'nearside_ingest_tenants_active',
       'Tenants being written.',
-      () => this.#working,
+      () => this.#running.size,
     )
     context.core.link.connection.subscribe(`${WAKE_PREFIX}.*.*`, {
       callback: (error, message) => {
-        if (error === null) this.#wakeToken(message.subject.split('.')[2])
+        if (error !== null) return
+        const [, kind, token] = message.subject.split('.')
+        // The next worker goes straight to the deletion.
+        if (kind === 'deletes') this.#running.get(token)?.abort()
+        this.#wakeToken(token)
       },
     })
   }
@@ -81,7 +86,8 @@ export class Dispatcher {
     const { log, metrics } = this.#context
     for (let retryMs = RETRY_MS; !this.#signal.aborted; retryMs = Math.min(2 * retryMs, RETRY_MAX_MS)) {
       try {
-        if (this.#working > 0) await sleep(Math.min(YIELD_MAX_MS, this.#working * YIELD_PER_WORKER_MS))
+        const working = this.#running.size
+        if (working > 0) await sleep(Math.min(YIELD_MAX_MS, working * YIELD_PER_WORKER_MS))
         if (await this.#workIfFree(token, doorbell)) return
         // Its owner hears the same wake-ups, so there is no need to ask after each.
         await this.#pause(RETRY_MS)
@@ -123,7 +129,7 @@ export class Dispatcher {
     const ended = new AbortController()
     const stop = (): void => ended.abort()
     this.#signal.addEventListener('abort', stop)
-    this.#working += 1
+    this.#running.set(token, ended)
     try {
       const othersWait = (): boolean => this.#queued.size > 0
       if (tenant === undefined) await this.#rejectAll(token)
@@ -132,11 +138,14 @@ export class Dispatcher {
     } catch (error) {
       if (tenant !== undefined && !this.#signal.aborted)
         await lease.verify().catch(() => this.#untidy.set(token, tenant))
+      if (ended.signal.aborted) return true
       throw error
     } finally {
+      // An interrupted worker may have left messages unread.
+      if (ended.signal.aborted) doorbell.ring()
       this.#signal.removeEventListener('abort', stop)
       stop()
-      this.#working -= 1
+      this.#running.delete(token)
       lease.release()
     }
   }

@@ -33,12 +33,16 @@ export function sendReply(core: Core, replyTo: string | null, reply: Reply): voi
   if (replyTo !== null) core.link.connection.publish(replyTo, JSON.stringify(reply))
 }
 
-/** Makes a request durable, then waits up to `waitMs` for whichever process applies it. */
+/**
+ * Makes a request durable, then waits up to `waitMs` for whichever process applies it. `json`, if given,
+ * is the request as JSON.
+ */
 export async function submit(
   core: Core,
   tenant: string,
-  request: IntakeRequest | Uint8Array,
+  request: IntakeRequest,
   waitMs: number,
+  json?: Uint8Array,
 ): Promise<Receipt> {
   const outcomes = new Map<number, Outcome>()
   const positions = new Map<number, Position>()
@@ -59,8 +63,7 @@ export async function submit(
   })
   try {
     const giveUpAtMs = Date.now() + waitMs
-    const bytes = request instanceof Uint8Array ? request : Buffer.from(JSON.stringify(request))
-    const sequence = await core.intake.append(tenant, bytes, replyTo)
+    const sequence = await core.intake.append(tenant, request, replyTo, json)
     const { signal } = finished
     while (!signal.aborted && Date.now() < giveUpAtMs) {
       await sleep(Math.min(LOST_REPLY_CHECK_MS, giveUpAtMs - Date.now()), null, { signal }).catch(() => {})

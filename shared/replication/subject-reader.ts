@@ -14,6 +14,8 @@ export interface ReadRange {
   afterSequence: number
   /** Messages held at once. */
   batchMax: number
+  /** Each message then comes without its body, and with that body's size in `Nats-Msg-Size`. */
+  headersOnly?: boolean
 }
 
 /**
@@ -42,6 +44,7 @@ export class SubjectReader {
       deliver_policy: DeliverPolicy.StartSequence,
       opt_start_seq: range.afterSequence + 1,
       ack_policy: AckPolicy.None,
+      headers_only: range.headersOnly,
       mem_storage: true,
       num_replicas: 1,
       inactive_threshold: nanos(ABANDONED_AFTER_MS),
