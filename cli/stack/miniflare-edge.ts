@@ -1,5 +1,5 @@
 import type { MiniflareOptions } from 'miniflare'
-import { guardStorage } from '../tiers/edge-storage.ts'
+import { removeCutDatabases, removeOnReportedDamage } from '../tiers/edge-storage.ts'
 import {
   COMPATIBILITY_DATE,
   COMPATIBILITY_FLAGS,
@@ -47,8 +47,9 @@ export async function startMiniflareEdge(options: MiniflareEdgeOptions): Promise
     // workerd's own socket: miniflare's proxy triples the cost of a request, and hides disconnects.
     unsafeDirectSockets: [address],
   }
-  const onErrorOutput = guardStorage(storageDir, tierLogger('warn', { tier: 'edge' }))
-  const { miniflare, ...running } = await startMiniflare(runtime, onErrorOutput)
+  const log = tierLogger('warn', { tier: 'edge' })
+  removeCutDatabases(storageDir, log)
+  const { miniflare, ...running } = await startMiniflare(runtime, removeOnReportedDamage(storageDir, log))
   const { port } = await miniflare.unsafeGetDirectURL()
   return {
     ...running,

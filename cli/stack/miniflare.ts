@@ -1,6 +1,7 @@
 import type { ChildProcess } from 'node:child_process'
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { once } from 'node:events'
+import { createInterface } from 'node:readline'
 import type { MiniflareOptions } from 'miniflare'
 import pLimit from 'p-limit'
 import { assert } from '../../shared/errors.ts'
@@ -29,9 +30,9 @@ export interface RunningMiniflare {
 /** So that each caller can tell which new workerd is its own. */
 const oneAtATime = pLimit(1)
 
-type OutputListener = (output: Buffer) => void
+type LineListener = (line: string) => void
 
-function createMiniflare(options: MiniflareOptions, onErrorOutput?: OutputListener): Miniflare {
+function createMiniflare(options: MiniflareOptions, onLine?: LineListener): Miniflare {
   const listenersBefore = SIGNALS.flatMap((signal) => process.listeners(signal))
   const miniflare = new Miniflare({
     ...options,
@@ -39,7 +40,7 @@ function createMiniflare(options: MiniflareOptions, onErrorOutput?: OutputListen
     // Standard output is the command's own.
     handleRuntimeStdio(stdout: NodeJS.ReadableStream, stderr: NodeJS.ReadableStream) {
       for (const stream of [stdout, stderr]) stream.on('data', (bytes) => process.stderr.write(bytes))
-      if (onErrorOutput) stderr.on('data', onErrorOutput)
+      if (onLine) for (const stream of [stdout, stderr]) createInterface(stream).on('line', onLine)
     },
   })
   // Miniflare's own handlers would exit at once, before anything else has stopped.
@@ -51,16 +52,13 @@ function createMiniflare(options: MiniflareOptions, onErrorOutput?: OutputListen
 }
 
 /** Resolves when workerd listens. It ends with this process, however that ends. */
-export function startMiniflare(
-  options: MiniflareOptions,
-  onErrorOutput?: OutputListener,
-): Promise<RunningMiniflare> {
+export function startMiniflare(options: MiniflareOptions, onLine?: LineListener): Promise<RunningMiniflare> {
   return oneAtATime(async () => {
     // Miniflare does not show its child, and does not notice when it dies.
     const children: ChildProcess[] = []
     const onChild = (message: unknown): void =>
       void children.push((message as { process: ChildProcess }).process)
-    const miniflare = createMiniflare(options, onErrorOutput)
+    const miniflare = createMiniflare(options, onLine)
     subscribe('child_process', onChild)
     try {
       await miniflare.ready

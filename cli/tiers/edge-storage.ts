@@ -1,7 +1,6 @@
 /**
- * Removes an edge's SQLite files that have been cut short. workerd cannot start an object whose file it cannot
- * open, so the object cannot erase itself. Without a file it starts empty, and loads from NATS.
- * The layouts are those of https://www.sqlite.org/fileformat.html.
+ * Removes an edge's damaged SQLite files. workerd cannot start an object whose file it cannot open, so the
+ * object cannot erase itself. Without a file it starts empty, and loads from NATS.
  */
 import {
   closeSync,
@@ -14,13 +13,16 @@ import {
   statSync,
 } from 'node:fs'
 import { join } from 'node:path'
+import { LRUCache } from 'lru-cache'
 import type { Logger } from '../../shared/telemetry/logger.ts'
+import { OBJECT_CLASSES } from './edge-worker.ts'
 
+// From https://www.sqlite.org/fileformat.html.
 const MAGIC = 'SQLite format 3\0'
 const HEADER_BYTES = 100
 const WAL_HEADER_BYTES = 32
 const FRAME_HEADER_BYTES = 24
-const CHECK_EVERY_MS_MIN = 1000
+const REPORTS_MAX = 256
 
 /** The pages that the write-ahead log holds, and the database's length at its last commit. */
 function readWal(path: string): { pages: Set<number>; pageCount?: number } {
@@ -48,7 +50,7 @@ function readHeader(path: string): Buffer {
   }
 }
 
-/** The log is read first, because a checkpoint may move its pages to the file meanwhile. */
+/** Whether the database has a page that is in neither its file nor its write-ahead log. */
 function isCut(path: string): boolean {
   const wal = readWal(`${path}-wal`)
   const header = readHeader(path)
@@ -61,28 +63,43 @@ function isCut(path: string): boolean {
   return false
 }
 
-function removeCutFiles(storageDir: string, log: Logger): void {
-  if (!existsSync(storageDir)) return
-  for (const name of readdirSync(storageDir, { recursive: true, encoding: 'utf8' })) {
-    const path = join(storageDir, name)
-    try {
-      if (!name.endsWith('.sqlite') || !isCut(path)) continue
-      for (const suffix of ['-wal', '-shm', '']) rmSync(path + suffix, { force: true })
-      log.warn({ path }, 'removed a damaged copy, which will be loaded again')
-    } catch (error) {
-      log.warn({ path, err: error }, 'a copy could not be checked')
-    }
+function removeDatabase(path: string, log: Logger): void {
+  try {
+    for (const suffix of ['-wal', '-shm', '']) rmSync(path + suffix, { force: true })
+    log.warn({ path }, 'removed a damaged copy, which will be loaded again')
+  } catch (error) {
+    log.error({ path, err: error }, 'a damaged copy could not be removed')
   }
 }
 
-/** Checks the files now. Give the result workerd's error output, and it checks again when that reports damage. */
-export function guardStorage(storageDir: string, log: Logger): (output: Buffer | string) => void {
-  removeCutFiles(storageDir, log)
-  let checkedAtMs = 0
-  return (output) => {
-    if (!/SQLITE_(CORRUPT|NOTADB)/.test(String(output)) || Date.now() - checkedAtMs < CHECK_EVERY_MS_MIN)
-      return
-    removeCutFiles(storageDir, log)
-    checkedAtMs = Date.now()
+/** Call before workerd starts, which it refuses to do if its own list of alarms is among them. */
+export function removeCutDatabases(storageDir: string, log: Logger): void {
+  if (!existsSync(storageDir)) return
+  for (const entry of readdirSync(storageDir, { recursive: true, withFileTypes: true })) {
+    const path = join(entry.parentPath, entry.name)
+    if (entry.isFile() && path.endsWith('.sqlite') && isCut(path)) removeDatabase(path, log)
+  }
+}
+
+/**
+ * Returns a listener for each line of workerd's output. When an object cannot start, workerd logs why and the
+ * Worker logs which it was, and both give the same reference.
+ */
+export function removeOnReportedDamage(storageDir: string, log: Logger): (line: string) => void {
+  const reports = new LRUCache<string, { id?: string; isDamage?: boolean }>({ max: REPORTS_MAX })
+  let isDamage = false
+  return (line) => {
+    if (line.startsWith('workerd/')) isDamage = /SQLITE_(CORRUPT|NOTADB)/.test(line)
+    const [, runtimes] = line.match(/^(?:stack:|workerd\/).*wdErrId = (\w+)/) ?? []
+    const [, id, workers] = line.match(/^\{.*"objectId":"([0-9a-f]{64})".*reference = (\w+)/) ?? []
+    const reference = runtimes ?? workers
+    if (reference === undefined) return
+    const report = { ...reports.get(reference), ...(runtimes ? { isDamage } : { id }) }
+    reports.set(reference, report)
+    if (!report.isDamage || report.id === undefined) return
+    for (const className of Object.values(OBJECT_CLASSES)) {
+      const path = join(storageDir, `nearside-edge-${className}`, `${report.id}.sqlite`)
+      if (existsSync(path)) removeDatabase(path, log)
+    }
   }
 }

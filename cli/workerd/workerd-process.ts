@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
 import { NearsideError } from '../../shared/errors.ts'
 import type { Logger } from '../../shared/telemetry/logger.ts'
-import { guardStorage } from '../tiers/edge-storage.ts'
+import { removeCutDatabases, removeOnReportedDamage } from '../tiers/edge-storage.ts'
 import { type Address, httpUrl } from '../tiers/http-server.ts'
 import { tether } from '../tiers/tether.ts'
 import type { WorkerdProgram } from './workerd-config.ts'
@@ -37,8 +37,9 @@ export interface WorkerdProcess {
 }
 
 /** The Worker's lines are JSON already. The runtime's own are wrapped, so that the log has one format. */
-function relay(output: Readable, log: Logger): void {
+function relay(output: Readable, log: Logger, onLine: (line: string) => void): void {
   createInterface(output).on('line', (line) => {
+    onLine(line)
     if (line.startsWith('{')) process.stderr.write(`${line}\n`)
     else if (line !== '') log.warn({ said: line }, 'workerd')
   })
@@ -54,7 +55,7 @@ export function startWorkerd({
   log,
 }: WorkerdOptions): WorkerdProcess {
   mkdirSync(storageDir, { recursive: true })
-  const onErrorOutput = guardStorage(storageDir, log)
+  removeCutDatabases(storageDir, log)
   const args = [
     `--socket-fd=shared=${SOCKET_FD}`,
     `--socket-addr=own=${httpUrl(address).replace('http://', '')}`,
@@ -72,8 +73,8 @@ export function startWorkerd({
     detached: true,
   })
   if (child.pid !== undefined) tether(child)
-  for (const fd of [1, 2]) relay(child.stdio[fd] as Readable, log)
-  child.stderr?.on('data', onErrorOutput)
+  const onLine = removeOnReportedDamage(storageDir, log)
+  for (const fd of [1, 2]) relay(child.stdio[fd] as Readable, log, onLine)
   const ended = once(child, 'close').then(([code, signal]) => signal ?? `exit code ${code}`, String)
   const listening = new Promise<string>((resolve, reject) => {
     createInterface(child.stdio[CONTROL_FD] as Readable).on('line', (line) => {

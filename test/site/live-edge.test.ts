@@ -135,7 +135,7 @@ describe("a Worker's variables", () => {
     cloudflareVariables(configFrom('nearside.toml', parse(NATS + text)), regions, stack.data)
   const ROUTED = '[regions.apac]\ncontinents = ["AS"]\n'
 
-  it('place every Durable Object by its hint and jurisdiction', () => {
+  it('place every Durable Object by its hint and jurisdiction', async () => {
     const { replica } = variablesOf(
       `${ROUTED}locationHint = "apac"\n[regions.eu]\nlocationHint = "weur"\njurisdiction = "eu"`,
     )
@@ -143,18 +143,19 @@ describe("a Worker's variables", () => {
     const namespace = (jurisdiction) => ({
       jurisdiction: namespace,
       idFromName: () => jurisdiction,
-      get: (confinedTo, { locationHint }) => [confinedTo, locationHint],
+      get: (confinedTo, { locationHint }) => ({ ping: () => [confinedTo, locationHint] }),
     })
     const env = { NEARSIDE_REPLICA: JSON.stringify(replica), DIRECTORY: namespace(), SHARDS: namespace() }
     const placesIn = (region) => {
       const site = { region, replica: 0 }
-      return [
+      const stubs = [
         directoryStub(env, site),
         ...shardHandles(env, site, 'acme', { id: 1, shards: 2 }).map(({ stub }) => stub),
       ]
+      return Promise.all(stubs.map((stub) => stub.ping()))
     }
-    expect(placesIn('eu')).toEqual(Array(3).fill(['eu', 'weur']))
-    expect(placesIn('apac')).toEqual(Array(3).fill([undefined, 'apac']))
+    expect(await placesIn('eu')).toEqual(Array(3).fill(['eu', 'weur']))
+    expect(await placesIn('apac')).toEqual(Array(3).fill([undefined, 'apac']))
   })
 
   it("give each region's LLM its own key, and one region's Worker nothing of another's", () => {

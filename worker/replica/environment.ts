@@ -9,6 +9,7 @@ import { type EdgeEnv, readSettings } from '../environment.ts'
 import { isolateBudget } from '../retrieval/isolate-budget.ts'
 import { consoleLogger } from '../telemetry/console-logger.ts'
 import type { DirectoryObject } from './directory-object.ts'
+import { retryingStub } from './object-calls.ts'
 import type { ShardObject } from './shard-object.ts'
 
 export interface ReplicaEnv extends EdgeEnv {
@@ -65,21 +66,39 @@ export function regionSettings(env: ReplicaEnv, region: string): ReplicaSettings
 /** An object's own methods. The runtime's stub type cannot follow our recursive JSON types. */
 type Stub<Kind> = Omit<Kind, keyof DurableObject | keyof Rpc.DurableObjectBranded>
 
-function stubFor<Kind extends Rpc.DurableObjectBranded>(
-  env: ReplicaEnv,
+export type Placement = Pick<ReplicaSettings['regions'][string], 'jurisdiction' | 'locationHint'>
+
+/** Cloudflare's. An object's id depends on its jurisdiction, which is how one finds out which it is in. */
+const JURISDICTIONS = [undefined, 'eu', 'fedramp', 'us']
+
+function directoryName({ region, replica }: Site): string {
+  return `${region}/${replica}/directory`
+}
+
+function shardName({ region, replica, tenant, generation, shard }: Assignment): string {
+  return `${region}/${replica}/${tenantToken(tenant)}/${generation}/${shard}`
+}
+
+function confined<Kind extends Rpc.DurableObjectBranded>(
   objects: DurableObjectNamespace<Kind>,
-  { region, replica }: Site,
+  { jurisdiction }: Placement,
+): DurableObjectNamespace<Kind> {
+  return jurisdiction ? objects.jurisdiction(jurisdiction as DurableObjectJurisdiction) : objects
+}
+
+function stubFor<Kind extends Rpc.DurableObjectBranded>(
+  objects: DurableObjectNamespace<Kind>,
   name: string,
+  placement: Placement,
 ): Stub<Kind> {
-  const { jurisdiction, locationHint } = regionSettings(env, region)
-  const confined = jurisdiction ? objects.jurisdiction(jurisdiction as DurableObjectJurisdiction) : objects
-  const id = confined.idFromName(`${region}/${replica}/${name}`)
-  const placement = { locationHint: locationHint as DurableObjectLocationHint | undefined }
-  return confined.get(id, placement) as unknown as Stub<Kind>
+  const namespace = confined(objects, placement)
+  const options = { locationHint: placement.locationHint as DurableObjectLocationHint | undefined }
+  const id = namespace.idFromName(name)
+  return retryingStub({ name, id, newStub: () => namespace.get(id, options) })
 }
 
 export function directoryStub(env: ReplicaEnv, site: Site): Stub<DirectoryObject> {
-  return stubFor(env, env.DIRECTORY, site, 'directory')
+  return stubFor(env.DIRECTORY, directoryName(site), regionSettings(env, site.region))
 }
 
 export interface ShardHandle {
@@ -92,9 +111,33 @@ export function shardHandles(
   site: Site,
   tenant: string,
   generation: Generation,
+  placement: Placement = regionSettings(env, site.region),
 ): ShardHandle[] {
-  return Array.from({ length: generation.shards }, (_, shard) => ({
-    assignment: { ...site, tenant, generation: generation.id, shard, model: generation.model },
-    stub: stubFor(env, env.SHARDS, site, `${tenantToken(tenant)}/${generation.id}/${shard}`),
-  }))
+  return Array.from({ length: generation.shards }, (_, shard) => {
+    const assignment = { ...site, tenant, generation: generation.id, shard, model: generation.model }
+    return { assignment, stub: stubFor(env.SHARDS, shardName(assignment), placement) }
+  })
+}
+
+/** Whether requests still reach this object. They do not once its region, replica or jurisdiction is dropped. */
+export function isConfigured(env: ReplicaEnv, id: DurableObjectId, holds: Site | Assignment): boolean {
+  const { regions, replicas } = replicaSettings(env)
+  if (!Object.hasOwn(regions, holds.region) || holds.replica >= replicas) return false
+  const placement = regions[holds.region]
+  return id.equals(
+    'shard' in holds
+      ? confined(env.SHARDS, placement).idFromName(shardName(holds))
+      : confined(env.DIRECTORY, placement).idFromName(directoryName(holds)),
+  )
+}
+
+/** Where a directory was made, and so its shards, whatever the configuration says by now. */
+export function placementOfDirectory(
+  env: ReplicaEnv,
+  id: DurableObjectId,
+  site: Site,
+): Placement | undefined {
+  return JURISDICTIONS.map((jurisdiction) => ({ jurisdiction })).find((placement) =>
+    id.equals(confined(env.DIRECTORY, placement).idFromName(directoryName(site))),
+  )
 }

@@ -9,8 +9,10 @@ const RETRY_MAX_MS = 1500
 const STALE_PAST_POLL_MS = 4000
 const PROBE_EVERY_MS = 20
 
-/** With a local copy to answer from, a request waits only this long for the broker. */
-export const CATCH_UP_WAIT_MS = 400
+// With a local copy to answer from, a request waits this long for the broker,
+const CATCH_UP_WAIT_MS = 400
+// or until this long after the follower started: a new connection to a distant broker takes several round trips.
+const FIRST_CATCH_UP_MS = 3000
 
 /** An open socket does not keep a Durable Object in memory; an alarm does. */
 export const KEEP_ALIVE_MS = 5000
@@ -19,6 +21,8 @@ export interface FollowerParts {
   connect(): Promise<Link>
   /** Runs from a new connection until something breaks, usually by calling `read`. */
   session(link: Link, signal: AbortSignal): Promise<void>
+  /** Told why a session ended. */
+  failed(error: unknown): void
   pollMs?(): number
   log: Logger
   /** Says who is speaking, in the log. */
@@ -43,6 +47,8 @@ export class Follower {
   #run: AbortController | null = null
   #ended: Promise<void> = Promise.resolve()
   #following = false
+  #connected = false
+  #startedAtMs = 0
   #pollMs = POLL_MS
   #reading: { reader: SubjectReader; applied: number; probing: boolean } | null = null
 
@@ -56,6 +62,11 @@ export class Follower {
 
   get following(): boolean {
     return this.#following
+  }
+
+  /** Whether its last session has failed, and no other has begun. */
+  get cutOff(): boolean {
+    return this.fault !== null && !this.#connected
   }
 
   /** Whether it has either caught up or failed to, so that waiting longer would tell little. */
@@ -75,6 +86,7 @@ export class Follower {
     if (this.#run !== null) return
     const run = new AbortController()
     this.#run = run
+    this.#startedAtMs = Date.now()
     this.fault = null
     this.#ended = this.#ended.then(() => this.#supervise(run.signal))
   }
@@ -106,6 +118,12 @@ export class Follower {
       this.#waiters.add(check)
     })
     return condition()
+  }
+
+  /** For a caller that could answer from its copy, but would then miss the latest deletes. */
+  async catchUpBriefly(waitMs: number): Promise<void> {
+    const forFirstMs = Math.min(waitMs / 2, this.#startedAtMs + FIRST_CATCH_UP_MS - Date.now())
+    await this.until(() => this.settled, Math.min(waitMs, Math.max(CATCH_UP_WAIT_MS, forFirstMs)))
   }
 
   /** Whether the follower can show, within `waitMs`, that it is no more than `stalenessMs` behind now. */
@@ -176,10 +194,12 @@ export class Follower {
       signal.addEventListener('abort', hangUp)
       try {
         link = await connect()
+        this.#connected = true
         if (!signal.aborted) await session(link, signal)
       } catch (error) {
         const fault = messageOf(error) || 'the connection failed'
         if (signal.aborted) return
+        this.#parts.failed(error)
         if (this.fault === null) log.warn({ ...label, cause: fault }, 'not following the broker')
         this.fault = fault
       } finally {
@@ -187,6 +207,7 @@ export class Follower {
         hangUp()
         if (this.#following) retryMs = RETRY_MS
         this.#following = false
+        this.#connected = false
         this.notify()
       }
       await scheduler.wait(retryMs * (0.5 + Math.random() / 2), { signal }).catch(() => {})

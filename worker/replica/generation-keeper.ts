@@ -30,9 +30,14 @@ export class GenerationKeeper {
   readonly #obstacles = new Map<string, string>()
   #tending = false
   #again = false
+  #sweeps = 0
 
   constructor(parts: KeeperParts) {
     this.#parts = parts
+  }
+
+  get busy(): boolean {
+    return this.#tending || this.#sweeps > 0
   }
 
   /** Does whatever is due. Calls that come meanwhile cause one more round. */
@@ -71,6 +76,15 @@ export class GenerationKeeper {
 
   /** One at a time, so that idle shards do not crowd out the ones in use. */
   async sweep(): Promise<void> {
+    this.#sweeps += 1
+    try {
+      await this.#sweepHeld()
+    } finally {
+      this.#sweeps -= 1
+    }
+  }
+
+  async #sweepHeld(): Promise<void> {
     const { table, log } = this.#parts
     for (const held of table.held()) {
       for (const { stub, assignment } of this.#handles(held.tenant, held.generation)) {
@@ -135,9 +149,10 @@ export class GenerationKeeper {
   async #eraseObsolete(): Promise<void> {
     const { table } = this.#parts
     for (const held of table.held().filter((generation) => table.isObsolete(generation))) {
-      await Promise.all(
-        this.#handles(held.tenant, held.generation).map(({ stub, assignment }) => stub.erase(assignment)),
-      )
+      const shards = this.#handles(held.tenant, held.generation)
+      const erased = await Promise.allSettled(shards.map(({ stub }) => stub.erase()))
+      // One object that fails must not keep other tenants from being erased or switched.
+      if (erased.some(({ status }) => status === 'rejected')) continue
       table.release(held.generation)
       this.#warmed.delete(held.generation.id)
     }

@@ -27,7 +27,7 @@ interface KeyRange {
 /** Saved in the same transaction as the rows that it describes, so a crash finds one whole state. */
 export interface CopyState {
   cursor: LogCursor
-  /** False until the copy has caught up once. Before that it may hold documents that were deleted long ago. */
+  /** False until the copy has caught up. Before that it may hold deleted documents, and is not searched. */
   whole: boolean
   copies: CopyRange
   /** The shard engine's bytes. */
@@ -44,8 +44,8 @@ interface Values {
   assignment: Assignment
   state: CopyState
   confirmedAtMs: number
-  /** Whether the log was seen to have lost entries that this copy holds. */
-  logWasCut: boolean
+  /** When the directory last showed that it knows of this copy. */
+  wantedAtMs: number
 }
 
 const after = (range: KeyRange | undefined): KeyRange => ({ first: range?.next ?? 1, next: range?.next ?? 1 })
@@ -147,7 +147,9 @@ export class LocalCopy {
     }
     return () => {
       const journal = after(this.#state?.journal)
-      const whole = this.#state?.whole === true && cursor.checksum !== null
+      const before = this.#state
+      const whole =
+        before?.whole === true && cursor.checksum !== null && cursor.watermark >= before.cursor.watermark
       this.#state = this.#saved({ cursor, whole, copies, checkpoint, journal, journalWork: 0, engineBytes })
     }
   }

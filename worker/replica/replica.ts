@@ -1,14 +1,13 @@
-import type { StoredMsg } from '@nats-io/jetstream'
 import { hasCode, NearsideError } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { decodeEntry, LOG_START, type LogCursor } from '../../shared/replication/log-entry.ts'
-import type { Position } from '../../shared/replication/position.ts'
 import { listSnapshots, readSnapshot } from '../../shared/replication/snapshot.ts'
 import { regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
 import type { Logger } from '../../shared/telemetry/logger.ts'
 import { isolateBudget } from '../retrieval/isolate-budget.ts'
 import type { Assignment } from './environment.ts'
 import type { LocalCopy } from './local-copy.ts'
+import { type LogPlace, logLeadsTo } from './log-coverage.ts'
 import { pause, Resident } from './resident.ts'
 
 // Replaying this much of the journal adds about a third of a second to a cold start.
@@ -57,44 +56,40 @@ export class Replica {
     this.#resident?.evict()
   }
 
+  /** Unloads, also what is loading at this moment. */
+  async close(): Promise<void> {
+    await this.#loading?.catch(() => {})
+    this.unload()
+  }
+
+  get log(): LogPlace {
+    const { assignment } = this.#parts
+    return { stream: regionStreams(assignment.region).log, subject: shardSubject('log', assignment) }
+  }
+
   /** Makes sure that the log continues from the local copy. If not, it replaces the copy, but never by an older one. */
   async rejoin(link: Link): Promise<void> {
-    const { assignment, copy } = this.#parts
+    const { copy } = this.#parts
     await this.load()
     await copy.collectAllGarbage()
-    const entryFrom = (sequence: number): Promise<StoredMsg | null> =>
-      link.from(regionStreams(assignment.region).log, shardSubject('log', assignment), sequence)
+    const { stream, subject } = this.log
     const cursor = copy.state?.cursor
     if (cursor?.checksum) {
       // Trimming spares the oldest entry that a snapshot ends on, so a replica that can go on finds its own.
-      const own = await entryFrom(cursor.sequence)
-      if (own?.seq === cursor.sequence && (await decodeEntry(own.data)).checksum === cursor.checksum) {
-        if (copy.values.get('logWasCut')) copy.values.set('logWasCut', false)
-        return
-      }
+      const own = await link.from(stream, subject, cursor.sequence)
+      if (own?.seq === cursor.sequence && (await decodeEntry(own.data)).checksum === cursor.checksum) return
     }
-    const served = copy.state?.whole && cursor?.checksum ? cursor : null
-    const first = await entryFrom(1)
-    if (served !== null) this.#requireTrimmedPast(served, first)
-    if (await this.#installNewestSnapshot(link, served?.watermark ?? 0)) return
-    if (served !== null || first === null || (await decodeEntry(first.data)).previous !== null) {
+    const watermark = cursor?.watermark ?? 0
+    const tail = await link.last(stream, subject)
+    if (tail === null || (await decodeEntry(tail.data)).watermark < watermark) {
+      throw new NearsideError('unavailable', "The region's log is missing, or has lost its end.")
+    }
+    const willDo = (start: LogCursor): Promise<boolean> => logLeadsTo(link, this.log, start, watermark)
+    if (await this.#installNewestSnapshot(link, willDo)) return
+    if (!(await willDo(LOG_START))) {
       throw new NearsideError('unavailable', 'The core has no whole copy of this shard.')
     }
     await this.#switchTo(await copy.stageSnapshot(LOG_START, []))
-  }
-
-  /**
-   * Trimming takes a log's oldest entries, so one that has older entries but not ours has lost its end.
-   * That is remembered: whatever is appended to it, and any snapshot of that, lacks the lost changes too.
-   */
-  #requireTrimmedPast(cursor: LogCursor, first: StoredMsg | null): void {
-    const { values } = this.#parts.copy
-    const known = values.get('logWasCut') === true
-    if (first !== null && first.seq > cursor.sequence && !known) return
-    if (first !== null && !known) values.set('logWasCut', true)
-    const detail =
-      "The region's log lacks changes that this copy has, so the copy waits for a new generation."
-    throw new NearsideError('corrupt_data', detail)
   }
 
   async apply(sequence: number, bytes: Uint8Array, behind: number): Promise<void> {
@@ -170,11 +165,11 @@ export class Replica {
     }
   }
 
-  async #installNewestSnapshot(link: Link, watermarkMin: Position): Promise<boolean> {
+  async #installNewestSnapshot(link: Link, willDo: (start: LogCursor) => Promise<boolean>): Promise<boolean> {
     const { assignment, copy, log } = this.#parts
     for (const { manifest } of await listSnapshots(link, assignment)) {
       if (manifest === null || this.#damagedSnapshots.has(manifest.id)) continue
-      if (manifest.cursor.watermark < watermarkMin) continue
+      if (!(await willDo(manifest.cursor))) continue
       try {
         await this.#switchTo(
           await copy.stageSnapshot(manifest.cursor, readSnapshot(link, assignment, manifest)),

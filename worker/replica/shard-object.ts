@@ -2,16 +2,27 @@ import { DurableObject } from 'cloudflare:workers'
 import type { Position } from '../../shared/replication/position.ts'
 import type { FusedHit } from '../../shared/shard/fusion.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import { type Outcome, outcomeOf, retired, type ShardReply, type ShardSearch } from './calls.ts'
-import type { Assignment, ReplicaEnv } from './environment.ts'
+import { type Outcome, outcomeOf, retired, type ShardReply, type ShardSearch, unwrap } from './calls.ts'
+import { repairing } from './damaged-storage.ts'
+import {
+  type Assignment,
+  directoryStub,
+  isConfigured,
+  type ReplicaEnv,
+  replicaSettings,
+} from './environment.ts'
 import { LocalCopy } from './local-copy.ts'
+import { Resident } from './resident.ts'
 import { ShardService } from './shard-service.ts'
+
+/** How long an erased object turns away requests that were routed to it before. */
+const RETIRED_MS = 10_000
 
 /** One replica of one shard of one generation of a tenant, in one region. `ShardService` does the work. */
 export class ShardObject extends DurableObject<ReplicaEnv> {
   #copy: LocalCopy | undefined
   #service: ShardService | undefined
-  #erased = false
+  #retiredUntilMs = 0
 
   search(assignment: Assignment, request: ShardSearch): Promise<Outcome<ShardReply>> {
     return this.#with(assignment, (service) => service.search(request))
@@ -31,7 +42,7 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
 
   prepare(assignment: Assignment, waitMs: number): Promise<Outcome<number | null>> {
     // A rollback returns to a generation that was erased here.
-    if (this.#erased) [this.#erased, this.#copy, this.#service] = [false, undefined, undefined]
+    if (Number.isFinite(this.#retiredUntilMs)) this.#retiredUntilMs = 0
     return this.#with(assignment, (service) => service.prepare(waitMs))
   }
 
@@ -39,22 +50,54 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
     return this.#with(assignment, (service) => service.sweep())
   }
 
-  async documentCount(): Promise<number> {
-    return this.#erased ? 0 : this.#localCopy().documentCount
+  documentCount(): Promise<number> {
+    return repairing(this.ctx, this.env, async () => (this.#isRetired ? 0 : this.#localCopy().documentCount))
   }
 
-  async erase(assignment: Assignment): Promise<void> {
-    await this.#with(assignment, (service) => {
-      this.#erased = true
-      return service.retire()
-    })
-    await this.ctx.storage.deleteAlarm()
-    await this.ctx.storage.deleteAll()
+  /** Shows that the object can start. */
+  async ping(): Promise<void> {}
+
+  async erase(): Promise<void> {
+    this.#retiredUntilMs = Number.POSITIVE_INFINITY
+    try {
+      await this.#service?.retire()
+      // With no state to match, this drops whatever an earlier instance left in memory.
+      Resident.adopt(this.ctx.id.toString(), null)
+      await this.ctx.storage.deleteAlarm()
+      await this.ctx.storage.deleteAll()
+    } finally {
+      this.#copy = undefined
+      this.#service = undefined
+      this.#retiredUntilMs = Date.now() + RETIRED_MS
+    }
   }
 
+  /** Besides keeping a follower awake, this is how a copy that nobody knows of any more comes to be erased. */
   override async alarm(): Promise<void> {
-    const assignment = this.#erased ? null : this.#localCopy().values.get('assignment')
-    if (assignment !== null) await this.#with(assignment, (service) => service.onAlarm())
+    if (this.#isRetired) return
+    await repairing(this.ctx, this.env, async () => {
+      const { values } = this.#localCopy()
+      const assignment = values.get('assignment')
+      if (assignment === null || !isConfigured(this.env, this.ctx.id, assignment)) return this.erase()
+      if (Date.now() >= this.#askAtMs) {
+        // A directory that cannot answer is asked again next time.
+        const wanted = await unwrap(directoryStub(this.env, assignment).wants(assignment)).catch(() => true)
+        if (this.#isRetired) return
+        if (!wanted) return this.erase()
+        values.set('wantedAtMs', Date.now())
+      }
+      await this.ctx.storage.setAlarm(this.#askAtMs)
+      await this.#with(assignment, (service) => service.onAlarm())
+    })
+  }
+
+  get #isRetired(): boolean {
+    return Date.now() < this.#retiredUntilMs
+  }
+
+  /** When to ask the directory whether it knows of this copy: once two sweeps have been missed. */
+  get #askAtMs(): number {
+    return (this.#localCopy().values.get('wantedAtMs') ?? 0) + 2 * replicaSettings(this.env).sweepEveryMs
   }
 
   #localCopy(): LocalCopy {
@@ -62,18 +105,23 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
     return this.#copy
   }
 
+  #serviceFor(assignment: Assignment): ShardService {
+    if (this.#isRetired) throw retired()
+    if (this.#service !== undefined) return this.#service
+    const copy = this.#localCopy()
+    if (copy.values.get('wantedAtMs') === null) {
+      copy.values.set('assignment', assignment)
+      copy.values.set('wantedAtMs', Date.now())
+      void this.ctx.storage.setAlarm(this.#askAtMs)
+    }
+    this.#service = new ShardService(this.ctx, this.env, assignment, copy)
+    return this.#service
+  }
+
   #with<Value>(
     assignment: Assignment,
     work: (service: ShardService) => Value | Promise<Value>,
   ): Promise<Outcome<Value>> {
-    return outcomeOf(async () => {
-      if (this.#erased) throw retired()
-      if (this.#service === undefined) {
-        const copy = this.#localCopy()
-        if (copy.values.get('assignment') === null) copy.values.set('assignment', assignment)
-        this.#service = new ShardService(this.ctx, this.env, assignment, copy)
-      }
-      return work(this.#service)
-    })
+    return outcomeOf(() => repairing(this.ctx, this.env, async () => work(this.#serviceFor(assignment))))
   }
 }

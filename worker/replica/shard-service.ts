@@ -1,7 +1,6 @@
 import { NearsideError } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
-import { regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
 import { type FusedHit, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import type { Shard } from '../../shared/shard/shard.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
@@ -9,18 +8,17 @@ import { toCandidate, toLegRanks } from '../retrieval/candidates.ts'
 import { Attendance, shardPollMs } from './attendance.ts'
 import { connectToRegion } from './broker.ts'
 import { retired, type ShardReply, type ShardSearch } from './calls.ts'
+import { restartIfDamaged } from './damaged-storage.ts'
 import { type Assignment, type ReplicaEnv, replicaLog, replicaSettings } from './environment.ts'
-import { CATCH_UP_WAIT_MS, Follower } from './follower.ts'
+import { Follower } from './follower.ts'
 import type { LocalCopy } from './local-copy.ts'
+import { ENTRIES_HELD_MAX } from './log-coverage.ts'
 import { Replica } from './replica.ts'
 
-// Entries are at most about 250 KiB.
-const ENTRIES_HELD_MAX = 16
 const SWEEP_WAIT_MS = 60_000
 
 /** One shard at work: it answers from its replica, and follows the log for as long as it is asked. */
 export class ShardService {
-  readonly #assignment: Assignment
   readonly #copy: LocalCopy
   readonly #replica: Replica
   readonly #follower: Follower
@@ -30,7 +28,6 @@ export class ShardService {
 
   constructor(state: DurableObjectState, env: ReplicaEnv, assignment: Assignment, copy: LocalCopy) {
     const log = replicaLog(env)
-    this.#assignment = assignment
     this.#copy = copy
     const settings = replicaSettings(env)
     const pinned = settings.pinned.includes(assignment.tenant)
@@ -45,6 +42,7 @@ export class ShardService {
     this.#follower = new Follower({
       connect: this.#connect,
       session: (link, signal) => this.#follow(link, signal),
+      failed: (error) => void restartIfDamaged(state, env, error),
       pollMs: shardPollMs,
       log,
       label: { tenant: assignment.tenant, shard: assignment.shard },
@@ -110,6 +108,7 @@ export class ShardService {
 
   /** Catches up and rewrites the checkpoint, so that deleted text leaves even a shard that nobody searches. */
   async sweep(): Promise<void> {
+    this.#copy.values.set('wantedAtMs', Date.now())
     if (!this.#follower.running && !(await this.#hasNews())) return
     const [follower, replica] = [this.#follower, this.#replica]
     await this.#serving(async () => {
@@ -127,8 +126,7 @@ export class ShardService {
     this.#erased = true
     this.#attendance.end()
     await this.#follower.stop()
-    await this.#replica.load().catch(() => {})
-    this.#replica.unload()
+    await this.#replica.close()
   }
 
   async #serving<Result>(work: () => Promise<Result>, purpose: 'use' | 'upkeep' = 'use'): Promise<Result> {
@@ -156,8 +154,8 @@ export class ShardService {
     if (!wasLoaded && !(await settlesWithin(loading, waitMs))) throw stillLoading()
     follower.start()
     const whole = (): boolean => this.#copy.state?.whole === true
-    if (!follower.settled) await follower.until(() => follower.settled || whole() || this.#erased, leftMs())
-    if (!follower.settled) await follower.until(() => follower.settled, Math.min(CATCH_UP_WAIT_MS, leftMs()))
+    if (whole()) await follower.catchUpBriefly(leftMs())
+    await follower.until(() => whole() || follower.following || follower.cutOff || this.#erased, leftMs())
     if (this.#servable() !== null || (whole() && leftMs() > 0)) return
     if (follower.fault === null) throw stillLoading()
     throw new NearsideError(
@@ -170,19 +168,13 @@ export class ShardService {
     return this.#follower.fault === null ? '' : `, and is not following NATS (${this.#follower.fault})`
   }
 
-  get #log(): { stream: string; subject: string } {
-    return {
-      stream: regionStreams(this.#assignment.region).log,
-      subject: shardSubject('log', this.#assignment),
-    }
-  }
-
   async #hasNews(): Promise<boolean> {
     const { state } = this.#copy
     if (state === null || state.journalWork > 0) return state !== null
     const link = await this.#connect()
     try {
-      return (await link.from(this.#log.stream, this.#log.subject, state.cursor.sequence + 1)) !== null
+      const { stream, subject } = this.#replica.log
+      return (await link.from(stream, subject, state.cursor.sequence + 1)) !== null
     } finally {
       link.connection.close().catch(() => {})
     }
@@ -201,7 +193,7 @@ export class ShardService {
       return replica.resident !== null
     }
     const range = {
-      ...this.#log,
+      ...replica.log,
       afterSequence: this.#copy.state?.cursor.sequence ?? 0,
       batchMax: ENTRIES_HELD_MAX,
     }

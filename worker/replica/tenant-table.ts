@@ -53,7 +53,10 @@ export class TenantTable {
   /** Takes in an announcement, and says whether it was news. */
   announce(descriptor: TenantDescriptor, region: string): boolean {
     const row = this.get(descriptor.tenant)
-    if (JSON.stringify(row?.successor ?? row?.current) === JSON.stringify(descriptor)) return false
+    const latest = row?.successor ?? row?.current
+    if (JSON.stringify(latest) === JSON.stringify(descriptor)) return false
+    // A stream that has lost its end offers an earlier descriptor, which could revive a deleted tenant.
+    if (latest?.coreId === descriptor.coreId && descriptor.since < latest.since) return false
     const served = row?.current.generation
     const keepsOld = row !== null && served && served.id !== descriptor.generation?.id && this.#holds(served)
     // A delete, or a move out of this region, needs no new shards and so takes effect at once.

@@ -11,6 +11,7 @@ import {
   type Site,
   shardHandles,
 } from '../replica/environment.ts'
+import { requireObjectsStart } from '../replica/object-calls.ts'
 import type { Freshness, Retrieval, RetrievalQuery, Retriever, TenantIndex } from './retriever.ts'
 import { searchShards } from './scatter-gather.ts'
 
@@ -56,6 +57,7 @@ export class LiveRetriever implements Retriever {
     const { replicas } = replicaSettings(this.#env)
     const sites = Array.from({ length: replicas }, (_, replica) => ({ ...this.#site, replica }))
     await Promise.all(sites.map((site) => unwrap(directoryStub(this.#env, site).warm(site))))
+    await requireObjectsStart()
   }
 
   #shardsOf(tenant: string, { descriptor }: Route): ShardHandle[] {
@@ -112,12 +114,8 @@ export class LiveRetriever implements Retriever {
       if (descriptor?.coreId === coreId && (descriptor.generation !== null || descriptor.since >= position)) {
         if (descriptor.since >= position || attempt > 0) return route
       }
-      await directoryStub(this.#env, this.#site).awaitChange(
-        this.#site,
-        tenant,
-        descriptor?.since ?? null,
-        sliceMs,
-      )
+      const directory = directoryStub(this.#env, this.#site)
+      await unwrap(directory.awaitChange(this.#site, tenant, descriptor?.since ?? null, sliceMs))
     }
     const detail = 'This edge has not received the write that "writeToken" names; try again shortly.'
     throw new NearsideError('not_caught_up', detail)

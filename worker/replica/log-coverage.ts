@@ -1,0 +1,31 @@
+import type { Link } from '../../shared/replication/link.ts'
+import { decodeEntry, type LogCursor } from '../../shared/replication/log-entry.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import { readSubject } from '../../shared/replication/subject-reader.ts'
+
+// Entries are at most about 250 KiB.
+export const ENTRIES_HELD_MAX = 16
+
+export interface LogPlace {
+  stream: string
+  subject: string
+}
+
+/** Whether a replica that starts at `start` and follows the log will get as far as `watermark`. */
+export async function logLeadsTo(
+  link: Link,
+  log: LogPlace,
+  start: LogCursor,
+  watermark: Position,
+): Promise<boolean> {
+  if (start.checksum !== null && start.watermark >= watermark) return true
+  let previous = start.checksum
+  const range = { ...log, afterSequence: start.sequence, batchMax: ENTRIES_HELD_MAX }
+  for await (const { data } of readSubject(link, range)) {
+    const entry = await decodeEntry(data)
+    if (entry.previous !== previous) return false
+    if (entry.watermark >= watermark) return true
+    previous = entry.checksum
+  }
+  return false
+}
