@@ -120,7 +120,7 @@ export class DirectoryService {
     await follower.until(() => follower.settled, WARM_WAIT_MS)
     this.#values.set('confirmedAtMs', follower.confirmedAtMs)
     await keeper.tend()
-    // Straight after a sweep, a directory that was about to sleep would otherwise begin the next.
+    // One that this alarm has woken sweeps first.
     if (wasAwake && this.#isIdle) return this.#sleep()
     if (follower.following && this.#msUntilSweep <= 0) {
       this.#values.set('sweptAtMs', Date.now())

@@ -1,4 +1,4 @@
-import { NearsideError } from '../../shared/errors.ts'
+import { messageOf, NearsideError } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import { type FusedHit, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
@@ -98,18 +98,20 @@ export class ShardService {
     return this.#serving(async () => (await this.#follower.until(reached, waitMs)) && !this.#erased)
   }
 
-  /** Loads and catches up. Says how many documents there are, or null if it is not following yet. */
+  /** Loads and catches up. Says how many documents there are, or null if it is not current yet. */
   prepare(waitMs: number): Promise<number | null> {
     return this.#serving(async () => {
       await this.#catchUp(waitMs)
-      return this.#follower.following ? this.#copy.documentCount : null
+      // The generation that this one replaces is current, so one that lags would bring deleted documents back.
+      const isCurrent = this.#follower.following && (await this.#follower.confirm(0, waitMs))
+      return isCurrent ? this.#copy.documentCount : null
     })
   }
 
   /** Catches up and rewrites the checkpoint, so that deleted text leaves even a shard that nobody searches. */
   async sweep(): Promise<void> {
     this.#copy.values.set('wantedAtMs', Date.now())
-    if (!this.#follower.running && !(await this.#hasNews())) return
+    if (!this.#follower.running && !(await this.#hasNews().catch(brokerFailed))) return
     const [follower, replica] = [this.#follower, this.#replica]
     await this.#serving(async () => {
       await this.#catchUp(SWEEP_WAIT_MS)
@@ -212,6 +214,10 @@ export class ShardService {
     }
     await follower.read(link, range, handler, signal)
   }
+}
+
+function brokerFailed(cause: unknown): never {
+  throw new NearsideError('unavailable', `NATS did not answer: ${messageOf(cause)}`, { cause })
 }
 
 function stillLoading(): NearsideError {
