@@ -30,7 +30,9 @@ function report(error: unknown): void {
 }
 
 // A reader such as `head` may close the pipe early.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1))
+process.stdout.on('error', (error: NodeJS.ErrnoException) =>
+  process.exit(error.code === 'EPIPE' ? process.exitCode : 1),
+)
 
 const { version, description } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'))
 const program = new Command('nearside').description(description).version(version).enablePositionalOptions()

@@ -5,7 +5,6 @@ import { type Counter, type Histogram, MetricsRegistry } from '../shared/telemet
 import { BodyBuilder, type RecentVectors } from './embedding/body-builder.ts'
 import { type IngestModels, modelFor } from './embedding/models.ts'
 import type { IngestSettings } from './settings.ts'
-import type { Scrubber } from './snapshots/scrubber.ts'
 import type { Core } from './stores/core.ts'
 
 export class IngestMetrics {
@@ -24,6 +23,21 @@ export class IngestMetrics {
     'nearside_ingest_write_seconds',
     'From receiving a write over HTTP until every region has been sent it.',
   )
+  readonly repairs: Counter = this.registry.counter(
+    'nearside_ingest_repairs_total',
+    'Damage that was repaired, by kind.',
+  )
+  damagedTenants = new Set<string>()
+  ready = true
+
+  constructor() {
+    this.registry.gauge(
+      'nearside_ingest_damaged_tenants',
+      'Tenants whose last check found damage.',
+      () => this.damagedTenants.size,
+    )
+    this.registry.gauge('nearside_ingest_ready', 'Whether /readyz passes.', () => Number(this.ready))
+  }
 }
 
 /** What every part of one ingest process shares. */
@@ -33,7 +47,6 @@ export interface IngestContext {
   models: IngestModels
   kernel: ShardKernel
   recentVectors: RecentVectors
-  scrubber: Scrubber
   metrics: IngestMetrics
   log: Logger
 }

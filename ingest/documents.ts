@@ -1,4 +1,4 @@
-import { NearsideError } from '../shared/errors.ts'
+import { hasCode, NearsideError } from '../shared/errors.ts'
 import type { Position } from '../shared/replication/position.ts'
 import type { Change, DocumentPage, DocumentSummary, StoredDocument } from '../shared/wire/changes.ts'
 import type { Core } from './stores/core.ts'
@@ -41,7 +41,7 @@ async function readWhole(
   }
   throw new NearsideError(
     'corrupt_data',
-    `The stored text of "${id}" in tenant "${tenant}" is lost or damaged; delete it and write it again.`,
+    `The stored text of "${id}" in tenant "${tenant}" is lost or damaged; write it again, or delete it.`,
   )
 }
 
@@ -60,17 +60,21 @@ export async function getRevision(
   return summary && { document: { ...summary, text: whole.text ?? '' }, position: whole.head.position }
 }
 
-/** The changes that would recreate a tenant, deletes included. */
-export async function* changesToRestore(core: Core, tenant: string): AsyncGenerator<Change> {
-  for await (const { value } of core.heads.scan(tenant)) {
-    const whole =
-      value.document === null ? { head: value, text: null } : await readWhole(core, tenant, value.id)
-    if (whole === null) continue
-    const summary = summaryOf(whole.head, undefined)
-    yield summary === null
-      ? { op: 'delete', id: value.id, version: whole.head.version ?? undefined }
-      : { op: 'upsert', ...summary, text: whole.text ?? '' }
-  }
+/** The change that would recreate a document or its delete. Null if the tenant has been deleted since `head`. */
+export async function changeToRestore(core: Core, tenant: string, head: Head): Promise<Change | null> {
+  const whole = head.document === null ? { head, text: null } : await readWhole(core, tenant, head.id)
+  if (whole === null) return null
+  const summary = summaryOf(whole.head, undefined)
+  return summary === null
+    ? { op: 'delete', id: head.id, version: whole.head.version ?? undefined }
+    : { op: 'upsert', ...summary, text: whole.text ?? '' }
+}
+
+export function hasLostText(core: Core, tenant: string, id: string): Promise<boolean> {
+  return readWhole(core, tenant, id).then(
+    () => false,
+    (error) => hasCode(error, 'corrupt_data') || Promise.reject(error),
+  )
 }
 
 /** In order of their last change. A document written during the listing may come twice; none is missed. */

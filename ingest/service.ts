@@ -8,12 +8,13 @@ import { establishDebezium, followDebezium } from './debezium/nats-source.ts'
 import { recentVectors } from './embedding/body-builder.ts'
 import type { IngestModels } from './embedding/models.ts'
 import { ingestApp } from './http/app.ts'
+import { Scrubber } from './integrity/scrubber.ts'
 import { announceProcess } from './processes.ts'
 import type { IngestSettings } from './settings.ts'
-import { Scrubber } from './snapshots/scrubber.ts'
 import { upkeep } from './snapshots/upkeep.ts'
 import { Core, type CoreConnections } from './stores/core.ts'
 import { isStreamMissing } from './stores/streams.ts'
+import { writeFaults } from './stores/writability.ts'
 import { Dispatcher } from './writing/dispatcher.ts'
 
 const SCAN_EVERY_MS = 1000
@@ -39,8 +40,11 @@ export async function startIngestService({ connections, ...parts }: IngestParts)
     ...parts,
     core,
     recentVectors: recentVectors(),
-    scrubber: new Scrubber(parts.settings.scrubEveryMs),
     metrics: new IngestMetrics(),
+  }
+  core.tenants.onRestore = (tenant) => {
+    context.metrics.repairs.add({ kind: 'settings' })
+    context.log.warn({ tenant }, 'restored lost settings from their copy')
   }
   const mapsTables = parts.settings.debezium.length > 0
   if (mapsTables) await establishDebezium(context)
@@ -78,16 +82,18 @@ export async function startIngestService({ connections, ...parts }: IngestParts)
     }
   }
 
+  const wake = (tenant: string): void => dispatcher.wake(tenant)
+  const scrubber = new Scrubber(context, wake, signal)
   const loops = [
+    repeat('scrub', SCAN_EVERY_MS, () => scrubber.runIfDue()),
     repeat('scan', SCAN_EVERY_MS, scan),
-    repeat('upkeep', parts.settings.upkeepEveryMs, () =>
-      upkeep(context, (tenant) => dispatcher.wake(tenant), signal),
-    ),
+    repeat('upkeep', parts.settings.upkeepEveryMs, () => upkeep(context, wake, signal)),
   ]
   if (mapsTables) loops.push(repeat('debezium', SCAN_EVERY_MS, () => followDebezium(context, signal)))
   const fault = (): string | null => (signal.aborted ? 'This process is stopping.' : brokerFault)
   announceProcess(core, fault)
-  const app = ingestApp(context, fault)
+  const writeFault = writeFaults(core)
+  const app = ingestApp(context, async () => fault() ?? writeFault())
   return {
     fetch: (request) => app.fetch(request),
     async stop() {

@@ -144,6 +144,7 @@ export async function readStatus(core: Core): Promise<Status> {
     ingestProcesses: await listProcesses(core),
     edges: reports.map((report) => ({ ...edgeOf(report), aggregators: report.aggregators })),
     tenants,
+    damage: (await core.checks.list()).flatMap(({ findings }) => findings),
     rejectedTotal: total,
     rejected: rejections,
   }

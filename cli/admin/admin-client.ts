@@ -1,8 +1,12 @@
+import { resourcePath } from '../../shared/client/resource-path.ts'
 import { type Call, send, sendForJson, type TransportOptions } from '../../shared/client/transport.ts'
 import type { Status, TenantSettings, TenantStatus } from '../../shared/wire/admin.ts'
+import type { ImportPlan, ImportRequest } from '../../shared/wire/backup.ts'
 import type { Change, ChangesResponse } from '../../shared/wire/changes.ts'
+import type { Verification, VerifyRequest } from '../../shared/wire/integrity.ts'
 import type { CompareRequest, CompareResponse, RolloutStep } from '../../shared/wire/rollout.ts'
 import { resolveTarget, type Target, type TargetOptions } from '../target.ts'
+import { responseLines } from './response-lines.ts'
 
 const RETRIES = 5
 const HTTP_ACCEPTED = 202
@@ -46,8 +50,17 @@ export class AdminClient {
     return this.#json('DELETE', tenantPath('tenants', tenant))
   }
 
-  restore(tenant: string, changes: readonly Change[]): Promise<ChangesResponse> {
-    return this.#json('POST', tenantPath('import', tenant), { changes })
+  planImport(request: ImportRequest): Promise<ImportPlan> {
+    return this.#json('POST', '/v1/import', request)
+  }
+
+  restoreSettings(tenant: string, settings: TenantSettings): Promise<{ tenant: string; writeToken: string }> {
+    return this.#json('PUT', tenantPath('import', tenant), settings)
+  }
+
+  restore(tenant: string, changes: readonly Change[], overwrite: boolean): Promise<ChangesResponse> {
+    const path = tenantPath('import', tenant)
+    return this.#json('POST', `${path}${path.includes('?') ? '&' : '?'}overwrite=${overwrite}`, { changes })
   }
 
   /** Resolves when everything that the tenant was sent is applied. */
@@ -62,9 +75,15 @@ export class AdminClient {
     }
   }
 
-  export(tenant: string | undefined): Promise<Response> {
+  /** The backup's lines. */
+  async export(tenant: string | undefined): Promise<AsyncIterable<string>> {
     const query = tenant === undefined ? '' : `?${new URLSearchParams({ tenant })}`
-    return send(this.#call('GET', `/v1/export${query}`), this.#options)
+    return responseLines(await send(this.#call('GET', `/v1/export${query}`), this.#options))
+  }
+
+  async *verify(request: VerifyRequest): AsyncGenerator<Verification> {
+    const response = await send(this.#call('POST', '/v1/verify', request), this.#options)
+    for await (const line of responseLines(response)) yield JSON.parse(line)
   }
 
   #json<Body>(method: Call['method'], path: string, body?: unknown): Promise<Body> {
@@ -77,5 +96,5 @@ export class AdminClient {
 }
 
 function tenantPath(route: string, tenant: string): string {
-  return `/v1/${route}/${encodeURIComponent(tenant)}`
+  return resourcePath(`/v1/${route}/`, tenant)
 }

@@ -1,4 +1,4 @@
-import type { ExportLine } from '../../shared/wire/admin.ts'
+import type { ExportLine, ImportPlan } from '../../shared/wire/backup.ts'
 import type { Change, ChangeResult, ChangesResponse } from '../../shared/wire/changes.ts'
 import { BatchWriter, type ChangeSink } from '../ingesting/batch-writer.ts'
 import type { AdminClient } from './admin-client.ts'
@@ -10,9 +10,18 @@ export interface RestoreReport extends Record<Exclude<ChangeResult['status'], 'a
   rejections: Array<{ tenant: string } & Pick<ChangeResult, 'id' | 'error'>>
 }
 
-function sinkFor(admin: AdminClient, tenant: string): ChangeSink {
-  const write = (changes: readonly Change[]): Promise<ChangesResponse> => admin.restore(tenant, changes)
+function sinkFor(admin: AdminClient, tenant: string, overwrite: boolean): ChangeSink {
+  const write = (changes: readonly Change[]): Promise<ChangesResponse> =>
+    admin.restore(tenant, changes, overwrite)
   return { write, waitForWrites: () => admin.waitForWrites(tenant) }
+}
+
+export interface RestoreOptions {
+  plan: ImportPlan
+  overwrite: boolean
+  /** Tenants of which the backup lacks something. */
+  incomplete: ReadonlySet<string>
+  onChange(): void
 }
 
 /**
@@ -22,8 +31,7 @@ function sinkFor(admin: AdminClient, tenant: string): ChangeSink {
 export async function restore(
   admin: AdminClient,
   lines: AsyncIterable<ExportLine>,
-  only: string | undefined,
-  onChange: () => void,
+  { plan, overwrite, incomplete, onChange }: RestoreOptions,
 ): Promise<RestoreReport> {
   const report: RestoreReport = {
     tenants: [],
@@ -33,8 +41,10 @@ export async function restore(
     rejected: 0,
     rejections: [],
   }
+  const planned = new Map(plan.tenants.map(({ tenant, settings }) => [tenant, settings]))
   let open: { tenant: string; writer: BatchWriter } | null = null
   for await (const line of lines) {
+    if (line.type === 'missing') continue
     if (line.type === 'change') {
       if (open === null) onChange()
       const tenant = open?.tenant ?? ''
@@ -48,12 +58,14 @@ export async function restore(
     }
     if (open !== null) {
       await open.writer.finish()
-      await admin.setTenant(open.tenant, { takeover: 'force' })
+      const takeover = incomplete.has(open.tenant) ? 'auto' : 'force'
+      if (!plan.sameCore) await admin.restoreSettings(open.tenant, { takeover })
       open = null
     }
-    if (line.type !== 'tenant' || (only !== undefined && line.tenant !== only)) continue
-    await admin.setTenant(line.tenant, { ...line.settings, takeover: 'hold' })
-    open = { tenant: line.tenant, writer: new BatchWriter(sinkFor(admin, line.tenant), undefined) }
+    if (line.type !== 'tenant' || !planned.has(line.tenant)) continue
+    const settings = { ...planned.get(line.tenant), ...(!plan.sameCore && { takeover: 'hold' as const }) }
+    if (Object.keys(settings).length > 0) await admin.restoreSettings(line.tenant, settings)
+    open = { tenant: line.tenant, writer: new BatchWriter(sinkFor(admin, line.tenant, overwrite), undefined) }
     report.tenants.push(line.tenant)
   }
   return report

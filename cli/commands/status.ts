@@ -1,6 +1,7 @@
 import { Command } from 'commander'
 import type { Status } from '../../shared/wire/admin.ts'
 import { AdminClient } from '../admin/admin-client.ts'
+import { damageLines } from '../admin/damage-lines.ts'
 import { columns, rejectionLines, tenantLines } from '../admin/status-lines.ts'
 import { allWell, fleetTiers, natsTiers, probe, type TierStatus } from '../admin/tier-health.ts'
 import { DataFolder } from '../data/data-folder.ts'
@@ -40,9 +41,13 @@ async function run(flags: TargetOptions): Promise<void> {
     flags.tenant === undefined || tenant === flags.tenant
   const [tenants, rejected] = [status.tenants.filter(wanted), status.rejected.filter(wanted)]
   const rejectedTotal = flags.tenant === undefined ? status.rejectedTotal : rejected.length
-  if (flags.json) return console.log(JSON.stringify({ tiers, ...status, tenants, rejectedTotal, rejected }))
+  const damage = status.damage.filter(wanted)
+  if (damage.length > 0) process.exitCode = 1
+  if (flags.json)
+    return console.log(JSON.stringify({ tiers, ...status, tenants, damage, rejectedTotal, rejected }))
   const sections = [
     ...(tenants.length > 0 ? tenants.map(tenantLines) : [['No tenants.']]),
+    ...(damage.length > 0 ? [['Damage (`nearside verify` checks again):', ...damageLines(damage)]] : []),
     rejectionLines(rejected, rejectedTotal),
   ]
   for (const lines of sections) console.log(printable(`\n${lines.join('\n')}`))
@@ -50,7 +55,9 @@ async function run(flags: TargetOptions): Promise<void> {
 
 export function command(): Command {
   const status = new Command('status')
-    .description("show every tier's health, the tenants and their generations, lag and rejected changes")
+    .description(
+      "show every tier's health, the tenants and their generations, lag, damage and rejected changes",
+    )
     .option('--tenant <name>', 'only this tenant')
   return addRemoteOptions(status).action(run)
 }

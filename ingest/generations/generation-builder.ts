@@ -67,7 +67,8 @@ export class GenerationBuilder {
     const postponed = [...(this.#postponed?.values() ?? [])]
     this.#postponed = null
     while (postponed.length > 0) await this.#copy(postponed.splice(0, GROUP_MAX))
-    await this.logs.publish([], watermark)
+    await this.#context.core.heads.requireReadable(this.#tenant, this.#sent.keys())
+    await this.logs.publish([], watermark, this.#revision)
     const keys = [...this.#sent].map(([id, { content }]) => ({ id, content }))
     await this.#context.core.bodies.keepOnly(this.#target, keys, fence)
   }
@@ -118,7 +119,7 @@ export class GenerationBuilder {
   async #reportIfLost(head: Head): Promise<null> {
     const { heads, rejections } = this.#context.core
     if ((await heads.get(this.#tenant, head.id))?.value.position === head.position) {
-      const detail = "The document's stored text is lost or damaged; delete it and write it again."
+      const detail = "The document's stored text is lost or damaged; write it again, or delete it."
       await rejections.add(`lost-${head.position}`, {
         tenant: this.#tenant,
         id: head.id,

@@ -3,34 +3,26 @@ import pLimit from 'p-limit'
 import { z } from 'zod'
 import { isErrorCode, messageOf, NearsideError } from '../../shared/errors.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
-import type { Logger } from '../../shared/telemetry/logger.ts'
 import {
-  EXPORT_FORMAT,
-  type ExportLine,
   statusSchema,
   type TenantSettings,
   tenantSettingsSchema,
   tenantStatusSchema,
 } from '../../shared/wire/admin.ts'
-import { changeSchema, changesResponseSchema } from '../../shared/wire/changes.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { compareRequestSchema, compareResponseSchema, ROLLOUT_STEPS } from '../../shared/wire/rollout.ts'
 import type { IngestContext } from '../context.ts'
-import { changesToRestore } from '../documents.ts'
 import { compareGenerations } from '../generations/compare.ts'
 import { readStatus, tenantStatuses } from '../status.ts'
-import type { Core } from '../stores/core.ts'
 import type { IntakeRequest, TenantUpdate } from '../stores/intake.ts'
 import type { TenantRecord } from '../stores/tenants.ts'
 import { submit } from '../writing/replies.ts'
-import { type Gate, pathRemainder, write } from './gate.ts'
+import { type Gate, pathRemainder } from './gate.ts'
 
 const TENANT = '/v1/tenants/'
 const COMPARE = '/v1/compare/'
-const IMPORT = '/v1/import/'
 
-const exportQuerySchema = z.strictObject({ tenant: tenantSchema.optional() })
 const receiptSchema = z.object({ tenant: z.string(), writeToken: z.string() })
 
 export const ADMIN_OPERATIONS: Operation[] = [
@@ -73,51 +65,7 @@ export const ADMIN_OPERATIONS: Operation[] = [
     summary: 'Delete a tenant and all it holds',
     response: receiptSchema,
   },
-  {
-    method: 'get',
-    path: '/v1/export',
-    summary: 'Back up everything, as JSON lines',
-    query: exportQuerySchema,
-  },
-  {
-    method: 'post',
-    path: `${IMPORT}{tenant}`,
-    summary: 'Restore changes from a backup',
-    request: z.object({ changes: z.array(changeSchema) }),
-    response: changesResponseSchema,
-  },
 ]
-
-async function* exportLines(core: Core, only: string | undefined): AsyncGenerator<ExportLine> {
-  yield { type: 'nearside-export', format: EXPORT_FORMAT }
-  let changes = 0
-  for (const { tenant, regions, generation, wanted } of await core.tenants.list()) {
-    if (generation === null || (only !== undefined && tenant !== only)) continue
-    const { shards, model } = wanted ?? generation
-    yield { type: 'tenant', tenant, settings: { regions, shards, model: model.name } }
-    for await (const change of changesToRestore(core, tenant)) {
-      changes += 1
-      yield { type: 'change', change }
-    }
-  }
-  // A reader tells a whole backup from a cut one by this line.
-  yield { type: 'end', changes }
-}
-
-function jsonLines(lines: AsyncGenerator<unknown>, log: Logger): ReadableStream<Uint8Array> {
-  return new ReadableStream({
-    async pull(controller) {
-      const { done, value } = await lines.next().catch((error: unknown) => {
-        // The status line is sent by now, so only the log can give the cause.
-        log.error({ err: error }, 'export broke off')
-        throw error
-      })
-      if (done) controller.close()
-      else controller.enqueue(Buffer.from(`${JSON.stringify(value)}\n`))
-    },
-    cancel: async () => void (await lines.return(null)),
-  })
-}
 
 async function updateOf({ core, models }: IngestContext, settings: TenantSettings): Promise<TenantUpdate> {
   const { canary, model, shards, rebuild } = settings
@@ -193,21 +141,4 @@ export function adminRoutes(context: IngestContext, gate: Gate): Hono {
       )
     })
     .delete(`${TENANT}*`, async (http) => order(http, await tenantIn(http, TENANT), { deleteTenant: true }))
-    .get('/v1/export', async (http) => {
-      await gate.caller(http, 'admin')
-      const { tenant } = parseWith(exportQuerySchema, http.req.query())
-      if (tenant !== undefined && !(await core.tenants.get(tenant))?.value.generation) {
-        throw new NearsideError('not_found', `There is no tenant "${tenant}".`)
-      }
-      return new Response(jsonLines(exportLines(core, tenant), context.log), {
-        headers: { 'content-type': 'application/x-ndjson' },
-      })
-    })
-    .post(`${IMPORT}*`, async (http) => {
-      const tenant = await tenantIn(http, IMPORT)
-      return gate.withJson(http, async (json) => {
-        const { body, status } = await write(context, tenant, { changes: gate.batchOf(json), restore: true })
-        return http.json(body, status)
-      })
-    })
 }

@@ -9,6 +9,7 @@ import type { IngestContext } from '../context.ts'
 import { DEBEZIUM_OPERATION, debeziumRoutes } from '../debezium/routes.ts'
 import { isBrokerError } from '../stores/broker-error.ts'
 import { ADMIN_OPERATIONS, adminRoutes } from './admin-routes.ts'
+import { BACKUP_OPERATIONS, backupRoutes } from './backup-routes.ts'
 import { DOCUMENT_OPERATIONS, documentRoutes } from './document-routes.ts'
 import { Gate } from './gate.ts'
 import { SOURCE_OPERATIONS, sourceRoutes } from './source-routes.ts'
@@ -22,13 +23,14 @@ function explained(error: Error): Error {
 }
 
 /** `obstacle` says why the process is not ready, or null when it is. */
-export function ingestApp(context: IngestContext, obstacle: () => string | null): Hono {
+export function ingestApp(context: IngestContext, obstacle: () => Promise<string | null>): Hono {
   const gate = new Gate(context)
   const openApi = openApiDocument('Nearside ingest', [
     ...DOCUMENT_OPERATIONS,
     ...SOURCE_OPERATIONS,
     DEBEZIUM_OPERATION,
     ...ADMIN_OPERATIONS,
+    ...BACKUP_OPERATIONS,
   ])
   const { corsOrigins } = context.settings
   const app = new Hono()
@@ -39,19 +41,21 @@ export function ingestApp(context: IngestContext, obstacle: () => string | null)
   return app
     .use(refuseWrongMethod(app, context.log))
     .get('/healthz', (http) => http.json({ status: 'ok' }))
-    .get('/readyz', (http) => {
-      const reason = obstacle()
+    .get('/readyz', async (http) => {
+      const reason = await obstacle()
       if (reason !== null) throw new NearsideError('unavailable', reason)
       return http.json({ status: 'ready' })
     })
-    .get('/metrics', (http) =>
-      http.body(context.metrics.registry.render(), 200, { 'content-type': METRICS_CONTENT_TYPE }),
-    )
+    .get('/metrics', async (http) => {
+      context.metrics.ready = (await obstacle()) === null
+      return http.body(context.metrics.registry.render(), 200, { 'content-type': METRICS_CONTENT_TYPE })
+    })
     .get('/openapi.json', (http) => http.json(openApi))
     .route('/', documentRoutes(context, gate))
     .route('/', sourceRoutes(context, gate))
     .route('/', debeziumRoutes(context, gate))
     .route('/', adminRoutes(context, gate))
+    .route('/', backupRoutes(context, gate))
     .notFound((http) => problemResponse(noSuchRoute(http.req.raw), context.log))
     .onError((error) => problemResponse(explained(error), context.log))
 }

@@ -6,7 +6,6 @@ import { EntryApplier } from '../../shared/replication/entry-applier.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import {
   type DocumentPiece,
-  decodeEntry,
   LOG_START,
   type LogCursor,
   type LogEntry,
@@ -18,13 +17,12 @@ import {
   type SnapshotManifest,
   type SnapshotPart,
 } from '../../shared/replication/snapshot.ts'
-import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
 import type { ShardKernel } from '../../shared/shard/memory-pool.ts'
 import { Shard } from '../../shared/shard/shard.ts'
+import { entriesAfter } from './log-entries.ts'
 
 const TEXT_PART_BYTES = 192 * 1024
-const ENTRIES_HELD_MAX = 32
 
 export interface SnapshotJob {
   link: Link
@@ -46,18 +44,9 @@ function placeOf(cursor: LogCursor, record: number): string {
 }
 
 async function* entriesAfterBase(job: SnapshotJob): AsyncGenerator<{ entry: LogEntry; cursor: LogCursor }> {
-  let cursor = job.base?.cursor ?? LOG_START
-  const stream = regionStreams(job.address.region).log
-  const subject = shardSubject('log', job.address)
-  const range = { stream, subject, afterSequence: cursor.sequence, batchMax: ENTRIES_HELD_MAX }
-  for await (const message of readSubject(job.link, range)) {
+  for await (const read of entriesAfter(job.link, job.address, job.base?.cursor ?? LOG_START)) {
     job.signal.throwIfAborted()
-    const entry = await decodeEntry(message.data)
-    if (entry.previous !== cursor.checksum) {
-      throw new NearsideError('corrupt_data', `The log ${subject} has a gap before entry ${message.seq}.`)
-    }
-    cursor = { sequence: message.seq, checksum: entry.checksum, watermark: entry.watermark }
-    yield { entry, cursor }
+    yield read
   }
 }
 

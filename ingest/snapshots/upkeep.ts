@@ -80,7 +80,6 @@ export async function upkeep(
         const entries = counts.get(shardSubject('log', address)) ?? 0
         // A trimmed log has one entry, and so has a new one that holds no more than its watermark.
         if (entries > 1) await keepShard(context, address, generation.model, signal)
-        else await context.scrubber.checkIfDue(core.region(address.region), address)
       }
     } catch (error) {
       signal.throwIfAborted()

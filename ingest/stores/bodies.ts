@@ -76,6 +76,13 @@ export class Bodies {
     return this.#read(await this.#link.last(STREAMS.bodies, `${shelfSubject(shelf)}.${content}.*.0`))
   }
 
+  /** The document's body, when its content is not known. */
+  async newestOf(shelf: Shelf, id: string): Promise<{ content: string; text: string } | null> {
+    const first = await this.#link.last(STREAMS.bodies, `${bodySubject(shelf, { id, content: '*' })}.0`)
+    const body = await this.#read(first)
+    return first && body && { content: first.subject.split('.')[4], text: body.text }
+  }
+
   /** Where a body's messages are, even if some are gone. */
   async locate(shelf: Shelf, key: BodyKey): Promise<number[]> {
     const first = await this.#link.last(STREAMS.bodies, `${bodySubject(shelf, key)}.0`)

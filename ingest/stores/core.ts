@@ -6,6 +6,7 @@ import { BATCH_SLOTS } from '../../shared/replication/position.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
 import type { IngestSettings } from '../settings.ts'
 import { Bodies } from './bodies.ts'
+import { Checks } from './checks.ts'
 import { Heads } from './heads.ts'
 import { Intake } from './intake.ts'
 import { IntakeShares } from './intake-shares.ts'
@@ -31,6 +32,7 @@ export class Core {
   readonly heads: Heads
   readonly bodies: Bodies
   readonly tenants: Tenants
+  readonly checks: Checks
   readonly leases: Leases
   readonly rejections: Rejections
   readonly sources: Sources
@@ -44,6 +46,7 @@ export class Core {
     this.heads = new Heads(link)
     this.bodies = new Bodies(link)
     this.tenants = new Tenants(link)
+    this.checks = new Checks(link)
     this.leases = new Leases(link)
     this.rejections = new Rejections(link)
     this.sources = new Sources(link)
@@ -64,6 +67,11 @@ export class Core {
   get id(): string {
     assert(this.#established !== null, 'the core is established')
     return this.#established.id
+  }
+
+  /** Of the NATS node that this process is connected to. A node takes a new one at each start. */
+  get serverId(): string {
+    return this.link.connection.info?.server_id ?? ''
   }
 
   get intake(): Intake {

@@ -103,6 +103,12 @@ export class Heads {
     return subjects
   }
 
+  /** A scan passes over a head that cannot be read. Call this before removing what a scan did not find. */
+  async requireReadable(tenant: string, seenIds: Iterable<string>): Promise<void> {
+    const { length } = await this.unreadable(tenant, seenIds)
+    if (length > 0) throw new NearsideError('corrupt_data', `${length} of the tenant's heads cannot be read.`)
+  }
+
   async remove(revision: number): Promise<void> {
     await this.#link.manager.streams.deleteMessage(STREAMS.heads, revision, false)
   }

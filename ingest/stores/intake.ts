@@ -47,8 +47,10 @@ export interface ChangesRequest {
   onlyIf?: Filter
   /** For a request of one change. */
   preconditions?: Preconditions
-  /** From a backup: an equal version overwrites, and regions are kept even where they are not served. */
+  /** From a backup: it replaces only a lower version, and regions are kept even where they are not served. */
   restore?: boolean
+  /** Lets a restore replace whatever has no higher version. */
+  overwrite?: boolean
 }
 
 export interface TenantUpdate {

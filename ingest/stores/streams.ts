@@ -25,6 +25,7 @@ export const STREAMS = {
   tenants: 'NEARSIDE_TENANTS',
   leases: 'NEARSIDE_LEASES',
   rejected: 'NEARSIDE_REJECTED',
+  checks: 'NEARSIDE_CHECKS',
 } as const
 
 /** The intake repeats each stored message's subject here, without its body. */
@@ -41,6 +42,11 @@ export const HEADS_STREAM = latestOnly(STREAMS.heads, 'nearside.head.*.*')
 export const OTHER_CORE_STREAMS: StreamDefinition[] = [
   latestOnly(STREAMS.bodies, 'nearside.body.>'),
   latestOnly(STREAMS.tenants, 'nearside.settings.*'),
+  {
+    name: STREAMS.checks,
+    subjects: ['nearside.check.*', 'nearside.settings-copy.*'],
+    max_msgs_per_subject: 1,
+  },
   latestOnly(STREAMS.leases, 'nearside.lease.>'),
   {
     name: STREAMS.rejected,

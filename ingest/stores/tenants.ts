@@ -3,7 +3,7 @@ import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import { STREAMS } from './streams.ts'
-import { type Row, Table } from './table.ts'
+import { isConflict, type Row, Table } from './table.ts'
 
 /** What an operator chooses about a generation. */
 export type Shape = Pick<Generation, 'shards' | 'model'>
@@ -48,28 +48,78 @@ export interface TenantRecord {
   switchedAt?: Position
   /** Generations that are dropped or not yet whole, whose logs are to be purged unless they get finished. */
   leftovers: Generation[]
+  /** Counts the record's saves, so that one that has gone back can be told from its copy. */
+  serial?: number
 }
 
+/** Each record is kept in two streams, since a lost one would leave its tenant unconfined and out of backups. */
 export class Tenants {
+  onRestore: (tenant: string) => void = () => {}
   readonly #table: Table<TenantRecord>
+  readonly #copies: Table<TenantRecord>
+  readonly #link: Link
 
   constructor(link: Link) {
+    this.#link = link
     this.#table = new Table(link, STREAMS.tenants)
+    this.#copies = new Table(link, STREAMS.checks)
   }
 
-  get(tenant: string): Promise<Row<TenantRecord> | null> {
-    return this.#table.get(subjectOf(tenant))
+  /** Restores a record that is lost or older than its copy. */
+  async get(tenant: string): Promise<Row<TenantRecord> | null> {
+    const [copy, row] = await Promise.all([
+      this.#copies.get(copySubjectOf(tenant)),
+      this.#table.get(subjectOf(tenant)),
+    ])
+    if (copy === null || !isBehind(row?.value, copy.value)) return row
+    try {
+      const restored = await this.#table.put(subjectOf(tenant), copy.value, row?.revision ?? 0)
+      this.onRestore(tenant)
+      return restored
+    } catch (error) {
+      // It was saved between the two reads, or someone else has restored it.
+      if (isConflict(error)) return this.get(tenant)
+      throw error
+    }
   }
 
-  put(record: TenantRecord, replaces: number): Promise<Row<TenantRecord>> {
-    return this.#table.put(subjectOf(record.tenant), record, replaces)
+  async put(record: TenantRecord, replaces: number): Promise<Row<TenantRecord>> {
+    const subject = subjectOf(record.tenant)
+    const serial = ((await this.#table.get(subject))?.value.serial ?? 0) + 1
+    const row = await this.#table.put(subject, { ...record, serial }, replaces)
+    await this.#copy(row.value)
+    return row
+  }
+
+  /** For a copy that is lost, and a record that the first release wrote. */
+  async renewCopy(tenant: string): Promise<TenantRecord | null> {
+    const record = (await this.get(tenant))?.value ?? null
+    const copy = await this.#copies.get(copySubjectOf(tenant))
+    if (record !== null && isBehind(copy?.value, record)) await this.#copy(record)
+    return record
   }
 
   async list(): Promise<TenantRecord[]> {
     const records = new Map<string, TenantRecord>()
     for await (const { value } of this.#table.scan('nearside.settings.*')) records.set(value.tenant, value)
+    for await (const { value: copy } of this.#copies.scan('nearside.settings-copy.*')) {
+      const restored = isBehind(records.get(copy.tenant), copy) && (await this.get(copy.tenant))
+      if (restored) records.set(copy.tenant, restored.value)
+    }
     return [...records.values()].sort((a, b) => (a.tenant < b.tenant ? -1 : 1))
   }
+
+  async #copy(record: TenantRecord): Promise<void> {
+    await this.#link.client.publish(copySubjectOf(record.tenant), JSON.stringify(record))
+  }
+}
+
+function isBehind(record: TenantRecord | undefined, other: TenantRecord): boolean {
+  return record === undefined || (record.serial ?? 0) < (other.serial ?? 0)
+}
+
+function copySubjectOf(tenant: string): string {
+  return `nearside.settings-copy.${tenantToken(tenant)}`
 }
 
 function subjectOf(tenant: string): string {

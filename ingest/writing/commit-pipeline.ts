@@ -68,12 +68,13 @@ export class CommitPipeline {
     return this.#slots.length < AHEAD_CHANGES_MAX && chars < AHEAD_CHARS_MAX
   }
 
-  add(message: IntakeMessage, { changes, onlyIf, preconditions, restore }: ChangesRequest): void {
+  add(message: IntakeMessage, { changes, onlyIf, preconditions, restore, overwrite }: ChangesRequest): void {
     const { context, builder, placement } = this.#parts
     const rules: DecisionRules = {
       ...placement,
       preconditions,
       restore,
+      overwrite,
       onlyIf: onlyIf && compileFilter(onlyIf),
     }
     for (const [index, raw] of changes.entries()) {
@@ -103,18 +104,19 @@ export class CommitPipeline {
     const writes = steps.flatMap(({ plan }) => (plan !== null && 'publication' in plan ? [plan] : []))
     await lease.verify()
 
-    await Promise.all(
+    const revisions = await Promise.all(
       writes.map(async ({ action, publication: { head, body }, bodyIsStored, replacesRevision }) => {
-        if (action === 'republish') return
+        if (action === 'republish') return replacesRevision
         if (head.document && body && !bodyIsStored) {
           await core.bodies.put(builder.shelf, { id: head.id, content: head.document.content }, body)
         }
-        await core.heads.put(builder.shelf.tenant, head, replacesRevision)
+        return (await core.heads.put(builder.shelf.tenant, head, replacesRevision)).revision
       }),
     )
     await Promise.all(steps.map((step) => this.#listIfRejected(step)))
     const publications = writes.map(({ publication }) => publication)
-    await logs.publish(publications, steps[steps.length - 1].slot.position)
+    const headRevision = revisions.length > 0 ? Math.max(...revisions) : undefined
+    await logs.publish(publications, steps[steps.length - 1].slot.position, headRevision)
     this.#report(steps)
     await Promise.all(writes.map(({ obsolete }) => core.bodies.remove(obsolete)))
 

@@ -1,9 +1,10 @@
 import type { Generation } from '../../shared/replication/descriptor.ts'
+import type { DocumentFields, HeadFields } from '../../shared/replication/log-entry.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import type { ShardAddress } from '../../shared/replication/subjects.ts'
 import type { Body } from '../stores/body-codec.ts'
 import type { Core } from '../stores/core.ts'
-import { type Head, type Reach, reaches } from '../stores/heads.ts'
+import { type Head, type HeadDocument, type Reach, reaches } from '../stores/heads.ts'
 import { shardOf } from './partition.ts'
 import { type ShardChange, ShardLog } from './shard-log.ts'
 
@@ -28,6 +29,14 @@ export function shardAddresses(core: Core, tenant: string, generation: Generatio
     )
 }
 
+/** What a log is told of a head. */
+export function loggedFields(
+  { version, regions }: Head,
+  { title, url, metadata, content, format, source }: HeadDocument,
+): { fields: DocumentFields; head: HeadFields } {
+  return { fields: { version, title, url, metadata }, head: { content, format, source, regions } }
+}
+
 /** Every log of a tenant's generation. This is the one place that decides what reaches which region. */
 export class GenerationLogs {
   readonly generation: Generation
@@ -46,8 +55,9 @@ export class GenerationLogs {
     return new GenerationLogs(generation, logs)
   }
 
-  /** Null when any of them is lost. */
+  /** Null when any of them is lost, or has been found damaged. */
   static async open(core: Core, tenant: string, generation: Generation): Promise<GenerationLogs | null> {
+    if ((await core.checks.get(tenant)).condemned.includes(generation.id)) return null
     const logs = new Map<ShardAddress, ShardLog>()
     for (const address of shardAddresses(core, tenant, generation)) {
       const log = await ShardLog.open(core.region(address.region), address)
@@ -82,13 +92,17 @@ export class GenerationLogs {
   }
 
   /** Without a watermark, the publications are part of a build and may be in any order. */
-  async publish(publications: readonly Publication[], watermark: Position | null): Promise<void> {
+  async publish(
+    publications: readonly Publication[],
+    watermark: Position | null,
+    headRevision?: number,
+  ): Promise<void> {
     await Promise.all(
       [...this.#logs].map(([address, log]) => {
         const changes = publications.flatMap((publication) => this.#changeFor(publication, address) ?? [])
         const ordered =
           watermark === null ? changes.map((change) => ({ ...change, position: null })) : changes
-        return log.append(ordered, watermark ?? 0)
+        return log.append(ordered, watermark ?? 0, headRevision)
       }),
     )
   }
@@ -102,10 +116,9 @@ export class GenerationLogs {
       replacesChunks: wasHere ? (replaces?.chunks ?? 0) : 0,
     }
     if (head.document !== null && body !== null && reaches(head.regions, region)) {
-      const { title, url, metadata } = head.document
-      return { ...change, document: { fields: { version: head.version, title, url, metadata }, body } }
+      return { ...change, document: { ...loggedFields(head, head.document), body } }
     }
     // Even the id is kept from a region that never had the document.
-    return wasHere ? { ...change, document: null } : null
+    return wasHere ? { ...change, document: null, version: head.version ?? undefined } : null
   }
 }

@@ -2,7 +2,7 @@ import { NearsideError } from '../../shared/errors.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import type { Change } from '../../shared/wire/changes.ts'
 import type { IngestContext } from '../context.ts'
-import type { BodyBuilder } from '../embedding/body-builder.ts'
+import { type BodyBuilder, contentOf } from '../embedding/body-builder.ts'
 import type { StoredBody } from '../stores/bodies.ts'
 import type { Body } from '../stores/body-codec.ts'
 import type { Head } from '../stores/heads.ts'
@@ -56,7 +56,9 @@ export class PendingChange {
       if (this.#raw instanceof NearsideError) return { action: 'reject', error: this.#raw }
       const change = validateChange(this.#raw, this.#context.settings.limits, this.#rules)
       const row = await this.#context.core.heads.get(this.#builder.shelf.tenant, change.id)
-      const decision = decide(change, this.position, row?.value ?? null, this.#rules)
+      let decision = decide(change, this.position, row?.value ?? null, this.#rules)
+      if (decision.action === 'skip' && row !== null)
+        decision = (await this.#mend(change, row.value)) ?? decision
       if (decision.action === 'skip') return { ...decision, head: row?.value }
       const write = await this.#gatherBodies(change, decision.head, row?.value.document?.title)
       return {
@@ -70,6 +72,17 @@ export class PendingChange {
       if (error instanceof NearsideError && error.status < 429) return { action: 'reject', error }
       throw error
     }
+  }
+
+  /** A change that would be skipped may carry the very text that its document has lost. */
+  async #mend(change: Change, head: Head): Promise<Decision | null> {
+    if (change.op === 'delete' || head.position > this.position) return null
+    const content = contentOf({ ...change, format: change.format ?? 'text' })
+    if (head.document?.content !== content) return null
+    if ((await this.#context.core.bodies.get(this.#builder.shelf, { id: head.id, content })) !== null)
+      return null
+    const previous = { content, regions: head.regions }
+    return { action: 'commit', status: 'applied', head: { ...head, position: this.position, previous } }
   }
 
   async #gatherBodies(

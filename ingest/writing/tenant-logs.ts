@@ -75,7 +75,11 @@ export class TenantLogs {
     return this.#active.hasRoom(...question)
   }
 
-  async publish(publications: readonly Publication[], watermark: Position): Promise<void> {
+  async publish(
+    publications: readonly Publication[],
+    watermark: Position,
+    headRevision?: number,
+  ): Promise<void> {
     const live = new Set(liveGenerations(this.#state.record).map(({ id }) => id))
     const byModel = new Map<string, GenerationLogs[]>()
     for (const logs of [this.#active, ...this.#others]) {
@@ -83,8 +87,8 @@ export class TenantLogs {
       if (live.has(id)) byModel.set(model.fingerprint, [...(byModel.get(model.fingerprint) ?? []), logs])
     }
     const [own, ...others] = byModel.values()
-    await Promise.all(own.map((logs) => logs.publish(publications, watermark)))
-    for (const group of others) await this.#publishEmbedded(group, publications, watermark)
+    await Promise.all(own.map((logs) => logs.publish(publications, watermark, headRevision)))
+    for (const group of others) await this.#publishEmbedded(group, publications, watermark, headRevision)
   }
 
   /** For generations of another model than the active one's. If that model fails, they go, and the write stands. */
@@ -92,6 +96,7 @@ export class TenantLogs {
     group: GenerationLogs[],
     publications: readonly Publication[],
     watermark: Position,
+    headRevision: number | undefined,
   ): Promise<void> {
     const generations = group.map(({ generation }) => generation)
     let embedded: Embedded[]
@@ -104,7 +109,7 @@ export class TenantLogs {
       return this.#state.drop(generations, error)
     }
     const own = embedded.map(({ publication }) => publication)
-    await Promise.all(group.map((logs) => logs.publish(own, watermark)))
+    await Promise.all(group.map((logs) => logs.publish(own, watermark, headRevision)))
     await Promise.all(embedded.map(({ obsolete }) => this.#context.core.bodies.remove(obsolete)))
   }
 

@@ -6,6 +6,7 @@ import { type IngestContext, openBodyBuilder } from '../context.ts'
 import { GenerationBuilder } from '../generations/generation-builder.ts'
 import { type BuildGoal, dueBuild, hasRightRegions, repairGoal } from '../generations/rollout.ts'
 import { TenantState } from '../generations/tenant-state.ts'
+import { withSoundStores } from '../integrity/repair.ts'
 import { isBrokerError } from '../stores/broker-error.ts'
 import type { ChangesRequest, IntakeMessage, TenantUpdate } from '../stores/intake.ts'
 import type { Lease } from '../stores/leases.ts'
@@ -69,7 +70,13 @@ export class TenantWorker {
     this.#token = tenantToken(state.record.tenant)
   }
 
-  static async run(tenant: string, parts: WorkerParts): Promise<void> {
+  static run(tenant: string, parts: WorkerParts): Promise<void> {
+    return withSoundStores(parts.context, tenant, parts, (lease) =>
+      TenantWorker.#work(tenant, { ...parts, lease }),
+    )
+  }
+
+  static async #work(tenant: string, parts: WorkerParts): Promise<void> {
     const worker = new TenantWorker(parts, await TenantState.open(parts.context, tenant))
     await worker.#openLogs()
     parts.doorbell.ring()

@@ -17,6 +17,10 @@ export async function tidy(core: Core, record: TenantRecord, lease: Lease): Prom
     if (head.position <= deletedThrough) await core.heads.remove(revision)
     else if (head.document !== null) keys.push({ id: head.id, content: head.document.content })
   }
+  await core.heads.requireReadable(
+    tenant,
+    keys.map(({ id }) => id),
+  )
   await core.bodies.keepOnly({ tenant, fingerprint: '*' }, keys, lease.verify)
 
   for (const region of core.regions) {

@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { TAKEOVERS } from '../replication/descriptor.ts'
 import { edgeReportSchema } from '../replication/edge-report.ts'
-import { changeSchema } from './changes.ts'
-import { regionSchema, tenantSchema } from './names.ts'
+import { findingSchema } from './integrity.ts'
+import { regionSchema } from './names.ts'
 import { standbyRoleSchema } from './rollout.ts'
 
 // Each shard of a search is a subrequest, and each write sends every shard a watermark.
@@ -111,20 +111,9 @@ export const statusSchema = z.object({
   ingestProcesses: z.array(processStatusSchema),
   edges: z.array(edgeStatusSchema).describe('Each edge process that has reported within a day.'),
   tenants: z.array(tenantStatusSchema),
+  damage: z.array(findingSchema).describe("What each tenant's last check found: its first hundred at most."),
   rejectedTotal: z.int(),
   rejected: z.array(rejectionSchema).describe('The newest hundred at most, oldest first.'),
 })
 
 export type Status = z.output<typeof statusSchema>
-
-export const EXPORT_FORMAT = 1
-
-/** A line of `GET /v1/export`. Changes belong to the tenant line before them. */
-export const exportLineSchema = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('nearside-export'), format: z.int() }),
-  z.object({ type: z.literal('tenant'), tenant: tenantSchema, settings: tenantSettingsSchema }),
-  z.object({ type: z.literal('change'), change: changeSchema }),
-  z.object({ type: z.literal('end'), changes: z.int() }),
-])
-
-export type ExportLine = z.output<typeof exportLineSchema>

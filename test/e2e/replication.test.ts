@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from 'node:fs'
+import { rmSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest'
 import { listSnapshots } from '../../shared/replication/snapshot.ts'
@@ -213,28 +213,6 @@ describe('a new generation', () => {
     expect([before.documentId, after.documentId]).toEqual(['kettle', 'kettle'])
     // e5's cosines all lie near 0.8, so this shows that both sides were embedded anew.
     expect([before.score < 0.6, after.score > 0.75]).toEqual([true, true])
-  })
-})
-
-describe('a document whose stored text is lost', () => {
-  it('fails the export and spares the last backup, until it is written again', async () => {
-    const acme = await stack.tenant('damaged')
-    await acme.write(...notes(1))
-    const backup = stack.data.path('damaged.jsonl')
-    const exported = () => stack.cli('export', backup, '--tenant', 'damaged')
-    await exported()
-    const whole = readFileSync(backup, 'utf8')
-    await asNatsUser(stack, 'ingest', (link) =>
-      link.manager.streams.purge('NEARSIDE_BODIES', { filter: 'nearside.body.damaged.>' }),
-    )
-
-    expect(await exported()).toMatchObject({ code: 1, stderr: expect.stringContaining("ingest's log") })
-    expect(readFileSync(backup, 'utf8')).toBe(whole)
-    expect((await acme.send('GET', '/v1/documents/n1')).body.detail).toContain('"n1" in tenant "damaged"')
-
-    await acme.write(remove('n1'))
-    await acme.write(...notes(1))
-    expect((await exported()).stdout).toContain('1 document')
   })
 })
 

@@ -2,7 +2,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { afterAll, expect, it } from 'vitest'
-import { checkBackup } from '../../cli/admin/backup-file.ts'
+import { checkBackup, fileLines } from '../../cli/admin/backup-file.ts'
 import { temporaryFolder } from '../support/stack.ts'
 
 const backup = readFileSync(new URL('../fixtures/formats/backup-v1.jsonl', import.meta.url), 'utf8')
@@ -12,11 +12,16 @@ afterAll(() => rmSync(folder, { recursive: true }))
 
 function check(content: string | Buffer, name = 'backup') {
   writeFileSync(join(folder, name), content)
-  return checkBackup(join(folder, name))
+  return checkBackup(fileLines(join(folder, name)), name)
 }
 
 it('reads a backup however it was saved', async () => {
-  const summary = { tenants: ['acme.1'], documents: 3, deletes: 1 }
+  const summary = {
+    tenants: [expect.objectContaining({ tenant: 'acme.1', regions: ['eu'] })],
+    documents: 3,
+    deletes: 1,
+    missing: [],
+  }
   expect(await check(backup)).toEqual(summary)
   expect(await check(gzipSync(backup), 'backup.gz')).toEqual(summary)
   // What `nearside export > file` gives in Windows PowerShell.

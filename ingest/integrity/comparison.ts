@@ -1,0 +1,162 @@
+import pLimit from 'p-limit'
+import type { Generation } from '../../shared/replication/descriptor.ts'
+import type {
+  DocumentFields,
+  DocumentPiece,
+  HeadFields,
+  LogRecord,
+} from '../../shared/replication/log-entry.ts'
+import type { Position } from '../../shared/replication/position.ts'
+import type { ShardAddress } from '../../shared/replication/subjects.ts'
+import type { Shelf } from '../stores/bodies.ts'
+import type { Core } from '../stores/core.ts'
+import { digestOf } from '../stores/digest.ts'
+import { type Head, type Reach, reaches } from '../stores/heads.ts'
+import type { Row } from '../stores/table.ts'
+import { loggedFields } from '../writing/generation-logs.ts'
+import { shardOf } from '../writing/partition.ts'
+import { readShardRecords } from './shard-records.ts'
+
+// Bodies in memory at once; each may be 8 MiB of text and its vectors.
+const BODIES_AT_ONCE = 8
+
+/** What is remembered of each head, so that a large tenant's fit in memory. */
+interface Summary {
+  revision: number
+  position: Position
+  regions: Reach
+  /** Null for a deleted document. */
+  digests: { fields: string; head: string } | null
+  /** The regions whose log agrees that it is there. */
+  confirmedIn: string[]
+}
+
+/** A head that is lost or has gone back, and what the logs say instead. */
+export interface WrongHead {
+  id: string
+  stored: Row<Head> | null
+  /** Null if no log has the document in another form. */
+  piece: Pick<DocumentPiece, 'fields' | 'head'> | null
+  deleteVersion: Head['version']
+  regions: string[]
+}
+
+function digestOfFields({ version, title, url, metadata }: DocumentFields): string {
+  return digestOf(JSON.stringify([version, title, url, metadata]))
+}
+
+function digestOfHead({ content, source, regions }: HeadFields): string {
+  return digestOf(JSON.stringify([content, source, regions]))
+}
+
+/** Compares a tenant's heads with its bodies and its logs, while it may be written to. */
+export class Comparison {
+  readonly lostTexts: string[] = []
+  readonly wrongHeads = new Map<string, WrongHead>()
+  readonly #core: Core
+  readonly #shelf: Shelf
+  readonly #headsAreCut: boolean
+  readonly #heads = new Map<string, Summary>()
+
+  /** `shelf` is the active generation's. */
+  constructor(core: Core, shelf: Shelf, headsAreCut: boolean) {
+    this.#core = core
+    this.#shelf = shelf
+    this.#headsAreCut = headsAreCut
+  }
+
+  get ids(): Iterable<string> {
+    return this.#heads.keys()
+  }
+
+  get documents(): number {
+    return [...this.#heads.values()].filter(({ digests }) => digests !== null).length
+  }
+
+  confirmedIn(id: string): string[] {
+    return this.#heads.get(id)?.confirmedIn ?? []
+  }
+
+  /** Call first, so that every log is then read at or after the heads. */
+  async readHeads(deletedThrough: Position, signal: AbortSignal): Promise<void> {
+    const bodies: Array<{ id: string; content: string }> = []
+    for await (const { value: head, revision } of this.#core.heads.each(this.#shelf.tenant)) {
+      const { id, position, regions, document } = head
+      if (position <= deletedThrough) continue
+      const logged = document && loggedFields(head, document)
+      const digests = logged && { fields: digestOfFields(logged.fields), head: digestOfHead(logged.head) }
+      this.#heads.set(id, { revision, position, regions, digests, confirmedIn: [] })
+      if (document !== null) bodies.push({ id, content: document.content })
+    }
+    await pLimit(BODIES_AT_ONCE).map(bodies, async ({ id, content }) => {
+      signal.throwIfAborted()
+      if (!(await this.#hasBody(id, content)) && (await this.#unchanged(id))) this.lostTexts.push(id)
+    })
+  }
+
+  /**
+   * Returns how many documents the log has wrong. Where `mayCorrectHeads`, those that the heads have
+   * wrong are noted instead. Throws `corrupt_data` if the log or its snapshot cannot be read.
+   */
+  async compareLog(address: ShardAddress, generation: Generation, mayCorrectHeads: boolean): Promise<number> {
+    const { region, shard } = address
+    const { byId, watermark } = await readShardRecords(this.#core.region(region), address, (record) =>
+      this.#agrees(record, region) ? record.op : record.op === 'upsert' ? { ...record, chunks: [] } : record,
+    )
+    const differing = new Map<string, LogRecord | null>()
+    for (const [id, summary] of byId) {
+      if (typeof summary !== 'string') differing.set(id, summary)
+      else if (summary === 'upsert' && mayCorrectHeads) this.#heads.get(id)?.confirmedIn.push(region)
+    }
+    for (const [id, { digests, regions }] of this.#heads) {
+      const belongs = digests !== null && reaches(regions, region) && shardOf(id, generation.shards) === shard
+      if (belongs && !byId.has(id)) differing.set(id, null)
+    }
+    const lostTexts = new Set(this.lostTexts)
+    let wrong = 0
+    for (const [id, record] of differing) {
+      const stored = await this.#core.heads.get(this.#shelf.tenant, id)
+      const isUnderWay =
+        stored !== null &&
+        (stored.revision !== this.#heads.get(id)?.revision || stored.value.position > watermark)
+      if (isUnderWay) continue
+      // An edit removes the text before it, so a head that lacks its own while the log's is there has gone back.
+      const content = record?.op === 'upsert' ? record.head?.content : undefined
+      const wentBack = lostTexts.has(id) && content !== undefined && (await this.#hasBody(id, content))
+      if (stored === null || this.#headsAreCut || wentBack) {
+        if (mayCorrectHeads) this.#noteWrongHead(id, stored, record, region)
+      } else if (!lostTexts.has(id)) {
+        wrong += 1
+      }
+    }
+    return wrong
+  }
+
+  #agrees(record: LogRecord, region: string): boolean {
+    const head = this.#heads.get(record.id)
+    if (head === undefined) return false
+    const digests = reaches(head.regions, region) ? head.digests : null
+    if (record.op === 'delete') return digests === null
+    return (
+      digests?.fields === digestOfFields(record.fields) &&
+      (record.head === undefined || digests.head === digestOfHead(record.head))
+    )
+  }
+
+  #noteWrongHead(id: string, stored: Row<Head> | null, record: LogRecord | null, region: string): void {
+    const wrong = this.wrongHeads.get(id) ?? { id, stored, piece: null, deleteVersion: null, regions: [] }
+    this.wrongHeads.set(id, wrong)
+    if (record?.op === 'delete') wrong.deleteVersion = record.version ?? null
+    if (record?.op !== 'upsert') return
+    wrong.piece = record
+    wrong.regions.push(region)
+  }
+
+  async #hasBody(id: string, content: string): Promise<boolean> {
+    return (await this.#core.bodies.get(this.#shelf, { id, content })) !== null
+  }
+
+  async #unchanged(id: string): Promise<boolean> {
+    return (await this.#core.heads.get(this.#shelf.tenant, id))?.revision === this.#heads.get(id)?.revision
+  }
+}

@@ -1,0 +1,27 @@
+import { NearsideError } from '../../shared/errors.ts'
+import type { Link } from '../../shared/replication/link.ts'
+import { decodeEntry, type LogCursor, type LogEntry } from '../../shared/replication/log-entry.ts'
+import { readSubject } from '../../shared/replication/subject-reader.ts'
+import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
+
+const ENTRIES_HELD_MAX = 32
+
+/** Follows a log's hash chain to its end. Throws `corrupt_data` at a gap. */
+export async function* entriesAfter(
+  link: Link,
+  address: ShardAddress,
+  start: LogCursor,
+): AsyncGenerator<{ entry: LogEntry; cursor: LogCursor }> {
+  let cursor = start
+  const stream = regionStreams(address.region).log
+  const subject = shardSubject('log', address)
+  const range = { stream, subject, afterSequence: cursor.sequence, batchMax: ENTRIES_HELD_MAX }
+  for await (const message of readSubject(link, range)) {
+    const entry = await decodeEntry(message.data)
+    if (entry.previous !== cursor.checksum) {
+      throw new NearsideError('corrupt_data', `The log ${subject} has a gap before entry ${message.seq}.`)
+    }
+    cursor = { sequence: message.seq, checksum: entry.checksum, watermark: entry.watermark }
+    yield { entry, cursor }
+  }
+}
