@@ -134,7 +134,9 @@ class IngestRun {
       this.#unread.set(source, { source, isFolder: false })
       this.#refuse(document, reason)
     }
-    if (this.#isStoredOld && this.#stored.get(id)?.source !== source) await this.#readAgain(id)
+    // Asking again for every row of a large table would take too long.
+    const isKnownRow = document.place !== undefined && this.#stored.get(id)?.source === source
+    if (this.#isStoredOld && !isKnownRow) await this.#readAgain(id)
     const holder = this.#stored.get(id)
     const isForeign = holder !== undefined && !this.#mayTake(holder.source)
     const upsert =
@@ -257,7 +259,7 @@ async function rememberRegions(
 ): Promise<RememberedRegions> {
   const { client, signal, dryRun } = options
   const known = hasServer(options) ? await client.listSources({ signal }) : { sources: [], tenantRegions: [] }
-  const regions = new RememberedRegions(known, listing.scopes, stored, options.regions)
+  const regions = new RememberedRegions(known, listing, stored, options)
   if (!dryRun) for (const record of regions.unsaved) await client.putSource(record, { signal })
   return regions
 }

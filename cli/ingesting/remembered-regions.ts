@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { narrowRegions, type Regions } from '../../ingest/extract/regions.ts'
-import type { NamedScope } from '../../ingest/sources/listing.ts'
+import type { ListedFile, Listing } from '../../ingest/sources/listing.ts'
 import { fullPathOf, inScope, rootOf, type SourceScope } from '../../ingest/sources/source-name.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
 import type { SourcePage, SourceRegions } from '../../shared/wire/sources.ts'
@@ -8,6 +8,12 @@ import type { SourcePage, SourceRegions } from '../../shared/wire/sources.ts'
 export interface StoredEntry {
   source: string | undefined
   regions: Regions
+}
+
+interface RunOptions {
+  regions?: Regions
+  idPrefix?: string
+  replace?: boolean
 }
 
 /** The path, and then each folder that holds it. */
@@ -29,25 +35,35 @@ export class RememberedRegions {
 
   constructor(
     { sources, tenantRegions }: Omit<SourcePage, 'cursor'>,
-    scopes: readonly NamedScope[],
+    { scopes, files }: Listing,
     stored: ReadonlyMap<string, StoredEntry>,
-    asked: Regions,
+    options: RunOptions,
   ) {
     this.#recorded = new Map(sources.map(({ source, regions }) => [source, regions]))
     for (const { source, regions } of sources) if (regions) this.#byPath.set(fullPathOf(source), regions)
     this.#namedPaths = new Set(scopes.map(({ source }) => fullPathOf(source)))
-    this.#asked = asked
+    this.#asked = options.regions
     const unexplained = [...stored.values()].filter(({ source }) => source && !this.#hasRecord(source))
+
+    /** With no record, a path is judged by its own documents, by its folder's, or by those from before it moved. */
+    const evident = (scope: SourceScope): string[] | null => {
+      const own = within(scope, unexplained)
+      const near =
+        own.length > 0 ? own : within({ source: rootOf(scope.source), isFolder: true }, unexplained)
+      const former = near.length === 0 && scope.isFolder && formerRoot(within(scope, files), stored, options)
+      if (!former) return regionsOf(near, tenantRegions)
+      if (this.#recorded.has(former)) return this.#recorded.get(former) ?? null
+      return regionsOf(within({ source: former, isFolder: true }, unexplained), tenantRegions)
+    }
+
     for (const scope of scopes) {
       const path = fullPathOf(scope.source)
-      const inherited = asked ? undefined : this.#nearest(path)
-      const own =
-        asked ??
-        (inherited || this.#hasRecord(scope.source) ? undefined : evident(scope, unexplained, tenantRegions))
+      const inherited = this.#asked ? undefined : this.#nearest(path)
+      const own = this.#asked ?? (inherited || this.#hasRecord(scope.source) ? undefined : evident(scope))
       if (own !== undefined) this.#record(scope.source, own && [...own])
       const regions = inherited ?? own
       if (regions) this.#byPath.set(path, regions)
-      if (regions && !asked) this.confined.push({ path: scope.path, regions })
+      if (regions && !this.#asked) this.confined.push({ path: scope.path, regions })
     }
   }
 
@@ -81,12 +97,36 @@ export class RememberedRegions {
   }
 }
 
-/** With no record, as after a restore, a source may go wherever one of its documents is. Null is no limit. */
-function evident(scope: SourceScope, documents: StoredEntry[], tenantRegions: string[]): string[] | null {
-  const within = (wanted: SourceScope): StoredEntry[] =>
-    documents.filter(({ source }) => inScope(source, wanted))
-  const own = within(scope)
-  const evidence = own.length > 0 ? own : within({ source: rootOf(scope.source), isFolder: true })
-  const used = tenantRegions.filter((region) => evidence.some(({ regions }) => regions?.includes(region)))
+function within<Item extends { source: string | undefined }>(
+  scope: SourceScope,
+  items: readonly Item[],
+): Item[] {
+  return items.filter(({ source }) => inScope(source, scope))
+}
+
+/** Wherever one of the documents is. Null is no limit. */
+function regionsOf(documents: StoredEntry[], tenantRegions: string[]): string[] | null {
+  const used = tenantRegions.filter((region) => documents.some(({ regions }) => regions?.includes(region)))
   return used.length === 0 || used.length === tenantRegions.length ? null : used
+}
+
+/** A root with half or more of its files among `files`: the same folder before it was moved or checked out anew. */
+function formerRoot(
+  files: readonly ListedFile[],
+  stored: ReadonlyMap<string, StoredEntry>,
+  { idPrefix = '', replace }: RunOptions,
+): string | undefined {
+  const paths = new Set(files.map(({ relativePath }) => relativePath))
+  const sources = new Set(
+    [...stored].flatMap(([id, { source }]) => (id.startsWith(idPrefix) && source) || []),
+  )
+  const tallies = new Map<string, { all: number; shared: number }>()
+  for (const source of sources) {
+    const root = rootOf(source)
+    const { all = 0, shared = 0 } = tallies.get(root) ?? {}
+    tallies.set(root, { all: all + 1, shared: shared + Number(paths.has(source.slice(root.length))) })
+  }
+  // Any two folders may each have an index.md.
+  const sharedMin = replace ? 1 : 2
+  return [...tallies].find(([root, { all, shared }]) => root && shared >= sharedMin && shared * 2 >= all)?.[0]
 }

@@ -93,6 +93,14 @@ describe('--regions', () => {
     expect(await restored.stored()).toEqual({ 'a.txt': 'eu', 'b.txt': 'eu', 'c.txt': 'eu' })
   })
 
+  it('follows a folder that has moved, and not another that shares a name with it', async () => {
+    const { ingest, stored } = await tenantNamed('moved')
+    await ingest(folderOf(notes(2)), { regions: ['eu'] })
+    await ingest(folderOf({ ...notes(2), 'moved.txt': 'Pay.' }))
+    await ingest(folderOf({ ...notes(1), 'other.txt': 'Tea.' }))
+    expect(await stored()).toMatchObject({ 'moved.txt': 'eu', 'other.txt': 'apac,eu' })
+  })
+
   it("is not taken from one file's own regions", async () => {
     const { ingest, stored } = await tenantNamed('own')
     const folder = folderOf({ 'a.md': '---\nregions: eu\n---\nPay.' })
