@@ -44,7 +44,7 @@ send_metrics = false
 
 ${BEGIN}
 ${END}
-${footer}`
+${KEEP_LOGS}${footer}`
 }
 
 export function parseWranglerConfig(text: string, path: string): Record<string, unknown> {
