@@ -8,9 +8,6 @@ import { pack } from './packing.ts'
 import { PieceCutter } from './pieces.ts'
 import { splitLazily, textBlocks } from './text-blocks.ts'
 
-/** Raise this whenever the same input would give other chunks, so that stored documents are cut again. */
-export const CHUNKER_VERSION = 1
-
 export interface ChunkableDocument {
   text: string
   format?: TextFormat
@@ -56,6 +53,18 @@ type Place = Omit<Chunk, 'text'>
 /** `index`, or the one before it if it would part a surrogate pair. */
 function codePointBoundary(text: string, index: number): number {
   return /[\udc00-\udfff]/.test(text.charAt(index)) ? index - 1 : index
+}
+
+/** Each half of a code block keeps its fences, by which an answer knows that the block was cut. */
+function halves(text: string, middle: number): string[] {
+  const lineEnd = text.indexOf('\n', middle)
+  const block = [...text.matchAll(/^((`{3,}).*\n)[\s\S]*?\n\2$/gm)].find(
+    ({ 0: whole, 1: opening, 2: fence, index }) =>
+      index + opening.length < lineEnd && lineEnd < index + whole.length - fence.length - 1,
+  )
+  if (block) return [`${text.slice(0, lineEnd)}\n${block[2]}`, block[1] + text.slice(lineEnd + 1)]
+  const gapAt = middle + Math.max(text.slice(middle).search(/\s/), 0)
+  return [text.slice(0, gapAt).trimEnd(), text.slice(gapAt).trimStart()]
 }
 
 class DocumentChunker {
@@ -142,8 +151,7 @@ class DocumentChunker {
       yield { ...chunk, headings: [], titleCharsMax: 0 }
       return
     }
-    const gapAt = middle + Math.max(text.slice(middle).search(/\s/), 0)
-    for (const half of [text.slice(0, gapAt).trimEnd(), text.slice(gapAt).trimStart()]) {
+    for (const half of halves(text, middle)) {
       if (half !== '') yield* this.#verified(half, place)
     }
   }

@@ -2,6 +2,7 @@ import Slugger from 'github-slugger'
 import type { Env, Token } from 'markdown-it'
 import { type Block, type Heading, itemMarker } from './block.ts'
 import { htmlFragmentBlocks } from './html-blocks.ts'
+import { withWholeHtml } from './markdown-html.ts'
 import { inlineText } from './markdown-inline.ts'
 import { markdownParser } from './markdown-parser.ts'
 
@@ -88,7 +89,7 @@ export function* markdownBlocks(markdown: string): Generator<Block> {
   const slugger = new Slugger()
   let headingLevel = 0
   let marker = ''
-  for (const token of blockTokens(markdown.slice(frontMatter?.[0].length), env)) {
+  for (const token of withWholeHtml(blockTokens(markdown.slice(frontMatter?.[0].length), env))) {
     switch (token.type) {
       case 'heading_open':
         headingLevel = Number(token.tag.slice(1))

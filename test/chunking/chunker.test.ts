@@ -207,3 +207,21 @@ it.each([
   const text = sentences.join(' ').replaceAll(' - ', '\n- ')
   expect(splitSentences(text).map(({ start, end }) => text.slice(start, end))).toEqual(sentences)
 })
+
+it('reads HTML inside Markdown to its end tag, past blank lines and indentation', () => {
+  const row = (name, text) =>
+    `    <tr>\n      <td>${name}</td>\n      <td>\n\n        ${text}\n\n      </td>\n    </tr>`
+  const table = `<table>\n    <tr><th>Key</th><th>Use</th></tr>\n${row('lid', 'Shuts it.')}\n\n${row('tap', 'Opens it.')}\n</table>`
+  const details = '<details><summary>More</summary>\n\n    <tap open>\n\n</details>'
+  expect(textsOf(markdown(`${table}\n\n${details}`))).toEqual([
+    '| Key | Use |\n|-|-|\n| lid | Shuts it. |\n| tap | Opens it. |\n\nMore\n\n```\n<tap open>\n```',
+  ])
+})
+
+it('keeps the fences on every part of a code block, where lines count for more together than apart', () => {
+  const counter = { count: (text) => text.split(/\s/).length + 3 * (text.match(/\)\n/g)?.length ?? 0) }
+  const text = `\`\`\`js\n${numbered(90, (at) => `boil(${at})`).join('\n')}\n\`\`\``
+  const chunks = chunkDocument({ text, format: 'markdown' }, { tokenizer: counter, tokensMax: 40 })
+  for (const one of chunks) expect(one.text).toMatch(/^(?:```js(?:\nboil\(\d+\))+\n```\s*)+$/)
+  expectToFit(chunks, undefined, 40, counter)
+})
