@@ -136,6 +136,6 @@ export function createAggregator(options: AggregatorOptions): Aggregator {
       await Promise.all([reranks.warm(), answerer.warm()])
       isWarm = true
     },
-    drain: () => inProgress.drain(budgets.drainMs),
+    drain: () => inProgress.drain(budgets.drainMs).finally(() => answerer.close()),
   }
 }

@@ -123,7 +123,7 @@ export class EdgeRoutes {
             metrics.observe(step.stagesMs, step.degraded)
           }
           if (step.step === 'end') labels.outcome = 'done'
-          send(step.step === 'start' ? { ...step, load: load() } : step)
+          send(step.step === 'start' || step.step === 'waiting' ? { ...step, load: load() } : step)
         }
       } catch (error) {
         if (progress.signal.aborted) labels.outcome = 'cancelled'

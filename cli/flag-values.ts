@@ -26,6 +26,7 @@ export function portNumber(value: string): number {
 
 const SECONDS_BY_UNIT: Record<string, number> = {
   '': 1,
+  ms: 0.001,
   s: 1,
   m: 60,
   h: 3600,
@@ -34,9 +35,13 @@ const SECONDS_BY_UNIT: Record<string, number> = {
   y: 31_536_000,
 }
 
-export function durationSeconds(value: string): number {
-  const [, count, unit] = value.match(/^(\d{1,9}(?:\.\d+)?)([smhdwy]?)$/) ?? []
-  const seconds = Math.round(Number(count) * SECONDS_BY_UNIT[unit])
-  if (seconds > 0) return seconds
+export function durationMs(value: string): number {
+  const [, count, unit] = value.match(/^(\d{1,9}(?:\.\d+)?)(ms|[smhdwy]?)$/) ?? []
+  const ms = Math.round(Number(count) * SECONDS_BY_UNIT[unit] * 1000)
+  if (ms > 0) return ms
   throw new InvalidArgumentError('It must be a duration such as 90s, 15m, 1h or 30d.')
+}
+
+export function durationSeconds(value: string): number {
+  return Math.ceil(durationMs(value) / 1000)
 }

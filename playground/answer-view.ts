@@ -1,4 +1,4 @@
-import type { AnswerResponse, Source } from '../shared/wire/answer.ts'
+import type { AnswerResponse, Citation, Source } from '../shared/wire/answer.ts'
 import { byId, element } from './dom.ts'
 import { type AnswerPiece, answerPieces } from './text.ts'
 
@@ -42,8 +42,8 @@ export class AnswerView {
     this.#render(this.#text + text)
   }
 
-  finish({ answer, generator, finishReason }: AnswerResponse): void {
-    this.#render(answer)
+  finish({ answer, citations, generator, finishReason }: AnswerResponse): void {
+    this.#render(answer, citations)
     this.#card.ariaBusy = 'false'
     this.#note.textContent =
       GENERATORS[generator] + (finishReason === 'length' ? ', and cut at its limit' : '')
@@ -58,8 +58,8 @@ export class AnswerView {
   }
 
   /** Replaces only the pieces that changed, so that a citation can be clicked while the rest streams. */
-  #render(text: string): void {
-    const pieces = answerPieces(text, this.#sourceNumbers)
+  #render(text: string, citations?: readonly Citation[]): void {
+    const pieces = answerPieces(text, this.#sourceNumbers, citations)
     const before = this.#pieces
     let same = 0
     while (same < pieces.length && JSON.stringify(pieces[same]) === JSON.stringify(before[same])) same += 1

@@ -1,3 +1,4 @@
+import type { Citation } from '../shared/wire/answer.ts'
 import type { Span } from '../shared/wire/search.ts'
 
 /** Code comes first, so that a subscript in it is not taken for a citation. */
@@ -5,12 +6,18 @@ const CODE_OR_CITATION = /```[\s\S]*?(?:```|$)|`([^`\n]+)`|\[(\d+(?:, ?\d+)*)\]/
 
 export type AnswerPiece = { text: string; isCode?: boolean } | { citation: number }
 
-export function answerPieces(answer: string, sourceNumbers: ReadonlySet<number>): AnswerPiece[] {
+/** `citations` come with the whole answer, and tell a source's number from a value or a subscript. */
+export function answerPieces(
+  answer: string,
+  sourceNumbers: ReadonlySet<number>,
+  citations?: readonly Citation[],
+): AnswerPiece[] {
   const pieces: AnswerPiece[] = []
   let at = 0
   for (const { 0: whole, 1: inlineCode, 2: list, index } of answer.matchAll(CODE_OR_CITATION)) {
     const numbers = list?.split(',').map(Number)
     if (numbers?.some((number) => !sourceNumbers.has(number))) continue
+    if (numbers && citations?.every(({ start }) => start !== index)) continue
     pieces.push({ text: answer.slice(at, index) })
     if (numbers) pieces.push(...numbers.map((citation) => ({ citation })))
     else pieces.push({ text: inlineCode ?? whole, isCode: true })

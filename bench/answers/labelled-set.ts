@@ -1,11 +1,14 @@
-import { readCollection } from '../../cli/eval/collection.ts'
+import { type JudgedQuery, readCollection } from '../../cli/eval/collection.ts'
 import { FirstStage, type FoundCandidate } from '../../cli/eval/first-stage.ts'
 import { sliceCollection } from '../../cli/eval/slice.ts'
-import type { EmbeddedQuery } from '../../cli/eval/trial.ts'
 import { openEmbedder } from '../../cli/models/pool.ts'
 import { DEFAULT_EMBEDDER, prepareModel } from '../../cli/models/prepare.ts'
 import { userCachePath } from '../../cli/user-cache.ts'
 import { CANDIDATES_WANTED } from '../../shared/answer/passages.ts'
+
+export interface EmbeddedQuery extends JudgedQuery {
+  vector: Float32Array
+}
 
 export interface LabelledSet {
   firstStage: FirstStage
@@ -29,7 +32,7 @@ export async function loadLabelledSet(folder: string, limit: number, quick: bool
     )
     return {
       firstStage,
-      queries: queries.map((query, at) => ({ ...query, vector: embedded[at].vector, embedMs: 0 })),
+      queries: queries.map((query, at) => ({ ...query, vector: embedded[at].vector })),
       candidatesFor: ({ text, vector }) => firstStage.search({ text, vector, topK: CANDIDATES_WANTED }),
     }
   } finally {

@@ -2,24 +2,27 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import pLimit from 'p-limit'
+import { timedEmbedding } from '../../cli/eval/evaluate.ts'
 import { ndcg } from '../../cli/eval/measures.ts'
-import { type EmbeddedQuery, type RerankKind, runTrial, type Trial } from '../../cli/eval/trial.ts'
-import { openCrossEncoder } from '../../cli/models/pool.ts'
-import { DEFAULT_RERANKER, prepareModel } from '../../cli/models/prepare.ts'
+import { type RerankKind, runTrial, type Trial } from '../../cli/eval/trial.ts'
+import { openCrossEncoder, openEmbedder } from '../../cli/models/pool.ts'
+import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../cli/models/prepare.ts'
+import { userCachePath } from '../../cli/user-cache.ts'
 import { draftOf } from '../../shared/answer/draft.ts'
+import { judgeParts } from '../../shared/answer/material.ts'
 import { toPassages } from '../../shared/answer/passages.ts'
 import { answerSettingsSchema } from '../../shared/answer/settings.ts'
 import { searchableText } from '../../shared/chunking/chunk.ts'
-import type { CrossEncoder } from '../../shared/model/model.ts'
-import { contextBytes } from '../../shared/prune/prune.ts'
+import type { CrossEncoder, Embedder } from '../../shared/model/model.ts'
+import { contextBytes } from '../../shared/prune/context.ts'
 import { Reading } from '../../shared/rerank/reading.ts'
 import { firstStageRanking, rerank } from '../../shared/rerank/rerank.ts'
-import { type LabelledSet, loadLabelledSet } from '../answers/labelled-set.ts'
+import { type EmbeddedQuery, type LabelledSet, loadLabelledSet } from '../answers/labelled-set.ts'
 import { withScoreCache } from '../answers/score-cache.ts'
 import type { BenchOptions } from '../main.ts'
 
 const QUESTIONS = 1000
-const CONTEXT_BYTES = [1600, 600]
+const CONTEXT_TOKENS = [undefined, 200]
 
 /** The model's queue is bounded. */
 const inTurn = pLimit(16)
@@ -42,15 +45,23 @@ function gain(before: readonly number[], after: readonly number[]): string {
 class Experiment {
   readonly #set: LabelledSet
   readonly #crossEncoder: CrossEncoder
+  readonly #embedder: Embedder
 
-  constructor(set: LabelledSet, crossEncoder: CrossEncoder) {
+  constructor(set: LabelledSet, crossEncoder: CrossEncoder, embedder: Embedder) {
+    this.#embedder = embedder
     this.#set = set
     this.#crossEncoder = crossEncoder
   }
 
-  trials(queries: readonly EmbeddedQuery[], kind: RerankKind, contextBytesMax?: number): Promise<Trial[]> {
-    const answerSettings = answerSettingsSchema.parse({ contextBytesMax })
-    const pipeline = { firstStage: this.#set.firstStage, crossEncoder: this.#crossEncoder, answerSettings }
+  trials(queries: readonly EmbeddedQuery[], kind: RerankKind, contextTokens?: number): Promise<Trial[]> {
+    const answerSettings = answerSettingsSchema.parse({ contextTokens })
+    const embed = timedEmbedding(this.#embedder)
+    const pipeline = {
+      firstStage: this.#set.firstStage,
+      crossEncoder: this.#crossEncoder,
+      embed,
+      answerSettings,
+    }
     return inTurn.map(queries, (query) => runTrial(pipeline, query, 'hybrid', kind))
   }
 
@@ -95,7 +106,7 @@ class Experiment {
 
   async reportContexts(): Promise<void> {
     const { queries, candidatesFor } = this.#set
-    const report = (name: string, contexts: ReadonlyArray<NonNullable<Trial['context']>>): void => {
+    const report = (name: string, contexts: ReadonlyArray<{ holdsAnswer: boolean; bytes: number }>): void => {
       const held = 100 * mean(contexts.map(({ holdsAnswer }) => Number(holdsAnswer)))
       row(name, `${held.toFixed(1)}%`, mean(contexts.map(({ bytes }) => bytes)).toFixed(0))
     }
@@ -111,9 +122,12 @@ class Experiment {
       report(`Hybrid search's top ${count}, whole`, contexts)
     }
     for (const kind of ['default', 'none'] as const) {
-      for (const bytesMax of CONTEXT_BYTES) {
-        const contexts = (await this.trials(queries, kind, bytesMax)).flatMap(({ context }) => context ?? [])
-        report(`Pruned to ${bytesMax} bytes, ${kind === 'none' ? 'no' : kind} rerank`, contexts)
+      for (const tokens of CONTEXT_TOKENS) {
+        const contexts = (await this.trials(queries, kind, tokens)).flatMap(({ context }) => context ?? [])
+        report(
+          `${tokens ? `${tokens} tokens` : 'The default size'}, ${kind === 'none' ? 'no' : kind} rerank`,
+          contexts,
+        )
       }
     }
   }
@@ -125,7 +139,7 @@ class Experiment {
       .split('\n')
       .map((line) => JSON.parse(line))
     const settings = answerSettingsSchema.parse({})
-    const outcomes = { 'Top 5 after reranking, whole': [], 'Pruned to 1600 bytes': [] } as Record<
+    const outcomes = { 'Top 5 after reranking, whole': [], 'The default size': [] } as Record<
       string,
       number[][]
     >
@@ -134,11 +148,16 @@ class Experiment {
         .filter((one) => one['query-id'] === query.id)
         .flatMap(({ rationales }) => rationales)
       if (sets.length === 0) continue
-      const reading = new Reading(query.text, toPassages(this.#set.candidatesFor(query)))
-      const { ranking } = await rerank(reading, { crossEncoder: this.#crossEncoder })
+      const candidates = this.#set.candidatesFor(query)
+      const task = { query: query.text, passages: toPassages(candidates, candidates) }
+      const parts = await judgeParts(task, async (read) => ({
+        ...(await rerank(read, { crossEncoder: this.#crossEncoder })),
+        degraded: [],
+      }))
+      const [{ reading, ranking }] = parts
       const contexts = [
         ranking.slice(0, 5).map(({ index }) => reading.at(index)),
-        draftOf(reading, ranking, { query: query.text }, settings, 1).sources,
+        draftOf(parts, task, settings, 1).sources,
       ]
       for (const [at, list] of Object.values(outcomes).entries()) {
         const holds = (sentence: string): boolean => contexts[at].some(({ text }) => text.includes(sentence))
@@ -161,17 +180,20 @@ export async function run({ collections, quick }: BenchOptions): Promise<void> {
   const prepared = await prepareModel(DEFAULT_RERANKER)
   const model = await openCrossEncoder(prepared)
   const crossEncoder = withScoreCache(model, prepared)
+  const embedder = await openEmbedder(await prepareModel(DEFAULT_EMBEDDER), {
+    vectorCache: userCachePath('vectors'),
+  })
   try {
     const squad = await loadLabelledSet(join(collections, 'squad-dev'), QUESTIONS, quick)
-    const onSquad = new Experiment(squad, crossEncoder)
+    const onSquad = new Experiment(squad, crossEncoder, embedder)
     await onSquad.reportRanking('SQuAD', squad.queries, true)
     await onSquad.reportContexts()
 
     const scifact = await loadLabelledSet(join(collections, 'scifact'), QUESTIONS, quick)
-    const onScifact = new Experiment(scifact, crossEncoder)
+    const onScifact = new Experiment(scifact, crossEncoder, embedder)
     await onScifact.reportRanking('SciFact', scifact.queries)
     await onScifact.reportEvidence(join(collections, 'scifact/evidence-test.jsonl'))
   } finally {
-    await model.close()
+    await Promise.all([model.close(), embedder.close()])
   }
 }

@@ -3,10 +3,12 @@ import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import { positiveInteger } from '../flag-values.ts'
 import { printable } from '../printable.ts'
 import { addQueryFlags, edgeClientOf, type QueryFlags, requestOf } from '../querying/query-flags.ts'
-import { linkOf, metricsLine, placeOf } from '../querying/result-lines.ts'
+import { metricsLine, sourceLines } from '../querying/result-lines.ts'
 
 interface AskFlags extends QueryFlags {
   maxTokens?: number
+  contextTokens?: number
+  sourcesMax?: number
 }
 
 const GENERATOR_NOTES = {
@@ -15,11 +17,9 @@ const GENERATOR_NOTES = {
   none: 'nothing relevant',
 }
 
-function printEnding({ answer, sources, generator, finishReason, metrics, explain }: AnswerResponse): void {
-  const cited = sources.filter(({ n }) => answer.includes(`[${n}]`))
-  if (sources.length > 0) console.log()
-  for (const source of cited.length > 0 ? cited : sources)
-    console.log(`[${source.n}] ${placeOf(source)} · ${linkOf(source)}`)
+function printEnding(response: AnswerResponse): void {
+  const { sources, generator, finishReason, metrics, explain } = response
+  if (sources.length > 0) console.log(['', ...sourceLines(response)].join('\n'))
   if (explain) console.log(JSON.stringify(explain, null, 2))
   const cut = finishReason === 'length' ? ', cut short by the token limit' : ''
   console.error(`${GENERATOR_NOTES[generator]}${cut} · ${metricsLine(metrics)}`)
@@ -27,7 +27,8 @@ function printEnding({ answer, sources, generator, finishReason, metrics, explai
 
 async function run(words: string[], flags: AskFlags): Promise<void> {
   const client = await edgeClientOf(flags)
-  const question = { ...requestOf(words, flags), maxTokens: flags.maxTokens }
+  const { maxTokens, contextTokens, sourcesMax } = flags
+  const question = { ...requestOf(words, flags), maxTokens, contextTokens, sourcesMax }
   if (flags.json) return console.log(JSON.stringify(await client.answer(question)))
 
   let ending: AnswerResponse | undefined
@@ -51,5 +52,11 @@ export function command(): Command {
     .description('answer a question from the documents, with citations')
     .argument('<text...>', 'the question')
     .option('--max-tokens <number>', 'the longest answer', positiveInteger)
+    .option(
+      '--context-tokens <number>',
+      "the size of the prompt's sources (default: by the question)",
+      positiveInteger,
+    )
+    .option('--sources-max <number>', 'the most sources', positiveInteger)
   return addQueryFlags(ask).action(run)
 }

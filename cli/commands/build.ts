@@ -1,14 +1,13 @@
 import { Command, Option } from 'commander'
 import { NearsideError } from '../../shared/errors.ts'
-import { llmSettingsSchema } from '../../shared/llm/settings.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
-import type { EdgeSettingsInput } from '../../shared/wire/edge-settings.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import { DataFolder } from '../data/data-folder.ts'
 import { reachabilityWarning } from '../deploying/reachability.ts'
 import { positiveInteger } from '../flag-values.ts'
 import { counted, IngestReport, noticeLines } from '../ingesting/ingest-report.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../ingesting/source-flags.ts'
+import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
 import { DEFAULT_EMBEDDER } from '../models/presets.ts'
 import { shellWord } from '../shell-word.ts'
 import { buildSite, type SiteSummary } from '../site/build-site.ts'
@@ -21,13 +20,11 @@ const MIB = 1024 * 1024
 /** What those 128 MB leave after the script, the caches and requests in flight. */
 const MEMORY_BYTES_MAX = 84 * MIB
 
-interface BuildFlags extends SourceFlags {
+interface BuildFlags extends SourceFlags, LlmFlags {
   out: string
   public?: boolean
   drafts?: boolean
   tenant: string
-  llmUrl?: string
-  llmModel?: string
   model: string
   runtime?: RuntimeName
   threads?: number
@@ -36,15 +33,6 @@ interface BuildFlags extends SourceFlags {
 
 function requireValid(flag: string, result: { error?: { issues: { message: string }[] } }): void {
   if (result.error) throw new NearsideError('invalid_request', `${flag} ${result.error.issues[0].message}.`)
-}
-
-function llmsOf({ llmUrl: url, llmModel: model }: BuildFlags): EdgeSettingsInput['llms'] {
-  if (url === undefined) {
-    if (model === undefined) return []
-    throw new NearsideError('invalid_request', '--llm-model needs --llm-url.')
-  }
-  requireValid('--llm-url', llmSettingsSchema.shape.url.safeParse(url))
-  return [{ url, model: model || undefined }]
 }
 
 function nextSteps(site: SiteSummary, report: IngestReport, flags: BuildFlags): string[] {
@@ -60,18 +48,23 @@ function nextSteps(site: SiteSummary, report: IngestReport, flags: BuildFlags): 
     `Deploy it: cd ${shellWord(out)} && npx wrangler deploy`,
   ]
   if (llmUrl === undefined) return lines
-  return [...lines, 'If the LLM needs a key: npx wrangler secret put NEARSIDE_LLM_API_KEY']
+  lines.push('If the LLM needs a key: npx wrangler secret put NEARSIDE_LLM_API_KEY')
+  if (flags.llmHeader)
+    lines.push(`The LLM's headers are in the Worker's script. If one is secret, do not commit ${out}.`)
+  return lines
 }
 
 async function run(paths: string[], flags: BuildFlags): Promise<void> {
   const { out, tenant, model, runtime, threads, chunksMax, drafts } = flags
   requireValid('--tenant', tenantSchema.safeParse(tenant))
+  const llm = await llmOf(flags)
   const options = {
     ...{ paths, out, tenant, model, runtime, threads, chunksMax, drafts },
     sources: sourceOptionsOf(flags),
     isPublic: flags.public === true,
     data: new DataFolder(flags.data),
-    llms: llmsOf(flags),
+    // The key is a secret of the Worker, and stays out of its script.
+    llms: llm ? [{ ...llm, key: undefined }] : [],
   }
   const report = new IngestReport()
   const omissions = new Omissions()
@@ -107,11 +100,9 @@ export function command(): Command {
     .option('--public', 'open search and answer to anyone, limited per address')
     .option('--drafts', 'with --public: include drafts and noindex pages')
     .option('--tenant <name>', 'whose tokens may search the documents', DEMO_TENANT)
-    .option('--llm-url <url>', 'an OpenAI-style base URL (default: extractive answers)')
-    .option('--llm-model <name>', 'the model to ask for (default: the first that the server lists)')
     .option('--model <name>', 'the embedder, by hub name or folder', DEFAULT_EMBEDDER)
     .addOption(new Option('--runtime <name>', "the model's runtime").choices(['tuned', 'onnx']))
     .option('--threads <count>', 'model threads (default: one for each core)', positiveInteger)
     .option('--chunks-max <count>', 'refuse a larger site', positiveInteger, CHUNKS_MAX)
-  return addSourceFlags(build).action(run)
+  return addSourceFlags(addLlmFlags(build)).action(run)
 }

@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs'
 import { Command, Option } from 'commander'
 import { z } from 'zod'
 import { NearsideError } from '../../shared/errors.ts'
-import { llmSettingsSchema } from '../../shared/llm/settings.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
 import { regionSchema } from '../../shared/wire/names.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
@@ -12,6 +11,7 @@ import { portNumber, positiveInteger } from '../flag-values.ts'
 import { readMappings } from '../fleet/config.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../ingesting/source-flags.ts'
 import { ensureSigningKeys, signToken } from '../keys/signing-keys.ts'
+import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
 import { DEFAULT_PORT } from '../stack/ports.ts'
 import {
   clientOf,
@@ -28,9 +28,8 @@ import { DEMO_TENANT } from '../target.ts'
 import type { LogLevel } from '../tiers/logger.ts'
 
 const TOKEN_TTL_SECONDS = 30 * 24 * 3600
-const SAMPLE_BUDGET_MS = 30_000
 
-interface DevFlags extends SourceFlags {
+interface DevFlags extends SourceFlags, LlmFlags {
   regions?: string[]
   port: number
   empty?: boolean
@@ -40,29 +39,23 @@ interface DevFlags extends SourceFlags {
   reranker?: string
   smallReranker?: string
   threads?: number
-  llmUrl?: string
-  llmModel?: string
   debezium?: string
   logLevel: LogLevel
 }
 
-function stackOptionsOf(flags: DevFlags): StackOptions {
+async function stackOptionsOf(flags: DevFlags): Promise<StackOptions> {
   const regionsFlag = z.object({ '--regions': z.array(regionSchema).min(1, 'must name a region') })
   const regions = parseWith(regionsFlag, { '--regions': [...new Set(flags.regions ?? ['eu', 'apac'])] })[
     '--regions'
   ]
-  if (flags.llmModel && !flags.llmUrl)
-    throw new NearsideError('invalid_config', '--llm-model needs --llm-url.')
-  const { NEARSIDE_LLM_API_KEY, NEARSIDE_VECTOR_CACHE } = process.env
-  const llm = { url: flags.llmUrl, model: flags.llmModel, key: NEARSIDE_LLM_API_KEY || undefined }
-  const llms = flags.llmUrl ? [parseWith(z.object({ llm: llmSettingsSchema }), { llm }).llm] : []
+  const llm = await llmOf(flags)
   return {
     ...flags,
     data: new DataFolder(flags.data),
     regions,
-    llms,
+    llms: llm ? [llm] : [],
     ingest: flags.debezium === undefined ? undefined : { debezium: readMappings(flags.debezium) },
-    vectorCache: NEARSIDE_VECTOR_CACHE || undefined,
+    vectorCache: process.env.NEARSIDE_VECTOR_CACHE || undefined,
   }
 }
 
@@ -101,8 +94,7 @@ async function introduce(
   if (flags.json) return console.log(JSON.stringify({ ...addresses, token }))
 
   const query = examples ? exampleQuestion() : await questionFromTitles(client)
-  const sample =
-    query && sampleLines(query, await client.answer({ query, budgetMs: SAMPLE_BUDGET_MS }, { signal }))
+  const sample = query && sampleLines(query, await client.answer({ query }, { signal }))
   console.log(
     [...(sample || []), ...welcomeLines(addresses, data, token, query ?? 'Your question')].join('\n'),
   )
@@ -113,7 +105,7 @@ async function run(paths: string[], flags: DevFlags): Promise<void> {
     throw new NearsideError('invalid_config', 'Give paths or --empty, not both.')
   const missing = paths.find((path) => !existsSync(path))
   if (missing !== undefined) throw new NearsideError('not_found', `There is no file or folder ${missing}.`)
-  const options = stackOptionsOf(flags)
+  const options = await stackOptionsOf(flags)
   const { startStack } = await import('../stack/stack.ts')
   // Until the stack is up a signal simply ends this process, and its children are tethered to it.
   const stack = await startStack(options)
@@ -143,8 +135,6 @@ export function command(): Command {
     )
     .option('--empty', 'ingest nothing')
     .option('--replace', 'take over ids that another folder wrote in an earlier run')
-    .option('--llm-url <url>', 'an OpenAI-style base URL, ending in /v1; its key is NEARSIDE_LLM_API_KEY')
-    .option('--llm-model <name>', 'the model to ask for (default: the first that the server lists)')
     .option(
       '--debezium <file>',
       'a TOML file, such as nearside.toml, whose [[ingest.debezium]] tables to apply',
@@ -162,5 +152,5 @@ export function command(): Command {
     .addOption(
       new Option('--log-level <level>', 'of the JSON logs on standard error').choices(levels).default('warn'),
     )
-  return addSourceFlags(dev).action(run)
+  return addSourceFlags(addLlmFlags(dev)).action(run)
 }

@@ -1,4 +1,6 @@
+import { existsSync } from 'node:fs'
 import { mkdir } from 'node:fs/promises'
+import { join } from 'node:path'
 import { Command, InvalidArgumentError, Option } from 'commander'
 import { answerSettingsSchema } from '../../shared/answer/settings.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
@@ -7,13 +9,15 @@ import { SEARCH_MODES, type SearchMode } from '../../shared/wire/search.ts'
 import { type CommonOptions, commaList } from '../common-options.ts'
 import { absentDocuments, readCollection } from '../eval/collection.ts'
 import { evaluate } from '../eval/evaluate.ts'
-import { formatRows, summarize } from '../eval/rows.ts'
+import { QUESTIONS_FILE, readOwnQuestions, UNANSWERABLE } from '../eval/own-questions.ts'
+import { formatRows, summarize, summarizeKinds, variantName } from '../eval/rows.ts'
 import { writeRunFile } from '../eval/run-files.ts'
 import { type SliceOptions, sliceCollection } from '../eval/slice.ts'
 import { missedThresholds, parseThreshold } from '../eval/thresholds.ts'
 import { RERANK_KINDS, type RerankKind } from '../eval/trial.ts'
 import { positiveInteger } from '../flag-values.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../models/prepare.ts'
+import { printable } from '../printable.ts'
 
 interface EvalOptions extends CommonOptions, SliceOptions {
   split: string
@@ -23,6 +27,7 @@ interface EvalOptions extends CommonOptions, SliceOptions {
   reranker: string
   runtime?: RuntimeName
   threads?: number
+  contextTokens?: number
   contextBytes?: number
   min?: string[]
   max?: string[]
@@ -44,8 +49,8 @@ function listOf(choices: readonly string[]): (text: string, earlier?: string[]) 
 
 export function command(): Command {
   return new Command('eval')
-    .description('measure retrieval quality and latency on a labelled collection')
-    .argument('<dir>', "a folder in BEIR's layout: corpus.jsonl, queries.jsonl and qrels/test.tsv")
+    .description('measure search and answers on labelled questions')
+    .argument('<dir>', "your files with a questions.jsonl, or a collection in BEIR's layout")
     .option('--split <name>', 'which file of qrels/ to use', 'test')
     .option('--limit <count>', 'use this many queries, spread evenly over the file', positiveInteger)
     .option('--offset <count>', 'with --limit, move each pick on, for a disjoint sample', wholeNumber)
@@ -60,7 +65,12 @@ export function command(): Command {
     .option('--reranker <name>', 'the cross-encoder, by hub name or folder', DEFAULT_RERANKER)
     .addOption(new Option('--runtime <name>', "the models' runtime").choices(['tuned', 'onnx']))
     .option('--threads <count>', 'model threads (default: one for each core)', positiveInteger)
-    .option('--context-bytes <count>', "the budget for a prompt's sources", positiveInteger)
+    .option(
+      '--context-tokens <count>',
+      "the size of a prompt's sources (default: by the question)",
+      positiveInteger,
+    )
+    .option('--context-bytes <count>', 'the same in bytes', positiveInteger)
     .option('--min <threshold>', 'fail below this, such as hybrid.ndcg=0.7; may be repeated', commaList)
     .option('--max <threshold>', 'fail above this, such as p95Ms=50; may be repeated', commaList)
     .option('--runs <dir>', "write each row's rankings there, as TREC run files")
@@ -73,8 +83,13 @@ async function run(folder: string, options: EvalOptions): Promise<void> {
   const thresholds = (['min', 'max'] as const).flatMap((bound) =>
     (options[bound] ?? []).map((text) => parseThreshold(bound, text, variants)),
   )
-  const answerSettings = parseWith(answerSettingsSchema, { contextBytesMax: options.contextBytes })
-  const collection = sliceCollection(await readCollection(folder, split), options)
+  const { contextTokens, contextBytes: contextBytesMax } = options
+  const answerSettings = parseWith(answerSettingsSchema, { contextTokens, contextBytesMax })
+  const isOwn = existsSync(join(folder, QUESTIONS_FILE))
+  const collection = sliceCollection(
+    await (isOwn ? readOwnQuestions(folder) : readCollection(folder, split)),
+    options,
+  )
   const absent = absentDocuments(collection)
   if (absent.length > 0) {
     console.error(
@@ -96,16 +111,30 @@ async function run(folder: string, options: EvalOptions): Promise<void> {
 
   const { queries, documents } = collection
   const rows = variants.map((variant, index) => summarize(variant, queries, trials[index]))
+  // Of the rows, the one that is nearest to what an answer does by default.
+  const usual = Math.max(
+    0,
+    variants.findLastIndex((variant) => /^hybrid(?:\+rerank)?$/.test(variantName(variant))),
+  )
+  const kindRows = summarizeKinds(variants[usual], queries, trials[usual])
+  const failed = queries.filter(({ kind }, at) => {
+    const { refused, context } = trials[usual][at]
+    return isOwn && (context?.holdsAnswer === false || refused !== (kind === UNANSWERABLE))
+  })
   const missed = missedThresholds(thresholds, rows)
   const models = { model: embedder.identity.name, reranker: reranker?.identity.name ?? null }
   if (options.json) {
     const counts = { queries: queries.length, documents: documents.length, chunks: chunkCount }
-    console.log(JSON.stringify({ collection: folder, split, ...counts, ...models, rows, missed }))
+    const own = isOwn && { kinds: kindRows, failed: failed.map(({ id }) => id) }
+    console.log(JSON.stringify({ collection: folder, split, ...counts, ...models, rows, ...own, missed }))
   } else {
     console.log(
-      `${folder} (${split}): ${queries.length} queries, ${documents.length} documents, ${chunkCount} chunks`,
+      `${folder}${isOwn ? '' : ` (${split})`}: ${queries.length} queries, ${documents.length} documents, ${chunkCount} chunks`,
     )
     console.log(`${Object.values(models).filter(Boolean).join(', ')}\n\n${formatRows(rows)}`)
+    if (kindRows.length > 0) console.log(`\n${formatRows(kindRows, `Kind, ${rows[usual].name}`)}`)
+    if (failed.length > 0) console.log('\nThe prompt lacks a need, or refusing went the wrong way:')
+    for (const { id, text } of failed) console.log(printable(`  ${id}: ${text}`))
   }
   for (const [index, { name }] of rows.entries()) {
     if (options.runs) await writeRunFile(options.runs, name, queries, trials[index])

@@ -2,7 +2,9 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { z } from 'zod'
+import type { TextFormat } from '../../shared/chunking/chunk.ts'
 import { NearsideError } from '../../shared/errors.ts'
+import type { Turn } from '../../shared/wire/answer.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { forEachLine, unusable } from './lines.ts'
 import { type Judgements, readQrels } from './qrels.ts'
@@ -11,6 +13,7 @@ export interface CorpusDocument {
   id: string
   title?: string
   text: string
+  format?: TextFormat
 }
 
 export interface JudgedQuery {
@@ -18,6 +21,10 @@ export interface JudgedQuery {
   text: string
   /** Strings of which any one answers the query. Empty where the collection has none. */
   answers: string[]
+  /** Strings that a full answer holds all of. */
+  needs?: string[]
+  kind?: string
+  history?: Turn[]
   judgements: Judgements
 }
 
@@ -80,7 +87,7 @@ function locate(folder: string, name: string): string {
   const remedy =
     splits.length > 0
       ? `Choose --split from: ${splits.map((file) => file.replace(/\.tsv(\.gz)?$/, '')).join(', ')}.`
-      : 'A collection has corpus.jsonl, queries.jsonl and qrels/test.tsv, which may be gzipped.'
+      : 'A collection has corpus.jsonl, queries.jsonl and qrels/test.tsv, which may be gzipped; or questions.jsonl beside your own files.'
   throw new NearsideError('not_found', `There is no ${path}. ${remedy}`)
 }
 

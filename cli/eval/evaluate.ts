@@ -1,13 +1,14 @@
 import { setImmediate } from 'node:timers/promises'
 import type { AnswerSettings } from '../../shared/answer/settings.ts'
+import type { Embedder } from '../../shared/model/model.ts'
 import { openCrossEncoder, openEmbedder } from '../models/pool.ts'
 import type { PreparedModel } from '../models/prepared-model.ts'
 import { startProgress } from '../progress.ts'
 import { userCachePath } from '../user-cache.ts'
-import type { Collection, CorpusDocument, JudgedQuery } from './collection.ts'
+import type { Collection, CorpusDocument } from './collection.ts'
 import { FirstStage } from './first-stage.ts'
 import type { Variant } from './rows.ts'
-import { type EmbeddedQuery, runTrial, type Trial } from './trial.ts'
+import { type Pipeline, runTrial, type Trial } from './trial.ts'
 
 export interface EvaluationOptions {
   variants: readonly Variant[]
@@ -29,17 +30,17 @@ export async function evaluate(collection: Collection, options: EvaluationOption
   const { variants, reranker, answerSettings, threads } = options
   const vectors = variants.some(({ mode }) => mode !== 'keyword')
   const firstStage = await indexCorpus(collection.documents, options, vectors)
-  const queries = vectors
-    ? await embedQueries(collection.queries, options.embedder)
-    : collection.queries.map((query) => ({ ...query, embedMs: 0 }))
-
+  const { queries } = collection
+  // Never from the cache on disk, because the time counts towards latency.
+  const embedder = await openEmbedder(options.embedder, { threads: 1 })
   const crossEncoder = reranker && (await openCrossEncoder(reranker, { threads }))
   const progress = startProgress('Searching', queries.length, 'queries')
   try {
     const trials = variants.map((): Trial[] => [])
     for (const [done, query] of queries.entries()) {
+      const pipeline = { firstStage, embed: timedEmbedding(embedder), crossEncoder, answerSettings }
       for (const [index, { mode, rerank }] of variants.entries()) {
-        trials[index].push(await runTrial({ firstStage, crossEncoder, answerSettings }, query, mode, rerank))
+        trials[index].push(await runTrial(pipeline, query, mode, rerank))
       }
       progress.update(done + 1)
       // A search never waits, and the bar is drawn from a timer.
@@ -48,7 +49,7 @@ export async function evaluate(collection: Collection, options: EvaluationOption
     return { chunkCount: firstStage.shard.chunkCount, trials }
   } finally {
     progress.stop()
-    await crossEncoder?.close()
+    await Promise.all([embedder.close(), crossEncoder?.close()])
   }
 }
 
@@ -67,20 +68,16 @@ async function indexCorpus(
   }
 }
 
-/** Never from the cache, because the time counts towards latency. */
-async function embedQueries(queries: readonly JudgedQuery[], model: PreparedModel): Promise<EmbeddedQuery[]> {
-  const embedder = await openEmbedder(model, { threads: 1 })
-  const progress = startProgress('Embedding', queries.length, 'queries')
-  try {
-    const embedded: EmbeddedQuery[] = []
-    for (const query of queries) {
-      const startedAtMs = performance.now()
-      const [{ vector }] = await embedder.embed([query.text], 'query')
-      progress.update(embedded.push({ ...query, vector, embedMs: performance.now() - startedAtMs }))
+/** Embeds each text once, for all the variants that search with it. */
+export function timedEmbedding(embedder: Embedder): Pipeline['embed'] {
+  const known = new Map<string, Awaited<ReturnType<Pipeline['embed']>>>()
+  return async (text) => {
+    const startedAtMs = performance.now()
+    const embedding = known.get(text) ?? {
+      vector: (await embedder.embed([text], 'query'))[0].vector,
+      ms: performance.now() - startedAtMs,
     }
-    return embedded
-  } finally {
-    progress.stop()
-    await embedder.close()
+    known.set(text, embedding)
+    return embedding
   }
 }

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 import { chunkDocument } from '../../ingest/chunking/chunker.ts'
+import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import { type Chunk, searchableText } from '../../shared/chunking/chunk.ts'
 import { assert } from '../../shared/errors.ts'
 import type { Embedder } from '../../shared/model/model.ts'
@@ -71,12 +72,18 @@ export class FirstStage {
   }
 
   search(query: FusedQuery): FoundCandidate[] {
-    return fuse([this.shard.search(toShardQuery(query))], query).map(({ chunk, ...hit }) => {
-      const document = this.#documents.get(hit.documentId)
-      assert(document, 'the shard holds only documents of the corpus')
-      const { text, headings } = document.chunks[chunk]
-      const id = `${hit.documentId}#${chunk}`
-      return { ...hit, id, version: null, title: document.title, headings, text, metadata: {} }
-    })
+    return fuse([this.shard.search(toShardQuery(query))], query).map(({ chunk, ...hit }) => ({
+      ...this.read({ documentId: hit.documentId, from: chunk, to: chunk + 1 })[0],
+      ...hit,
+    }))
+  }
+
+  read({ documentId, from, to }: ChunkRange): Candidate[] {
+    const document = this.#documents.get(documentId)
+    assert(document, 'the shard holds only documents of the corpus')
+    return document.chunks.slice(from, to).map(({ text, headings, page }, at) => ({
+      ...{ id: `${documentId}#${from + at}`, documentId, version: null, score: 0 },
+      ...{ title: document.title, headings, page, text, metadata: {} },
+    }))
   }
 }

@@ -1,13 +1,23 @@
-/** One query through the product's pipeline, from retrieval to the sources of a prompt. */
+/** One query through the product's pipeline, from retrieval to a prompt and an extractive answer. */
+import { isUnanswered, type Probe } from '../../shared/answer/answerability.ts'
 import { draftOf } from '../../shared/answer/draft.ts'
-import { applyRanking, CANDIDATES_WANTED, toPassages } from '../../shared/answer/passages.ts'
-import { evidenceOf, isRelevant } from '../../shared/answer/relevance.ts'
+import { extractiveAnswer } from '../../shared/answer/extractive.ts'
+import { type JudgedPart, judgeParts, type Rerank, relevantParts } from '../../shared/answer/material.ts'
+import { surroundingsOf } from '../../shared/answer/neighbours.ts'
+import {
+  applyRanking,
+  CANDIDATES_WANTED,
+  type SearchedPart,
+  toMaterial,
+} from '../../shared/answer/passages.ts'
+import { partsOf } from '../../shared/answer/question.ts'
 import type { AnswerSettings } from '../../shared/answer/settings.ts'
 import { assert } from '../../shared/errors.ts'
 import type { CrossEncoder } from '../../shared/model/model.ts'
-import { contextBytes } from '../../shared/prune/prune.ts'
-import { Reading } from '../../shared/rerank/reading.ts'
-import { firstStageRanking, rerank } from '../../shared/rerank/rerank.ts'
+import { contextBytes } from '../../shared/prune/context.ts'
+import type { Reading } from '../../shared/rerank/reading.ts'
+import { rerank } from '../../shared/rerank/rerank.ts'
+import type { FusedQuery } from '../../shared/shard/fusion.ts'
 import type { SearchMode } from '../../shared/wire/search.ts'
 import type { JudgedQuery } from './collection.ts'
 import type { FirstStage } from './first-stage.ts'
@@ -20,14 +30,11 @@ export const RANKING_DEPTH = 100
 
 export interface Pipeline {
   firstStage: FirstStage
+  /** A query's vector, and the time that it took, even if it is remembered by now. */
+  embed(text: string): Promise<{ vector: Float32Array; ms: number }>
   /** Needed for every kind of rerank but `none`. */
   crossEncoder?: CrossEncoder
   answerSettings: AnswerSettings
-}
-
-export interface EmbeddedQuery extends JudgedQuery {
-  vector?: Float32Array
-  embedMs: number
 }
 
 export interface Trial {
@@ -36,52 +43,119 @@ export interface Trial {
   /** Embedding, search and rerank. */
   latencyMs: number
   rerankTokens: number
-  /** Present if the query has answers. */
-  context?: { holdsAnswer: boolean; bytes: number }
+  /** Whether an edge with no LLM would answer `none`. Present if the query has answers or a kind. */
+  refused?: boolean
+  /** Present if the query has answers or needs. */
+  context?: { holdsAnswer: boolean; bytes: number; quotesAnswer: boolean }
+}
+
+class TrialRun {
+  latencyMs = 0
+  rerankTokens = 0
+  readonly #pipeline: Pipeline
+  readonly #mode: SearchMode
+
+  constructor(pipeline: Pipeline, mode: SearchMode) {
+    this.#pipeline = pipeline
+    this.#mode = mode
+  }
+
+  async search(query: string): Promise<Omit<SearchedPart, 'question'> & { legs: Omit<FusedQuery, 'topK'> }> {
+    const { vector, ms = 0 } = this.#mode === 'keyword' ? {} : await this.#pipeline.embed(query)
+    const legs = { vector, text: this.#mode === 'vector' ? undefined : query }
+    const startedAtMs = performance.now()
+    const candidates = this.#pipeline.firstStage.search({ ...legs, topK: CANDIDATES_WANTED })
+    this.latencyMs += ms + performance.now() - startedAtMs
+    return { query, candidates, ranks: candidates, vector, legs }
+  }
+
+  async rerank(reading: Reading, full: boolean): ReturnType<Rerank> {
+    const { crossEncoder } = this.#pipeline
+    assert(crossEncoder, 'a rerank has a cross-encoder')
+    const startedAtMs = performance.now()
+    const { ranking, tokens } = await rerank(reading, { crossEncoder, full })
+    this.latencyMs += performance.now() - startedAtMs
+    this.rerankTokens += tokens
+    return { ranking, degraded: [] }
+  }
+
+  readonly probe: Probe = async (text, count) => {
+    const { vector } = await this.#pipeline.embed(text)
+    const nearest = this.#pipeline.firstStage.search({ vector, topK: count, maxPerDocument: count })
+    return { vector, cosines: nearest.map(({ score }) => score) }
+  }
 }
 
 export async function runTrial(
-  { firstStage, crossEncoder, answerSettings }: Pipeline,
-  query: EmbeddedQuery,
+  pipeline: Pipeline,
+  query: JudgedQuery,
   mode: SearchMode,
   kind: RerankKind,
 ): Promise<Trial> {
-  const legs = {
-    vector: mode === 'keyword' ? undefined : query.vector,
-    text: mode === 'vector' ? undefined : query.text,
+  const { firstStage, answerSettings: settings } = pipeline
+  const { text, history, answers, needs } = query
+  const run = new TrialRun(pipeline, mode)
+  // A collection with no answers only measures search, which takes a query as it is.
+  const isQuestion = answers.length > 0 || needs !== undefined
+  const searched = []
+  for (const part of isQuestion ? partsOf(text, history) : [{ query: text, question: text }]) {
+    searched.push({ ...part, ...(await run.search(part.query)) })
   }
-  const startedAtMs = performance.now() - (legs.vector ? query.embedMs : 0)
-  const candidates = firstStage.search({ ...legs, topK: CANDIDATES_WANTED })
-  const searchedAtMs = performance.now()
-
-  const reading = new Reading(query.text, toPassages(candidates, candidates))
-  assert(kind === 'none' || crossEncoder, 'a rerank has a cross-encoder')
-  const reranking =
-    kind !== 'none' && crossEncoder
-      ? await rerank(reading, { crossEncoder, full: kind === 'full' })
-      : undefined
-  const latencyMs = (reranking ? performance.now() : searchedAtMs) - startedAtMs
+  const surroundings = await surroundingsOf(searched, settings, undefined, async (ranges) =>
+    ranges.map((range) => firstStage.read(range)),
+  )
+  const task = {
+    query: searched[0].query,
+    question: text,
+    history,
+    ...toMaterial(searched, surroundings).material,
+  }
+  const judged = await judgeParts(
+    task,
+    kind === 'none' ? undefined : (reading) => run.rerank(reading, kind === 'full'),
+  )
 
   // The candidates are what a user gets. A second, untimed search only lengthens the list for recall.
-  const followers = firstStage.search({ ...legs, topK: RANKING_DEPTH, maxPerDocument: 1 })
-  const ids = [...applyRanking(candidates, reranking?.ranking ?? []), ...followers].map(
-    (one) => one.documentId,
+  const ranked = searched.flatMap(({ candidates }, at) =>
+    applyRanking(candidates, kind === 'none' ? [] : judged[at].ranking).map((hit, rank) => ({
+      ...hit,
+      rank,
+    })),
   )
+  const followers = firstStage.search({ ...searched[0].legs, topK: RANKING_DEPTH, maxPerDocument: 1 })
+  const ids = [...ranked.sort((a, b) => a.rank - b.rank), ...followers].map((one) => one.documentId)
   // Where queries are themselves documents, as in ArguAna, BEIR does not count finding the query itself.
   const counted = [...new Set(ids)].filter((id) => id !== query.id || query.judgements.has(id))
-  const trial = { ranking: counted.slice(0, RANKING_DEPTH), latencyMs, rerankTokens: reranking?.tokens ?? 0 }
-  if (query.answers.length === 0) return trial
+  const trial = {
+    ranking: counted.slice(0, RANKING_DEPTH),
+    latencyMs: run.latencyMs,
+    rerankTokens: run.rerankTokens,
+  }
+  if (!isQuestion) return trial
 
-  const ranking = reranking?.ranking ?? firstStageRanking(reading)
-  const relevant =
-    !answerSettings.refuseIrrelevant || isRelevant(evidenceOf(reading, ranking), answerSettings.similarityMin)
-  const { sources } = draftOf(reading, relevant ? ranking : [], { query: query.text }, answerSettings, 1)
-  const holdsAnswer = sources.some(({ text }) => query.answers.some((answer) => holds(text, answer)))
-  return { ...trial, context: { holdsAnswer, bytes: contextBytes(sources) } }
+  const relevant = relevantParts(judged, settings)
+  const { sources } = draftOf(relevant, task, settings, 1)
+  const answered: JudgedPart[] = []
+  for (const part of relevant) {
+    if (!(await isUnanswered(searched[judged.indexOf(part)], run.probe))) answered.push(part)
+  }
+  const refused = answered.length === 0 || sources.length === 0
+  if (answers.length === 0 && !needs?.length) return { ...trial, refused }
+  const context = {
+    holdsAnswer: holdsAnswer(
+      query,
+      sources.map(({ label, text }) => (needs ? `${label}\n${text}` : text)),
+    ),
+    bytes: contextBytes(sources),
+    quotesAnswer: holdsAnswer(query, [extractiveAnswer(answered, sources).text]),
+  }
+  return { ...trial, refused, context }
 }
 
-/** As it is written, but for white space, which chunking tidies. */
-function holds(text: string, answer: string): boolean {
-  const tidy = (words: string): string => words.replace(/\s+/g, ' ').trim()
-  return tidy(text).includes(tidy(answer))
+/** Any of the query's answers, or all of its needs, as they are written but for white space. */
+function holdsAnswer({ answers, needs }: JudgedQuery, texts: readonly string[]): boolean {
+  const fold = (words: string): string => words.replace(/\s+/g, ' ').trim()
+  const folded = texts.map(fold)
+  const isHeld = (wanted: string): boolean => folded.some((text) => text.includes(fold(wanted)))
+  return needs === undefined ? answers.some(isHeld) : needs.every(isHeld)
 }

@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { aggregatorSettingsSchema } from '../../aggregator/settings.ts'
 import { ingestSettingsSchema } from '../../ingest/settings.ts'
 import { authSettingsSchema } from '../../shared/auth/authenticator.ts'
-import { llmSettingsSchema } from '../../shared/llm/settings.ts'
+import { llmHeadersSchema, llmSettingsSchema } from '../../shared/llm/settings.ts'
 import { remoteModelSettingsSchema } from '../../shared/model/remote-server.ts'
 import { replicaSettingsSchema } from '../../shared/replication/replica-settings.ts'
 import { edgeSettingsSchema } from '../../shared/wire/edge-settings.ts'
@@ -75,13 +75,13 @@ const natsSchema = z.strictObject({
     .optional(),
 })
 
+const variableSchema = z.string().regex(/^NEARSIDE_[A-Z0-9_]+$/, 'must name a NEARSIDE_* variable')
+
 const llmSchema = z.strictObject({
   ...without(llmSettingsSchema, 'key', 'cacheSaltSecret'),
   key: secretIn('NEARSIDE_LLM_API_KEY'),
-  keyVariable: z
-    .string()
-    .regex(/^NEARSIDE_[A-Z0-9_]+$/, 'must name a NEARSIDE_* variable')
-    .optional(),
+  keyVariable: variableSchema.optional(),
+  headerVariables: z.record(llmHeadersSchema.keyType, variableSchema).default({}),
   cacheSalt: z.boolean().default(false),
 })
 

@@ -62,8 +62,14 @@ function authOf(config: FleetConfig, secrets: Secrets): AuthSettings {
 }
 
 function llmsOf(config: FleetConfig, region: string, secrets: Secrets): LlmSettings[] {
-  return config.regions[region].llms.map(({ keyVariable, cacheSalt, ...llm }) => ({
+  return config.regions[region].llms.map(({ keyVariable, headerVariables, cacheSalt, ...llm }) => ({
     ...llm,
+    headers: {
+      ...llm.headers,
+      ...Object.fromEntries(
+        Object.entries(headerVariables).map(([name, variable]) => [name, secrets.require(variable)]),
+      ),
+    },
     key: keyVariable && secrets.require(keyVariable),
     cacheSaltSecret: cacheSalt ? secrets.require(CACHE_SALT_SECRET) : undefined,
   }))

@@ -1,3 +1,4 @@
+import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import type { Candidate, Metrics } from '../../shared/wire/search.ts'
 import { printable } from '../printable.ts'
 
@@ -26,4 +27,11 @@ export function metricsLine({ region, retrievalLatencyMs, degraded }: Metrics): 
     ({ stage, reason, detail }) => `${stage} degraded: ${reason}${detail ? ` (${detail})` : ''}`,
   )
   return printable([region, ...latency, ...losses].join(' · '))
+}
+
+/** A line for each source that the answer cites or, if it cites none, for all. */
+export function sourceLines({ sources, citations }: AnswerResponse): string[] {
+  return sources
+    .filter((source) => citations.length === 0 || citations.some(({ n }) => n === source.n))
+    .map((source) => `[${source.n}] ${placeOf(source)} · ${linkOf(source)}`)
 }

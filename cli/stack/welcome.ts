@@ -4,12 +4,11 @@ import { playgroundLink } from '../../shared/wire/playground.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import type { StackAddresses } from '../data/running-stack.ts'
 import { printable } from '../printable.ts'
-import { linkOf, placeOf } from '../querying/result-lines.ts'
+import { sourceLines } from '../querying/result-lines.ts'
 import { shellWord } from '../shell-word.ts'
 
-export function sampleLines(question: string, { answer, sources }: AnswerResponse): string[] {
-  const cited = sources.filter(({ n }) => answer.includes(`[${n}]`))
-  const lines = [answer, ...cited.map((source) => `[${source.n}] ${placeOf(source)} · ${linkOf(source)}`)]
+export function sampleLines(question: string, response: AnswerResponse): string[] {
+  const lines = [response.answer, ...sourceLines(response)]
   return ['', `Q: ${printable(question)}`, `A: ${printable(lines.join('\n').replaceAll('\n', '\n   '))}`]
 }
 

@@ -6,6 +6,7 @@ import type {
   HeadFields,
   LogRecord,
 } from '../../shared/replication/log-entry.ts'
+import { shardOf } from '../../shared/replication/partition.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import type { ShardAddress } from '../../shared/replication/subjects.ts'
 import type { Shelf } from '../stores/bodies.ts'
@@ -14,7 +15,6 @@ import { digestOf } from '../stores/digest.ts'
 import { type Head, type Reach, reaches } from '../stores/heads.ts'
 import type { Row } from '../stores/table.ts'
 import { loggedFields } from '../writing/generation-logs.ts'
-import { shardOf } from '../writing/partition.ts'
 import { readShardRecords } from './shard-records.ts'
 
 // Bodies in memory at once; each may be 8 MiB of text and its vectors.

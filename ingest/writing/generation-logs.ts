@@ -1,11 +1,11 @@
 import type { Generation } from '../../shared/replication/descriptor.ts'
 import type { DocumentFields, HeadFields } from '../../shared/replication/log-entry.ts'
+import { shardOf } from '../../shared/replication/partition.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import type { ShardAddress } from '../../shared/replication/subjects.ts'
 import type { Body } from '../stores/body-codec.ts'
 import type { Core } from '../stores/core.ts'
 import { type Head, type HeadDocument, type Reach, reaches } from '../stores/heads.ts'
-import { shardOf } from './partition.ts'
 import { type ShardChange, ShardLog } from './shard-log.ts'
 
 /** A committed head, and what it takes to tell the regions. */

@@ -2,18 +2,16 @@ import type { LlmReply } from '../llm/guarded-llm.ts'
 import { LlmError } from '../llm/llm-error.ts'
 import { LlmPool } from '../llm/llm-pool.ts'
 import type { LlmSettings } from '../llm/settings.ts'
-import { citationFilter } from '../prompt/citations.ts'
+import { afterUntaggedReasoning } from '../llm/visible-text.ts'
+import { CitationFilter } from '../prompt/citations.ts'
 import type { Reading } from '../rerank/reading.ts'
-import { firstStageRanking, type Judged } from '../rerank/rerank.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import { type Counter, MetricsRegistry } from '../telemetry/metrics.ts'
-import type { AnswerStart, AnswerStep, AnswerTask } from '../wire/aggregator.ts'
+import type { AnswerEnd, AnswerStart, AnswerStep, AnswerTask } from '../wire/aggregator.ts'
 import { toProblem } from '../wire/problem.ts'
-import type { Degradation } from '../wire/search.ts'
-import { type Draft, draftOf, explainDraft } from './draft.ts'
+import { type Draft, draftOf, explainDraft, explainParts } from './draft.ts'
 import { extractiveAnswer } from './extractive.ts'
-import { readingFor } from './follow-up.ts'
-import { evidenceOf, isRelevant } from './relevance.ts'
+import { judgeParts, type Rerank, relevantParts } from './material.ts'
 import type { AnswerSettings } from './settings.ts'
 
 export const NOTHING_RELEVANT = 'Nothing relevant to this question was found in the documents.'
@@ -31,8 +29,22 @@ export interface AnswerContext {
   /** Aborting it stops the work, down to the LLM. */
   signal?: AbortSignal
   traceparent?: string
-  /** Where there is a cross-encoder. An empty ranking means that it could not be had by the deadline. */
-  rerank?(reading: Reading, deadlineAtMs: number): Promise<{ ranking: Judged[]; degraded: Degradation[] }>
+  /** Where there is a cross-encoder. */
+  rerank?(reading: Reading, deadlineAtMs: number): ReturnType<Rerank>
+  /** Keeps a Worker's request alive while a cold model is warmed. */
+  waitUntil?(work: Promise<unknown>): void
+}
+
+/** What follows a `start` whose generator is `none`. */
+export const REFUSAL: readonly AnswerStep[] = [
+  { step: 'delta', text: NOTHING_RELEVANT },
+  { step: 'end', finishReason: 'stop', citations: [], degraded: [] },
+]
+
+const UNPARSED_REASONING = {
+  stage: 'output',
+  reason: 'reasoning',
+  detail: "The LLM reasoned in its text, which a stream shows. Turn on its server's reasoning parser.",
 }
 
 /** Kept back from the deadline for a late timer, the extractive answer, and computation that a Worker cannot time. */
@@ -63,7 +75,7 @@ export class Answerer {
     metrics.gauge(
       'nearside_llm_circuits_open',
       'LLMs that are being left alone.',
-      () => guarded.filter(({ breaker }) => breaker.state !== 'closed').length,
+      () => guarded.filter(({ health }) => health.breaker.state !== 'closed').length,
     )
   }
 
@@ -71,9 +83,16 @@ export class Answerer {
     return this.#pool.warm()
   }
 
-  /** The first token comes within `task.remainingMs`, from an LLM if one can make it. Throws only on abort. */
+  close(): void {
+    this.#pool.close()
+  }
+
+  /**
+   * The first token comes within `task.remainingMs`, from an LLM if one can make it. With `task.waitsForLlm` the
+   * LLM has its own timeout besides. Throws only on abort.
+   */
   async *answer(task: AnswerTask, context: AnswerContext = {}): AsyncGenerator<AnswerStep, void> {
-    const { signal = new AbortController().signal, traceparent } = context
+    const { signal = new AbortController().signal, traceparent, rerank, waitUntil } = context
     const settings = this.#settings
     const stagesMs: Record<string, number> = {}
     let lapAtMs = this.#now()
@@ -84,81 +103,97 @@ export class Answerer {
     }
     const timeMs = task.remainingMs - marginMs(task.remainingMs)
     const deadlineAtMs = lapAtMs + timeMs
+    const rerankByMs = deadlineAtMs - (task.waitsForLlm ? 0 : this.#pool.reserveMs(timeMs))
 
-    const reading = readingFor(task)
-    const outcome = await context.rerank?.(reading, deadlineAtMs - this.#pool.reserveMs(timeMs))
-    if (outcome !== undefined) lap('rerank')
+    const judged = await judgeParts(task, rerank && ((reading) => rerank(reading, rerankByMs)))
+    if (rerank !== undefined) lap('rerank')
     signal.throwIfAborted()
-    const reranked = outcome !== undefined && outcome.ranking.length > 0
-    const ranking = reranked ? outcome.ranking : firstStageRanking(reading)
-    const evidence = evidenceOf(reading, ranking)
-    const relevant = !settings.refuseIrrelevant || isRelevant(evidence, settings.similarityMin)
-    const draft = draftOf(reading, relevant ? ranking : [], task, settings, 1)
+    const parts = relevantParts(judged, settings)
+    const draft = draftOf(parts, task, settings, 1)
     lap('prune')
 
-    const degraded = [...(outcome?.degraded ?? [])]
+    const degraded = judged.flatMap((part) => part.degraded)
     const start = (generator: AnswerStart['generator'], used: Draft): AnswerStart => ({
       step: 'start',
       generator,
-      selections: used.sources.map(({ index, score, kept }) => ({ index, score, kept })),
-      reranked,
+      selections: used.sources.map(({ index, score, passage, kept }) => ({ index, score, passage, kept })),
+      reranked: judged.every(({ reranked }) => reranked),
       degraded,
       stagesMs,
-      explain: task.explain
-        ? { query: reading.query, evidence, relevant, ...explainDraft(used, ranking) }
-        : undefined,
+      explain: task.explain ? { ...explainParts(judged, parts), ...explainDraft(used) } : undefined,
     })
 
     if (draft.sources.length === 0) {
-      if (relevant && task.passages.some(({ text }) => text.trim() !== '')) {
-        const detail = 'No sentence fits within contextBytesMax and promptTokensMax; raise them.'
+      if (parts.some(({ hits }) => hits.length > 0)) {
+        const detail = 'No sentence or whole code block fits the context; raise "contextTokens".'
         degraded.push({ stage: 'prompt', reason: 'budget', detail })
       }
       yield start('none', draft)
-      yield { step: 'delta', text: NOTHING_RELEVANT }
-      yield { step: 'end', finishReason: 'stop', degraded: [] }
-      return
+      return yield* REFUSAL
     }
 
-    const { tenant, priority, maxTokens: outputTokens = settings.outputTokens } = task
-    const prompt = (share: number): Draft =>
-      share === 1 ? draft : draftOf(reading, ranking, task, settings, share)
-    const call = { prompt, outputTokens, tenant, priority, traceparent, deadlineAtMs }
+    const { tenant, priority, maxTokens, waitsForLlm } = task
+    const hasLlm = this.#pool.llms.length > 0
+    if (hasLlm && waitsForLlm) yield { step: 'waiting', timeoutMs: this.#pool.timeoutMs }
+    const call = {
+      ...{ tenant, priority, traceparent, waitUntil },
+      prompt: (share: number): Draft => (share === 1 ? draft : draftOf(parts, task, settings, share)),
+      outputTokens: maxTokens ?? settings.outputTokens,
+      mayReason: maxTokens === undefined,
+      deadlineAtMs: waitsForLlm ? undefined : deadlineAtMs,
+    }
     const { reply, degraded: passedOver } = await this.#pool.open(call, signal)
-    if (this.#pool.llms.length > 0) lap('firstToken')
+    if (hasLlm) lap('firstToken')
     degraded.push(...passedOver)
 
     if (reply === null) {
-      const { text, finishReason } = extractiveAnswer(reading, draft.sources, task.maxTokens)
+      const { text, citations, finishReason } = extractiveAnswer(parts, draft.sources, maxTokens)
       yield start('extractive', draft)
       yield { step: 'delta', text }
-      yield { step: 'end', finishReason, degraded: [] }
+      yield { step: 'end', finishReason, citations, degraded: [] }
       return
     }
     try {
       degraded.push(...reply.prompt.degraded, ...reply.degraded)
       yield start('llm', reply.prompt)
-      yield* this.#relay(reply)
+      yield* this.#relay(reply, task.question ?? task.query)
     } finally {
       reply.close()
     }
   }
 
-  async *#relay({ prompt, firstText, rest }: LlmReply<Draft>): AsyncGenerator<AnswerStep, void> {
-    const citations = citationFilter(prompt.sources.map(({ text }) => text))
+  async *#relay(
+    { prompt, firstText, rest }: LlmReply<Draft>,
+    question: string,
+  ): AsyncGenerator<AnswerStep, void> {
+    const given = [question, ...prompt.sources.map(({ text }) => text)].join('\n')
+    const newFilter = (): CitationFilter => new CitationFilter(prompt.sources.length, given)
+    const filter = newFilter()
+    let written = firstText
     try {
       // Sent even if the filter holds it all back, because the deadline is for the first delta.
-      yield { step: 'delta', text: citations.push(firstText) }
+      yield { step: 'delta', text: filter.push(firstText) }
       for (;;) {
         const next = await rest.next()
-        const text = next.done ? citations.flush() : citations.push(next.value)
+        const text = next.done ? filter.flush() : filter.push(next.value)
         if (text !== '') yield { step: 'delta', text }
-        if (!next.done) continue
+        if (!next.done) {
+          written += next.value
+          continue
+        }
         const { finishReason, usage } = next.value
         this.#llmTokens.add({ kind: 'prompt' }, usage?.promptTokens ?? 0)
         this.#llmTokens.add({ kind: 'output' }, usage?.outputTokens ?? 0)
-        yield { step: 'end', finishReason, usage, degraded: [] }
-        return
+        const end: AnswerEnd = { step: 'end', finishReason, usage, citations: filter.citations, degraded: [] }
+        const alone = afterUntaggedReasoning(written, given)
+        if (alone === undefined) return yield end
+        const again = newFilter()
+        return yield {
+          ...end,
+          answer: again.flush(alone),
+          citations: again.citations,
+          degraded: [UNPARSED_REASONING],
+        }
       }
     } catch (error) {
       if (!(error instanceof LlmError)) throw error

@@ -1,42 +1,52 @@
 import type { JsonValue } from '../filter/filter.ts'
 import type { LlmPrompt } from '../llm/guarded-llm.ts'
 import { PromptLayout } from '../prompt/prompt.ts'
-import { contextBytes, type PrunedSource, prune } from '../prune/prune.ts'
-import type { Reading } from '../rerank/reading.ts'
+import { type ContextSource, contextBytes } from '../prune/context.ts'
+import { prune } from '../prune/prune.ts'
 import type { Judged } from '../rerank/rerank.ts'
 import type { AnswerTask } from '../wire/aggregator.ts'
 import type { Degradation } from '../wire/search.ts'
-import { type AnswerSettings, PROMPT_TOKENS_MIN } from './settings.ts'
+import type { JudgedPart } from './material.ts'
+import { type AnswerSettings, PROMPT_TOKENS_MIN, USUAL_TOKENS_MAX } from './settings.ts'
 
 /** The pruned sources and the prompt that holds them. */
 export interface Draft extends LlmPrompt {
-  sources: PrunedSource[]
+  sources: ContextSource[]
   degraded: Degradation[]
 }
 
 /** With a `share` below 1, what the prompt holds beyond its rules is cut to that share of its usual size. */
 export function draftOf(
-  reading: Reading,
-  ranking: readonly Judged[],
-  task: Pick<AnswerTask, 'query' | 'question' | 'history'>,
+  parts: readonly JudgedPart[],
+  task: Pick<AnswerTask, 'query' | 'question' | 'history' | 'contextTokens' | 'sourcesMax' | 'instructions'>,
   settings: AnswerSettings,
   share: number,
 ): Draft {
-  const { sourcesMax, contextBytesMax, promptTokensMax, instructions } = settings
-  const usualTokens = share === 1 ? promptTokensMax : draftOf(reading, ranking, task, settings, 1).tokens
+  const { promptTokensMax, contextBytesMax } = settings
+  const { contextTokens = settings.contextTokens, sourcesMax = settings.sourcesMax } = task
+  const usualTokens = share === 1 ? promptTokensMax : draftOf(parts, task, settings, 1).tokens
   const tokensMax = Math.max(PROMPT_TOKENS_MIN, Math.floor(usualTokens * share))
+  const instructions = [settings.instructions, task.instructions].filter(Boolean).join('\n\n')
   const layout = new PromptLayout(task.question ?? task.query, task.history ?? [], tokensMax, instructions)
-  const sources = prune(reading, ranking, {
+  const askedTokens = contextTokens ?? (contextBytesMax && tokensMax)
+  const neededTokens = parts.reduce((total, { tokens }) => total + tokens, 0)
+  const wantedTokens = askedTokens ?? Math.min(neededTokens, USUAL_TOKENS_MAX)
+  const budget = {
     sourcesMax,
     bytesMax: contextBytesMax,
-    tokensMax: layout.sourceTokensMax,
-  })
+    tokensMax: Math.min(wantedTokens, layout.sourceTokensMax),
+  }
+  const sources = prune(parts, budget, askedTokens !== undefined)
   const { messages, tokens, cut } = layout.build(sources)
-  const degraded = cut.map((stage) => ({
+  const degraded: Degradation[] = cut.map((stage) => ({
     stage,
     reason: 'truncated',
     detail: `The ${stage} was cut to fit a prompt of ${tokensMax} tokens.`,
   }))
+  if (contextTokens !== undefined && contextTokens > promptTokensMax) {
+    const detail = `The whole prompt is limited to ${promptTokensMax} tokens (promptTokensMax).`
+    degraded.push({ stage: 'prompt', reason: 'budget', detail })
+  }
   return { sources, messages, tokens, degraded }
 }
 
@@ -49,9 +59,23 @@ export function explainRanking(ranking: readonly Judged[]): JsonValue {
   }))
 }
 
-export function explainDraft(draft: Draft, ranking: readonly Judged[]): Record<string, JsonValue> {
+/** The first part's judgement and, for a question of several, each one's under `parts`. */
+export function explainParts(
+  all: readonly JudgedPart[],
+  relevant: readonly JudgedPart[],
+): Record<string, JsonValue> {
+  const parts = all.map((part) => ({
+    query: part.reading.query,
+    kind: part.wantsProcedure ? 'procedure' : 'fact',
+    evidence: part.evidence,
+    relevant: relevant.includes(part),
+    ranking: explainRanking(part.ranking),
+  }))
+  return { ...parts[0], ...(parts.length > 1 && { parts }) }
+}
+
+export function explainDraft(draft: Draft): Record<string, JsonValue> {
   return {
-    ranking: explainRanking(ranking),
     pruned: draft.sources.map(({ index, text }, at) => ({ n: at + 1, firstStageRank: index + 1, text })),
     contextBytes: contextBytes(draft.sources),
     promptTokens: draft.tokens,

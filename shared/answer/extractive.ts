@@ -1,44 +1,58 @@
 import { withoutOwnMarkers } from '../prompt/citations.ts'
 import { cutToTokens, estimateTokens } from '../prompt/token-estimate.ts'
-import { waysToKeep } from '../prune/companions.ts'
+import { range, waysToKeep } from '../prune/companions.ts'
+import type { ContextSource } from '../prune/context.ts'
+import { codeIn, type Hit } from '../prune/hits.ts'
 import { keptSpans, keptText } from '../prune/kept-text.ts'
-import type { PrunedSource } from '../prune/prune.ts'
-import type { Reading, ReadPassage } from '../rerank/reading.ts'
+import type { Need } from '../prune/prune.ts'
+import type { Citation } from '../wire/answer.ts'
+
+export interface Extract {
+  text: string
+  citations: Citation[]
+  finishReason: 'stop' | 'length'
+}
 
 /** A quotation runs on to the end of its paragraph, up to this length: the next sentences are often the steps. */
 const RUN_ON_CHARS_MAX = 420
 /** A longer table gives only its best rows. Code and lists are always quoted as the source holds them. */
 const TABLE_ROWS_MAX = 6
-/** A rival to the best source or sentence is quoted too when it is at least this likely. */
+/** A longer source is not quoted whole, even for a procedure. */
+const WHOLE_SOURCE_TOKENS_MAX = 400
+/** A rival to the best hit or sentence is quoted too when it is at least this likely. */
 const RIVAL_SHARE = 0.5
-const QUOTATIONS_MAX = 2
+/** The best hit for a procedure is less often the right one. */
+const PROCEDURE_RIVAL_SHARE = 0.3
+const QUOTED_HITS_MAX = 3
 const CITATION_TOKENS = 4
 
 const ENDS_IN_BLOCK = /(?:```|~~~|\|)$/
 
-const isStrictSubset = (some: readonly string[], all: readonly string[]): boolean =>
-  some.length < all.length && some.every((term) => all.includes(term))
+const isStrictSubset = (some: Iterable<string>, all: Iterable<string>): boolean => {
+  const [few, many] = [new Set(some), new Set(all)]
+  return few.size < many.size && [...few].every((term) => many.has(term))
+}
 
-/** The pieces of one source that answer best, and read as a whole. */
-function excerpt(passage: ReadPassage, kept: readonly number[]): number[] {
-  const { text, pieces } = passage
-  const matched = (at: number): string[] => [...passage.found].filter((term) => pieces[at].terms.has(term))
-  const ways = (at: number): number[][] =>
-    waysToKeep(passage, at).filter((way) => way.every((piece) => kept.includes(piece)))
-  const whole = (at: number): number[] => {
-    const rows = (way: number[]): number =>
-      way.filter((piece) => pieces[piece].block?.kind === 'table').length
-    const isRow = pieces[at].block?.kind === 'table' && matched(at).length > 0
-    return ways(at).find((way) => !isRow || rows(way) <= TABLE_ROWS_MAX + 2) ?? ways(at)[0] ?? [at]
-  }
+/** The piece, with as much of what it needs as the source holds. */
+function whole({ excerpt, pieces }: Hit, kept: readonly number[], at: number): number[] {
+  const ways = waysToKeep(excerpt, at).filter((way) => way.every((piece) => kept.includes(piece)))
+  const isRow = (piece: number): boolean => excerpt.pieces[piece].block?.kind === 'table'
+  const isFoundRow = isRow(at) && (pieces.get(at)?.matched.length ?? 0) > 0
+  return ways.find((way) => !isFoundRow || way.filter(isRow).length <= TABLE_ROWS_MAX + 2) ?? ways[0] ?? [at]
+}
 
-  const [best, rival] = kept.toSorted((a, b) => pieces[b].share - pieces[a].share)
-  const chosen = new Set(whole(best))
+/** The hit's sentences that answer best, and read as a whole. */
+function bestSentences(hit: Hit, kept: readonly number[]): number[] {
+  const { text, pieces } = hit.excerpt
+  const share = (at: number): number => hit.pieces.get(at)?.share ?? 0
+  const matched = (at: number): string[] => hit.pieces.get(at)?.matched ?? []
+  const [best, rival] = kept.filter((at) => hit.pieces.has(at)).sort((a, b) => share(b) - share(a))
+  const chosen = new Set(whole(hit, kept, best))
   // "Shop 2 closes at five" is no part of the answer about shop 1, however close it stands.
   const isParallel = (at: number): boolean =>
     matched(at).length >= Math.max(2, matched(best).length / 2) && isStrictSubset(matched(at), matched(best))
-  if (rival !== undefined && pieces[rival].share >= pieces[best].share * RIVAL_SHARE && !isParallel(rival)) {
-    for (const at of whole(rival)) chosen.add(at)
+  if (rival !== undefined && share(rival) >= share(best) * RIVAL_SHARE && !isParallel(rival)) {
+    for (const at of whole(hit, kept, rival)) chosen.add(at)
   }
 
   const first = Math.min(...chosen)
@@ -47,31 +61,89 @@ function excerpt(passage: ReadPassage, kept: readonly number[]): number[] {
     const newParagraph = /\n\s*\n/.test(text.slice(pieces[at - 1].end, pieces[at].start))
     const tooLong = pieces[at].end - pieces[first].start > RUN_ON_CHARS_MAX
     if (!kept.includes(at) || pieces[at].block || newParagraph || tooLong || isParallel(at)) break
-    for (const piece of whole(at)) chosen.add(piece)
+    for (const piece of whole(hit, kept, at)) chosen.add(piece)
   }
-  return [...chosen].sort((a, b) => a - b)
+  return [...chosen]
 }
 
-/** The sources' own best sentences, with the code or list that they introduce, each quotation cited. */
-export function extractiveAnswer(
-  reading: Reading,
-  sources: readonly PrunedSource[],
-  tokensMax = Number.POSITIVE_INFINITY,
-): { text: string; finishReason: 'stop' | 'length' } {
-  const bestFound = [...reading.at(sources[0].index).found]
-  const quotations: string[] = []
-  let tokensLeft = tokensMax
-  for (const [at, { index, score, pieces }] of sources.slice(0, QUOTATIONS_MAX).entries()) {
-    const passage = reading.at(index)
-    if (score < sources[0].score * RIVAL_SHARE || isStrictSubset([...passage.found], bestFound)) continue
-    const whole = keptText(passage.text, keptSpans(passage.pieces, excerpt(passage, pieces)))
-    const fitting = cutToTokens(whole, Math.max(1, tokensLeft - CITATION_TOKENS))
-    if (fitting === whole || at === 0) {
-      const quotation = withoutOwnMarkers(fitting).trim()
-      quotations.push(`${quotation}${ENDS_IN_BLOCK.test(quotation) ? '\n\n' : ' '}[${at + 1}]`)
+/** The steps and code of the hit or, for the best hit, of its whole source. There may be none. */
+function procedure(hit: Hit, { pieces: kept, text }: ContextSource, isBest: boolean): number[] {
+  const { excerpt } = hit
+  const chunks = isBest ? excerpt.chunks : [hit.chunk]
+  const steps = excerpt.procedures
+    .flatMap(({ first, last }) => range(first, last))
+    .filter((at) => isBest || hit.pieces.has(at))
+  const shown = [...chunks.flatMap((chunk) => codeIn(excerpt, chunk)), ...steps].filter((at) =>
+    kept.includes(at),
+  )
+  if (shown.length === 0) return []
+  if (isBest && estimateTokens(text) <= WHOLE_SOURCE_TOKENS_MAX) return kept
+  return [...shown.flatMap((at) => whole(hit, kept, at)), ...(isBest ? bestSentences(hit, kept) : [])]
+}
+
+/** By source, the pieces to quote, in the order of the question's parts. */
+function choose(needs: readonly Need[], sources: readonly ContextSource[]): Map<ContextSource, Set<number>> {
+  const chosen = new Map<ContextSource, Set<number>>()
+  for (const { hits, wantsProcedure } of needs) {
+    const held = hits.flatMap((hit) => {
+      const source = sources.find(
+        ({ excerpt, pieces }) => excerpt === hit.excerpt && pieces.some((at) => hit.pieces.has(at)),
+      )
+      return source ? { hit, source } : []
+    })
+    for (const [rank, { hit, source }] of held.slice(0, QUOTED_HITS_MAX).entries()) {
+      const [{ hit: best }] = held
+      const shown = wantsProcedure ? procedure(hit, source, rank === 0) : []
+      if (hit.weight < best.weight * (shown.length > 0 ? PROCEDURE_RIVAL_SHARE : RIVAL_SHARE)) continue
+      if (shown.length === 0 && isStrictSubset(hit.found, best.found)) continue
+      const pieces = shown.length > 0 ? shown : bestSentences(hit, source.pieces)
+      chosen.set(source, new Set([...(chosen.get(source) ?? []), ...pieces]))
     }
-    if (fitting !== whole) return { text: quotations.join('\n\n'), finishReason: 'length' }
-    tokensLeft -= estimateTokens(whole) + CITATION_TOKENS
   }
-  return { text: quotations.join('\n\n'), finishReason: 'stop' }
+  return chosen
+}
+
+/** As much of a quotation as fits. It is cut within a sentence, but never within code. */
+function quote(
+  { excerpt }: ContextSource,
+  pieces: number[],
+  tokensMax: number,
+): { text: string; cut: boolean } {
+  const textOf = (some: number[]): string => keptText(excerpt.text, keptSpans(excerpt.pieces, some))
+  const all = textOf(pieces)
+  const fitting = cutToTokens(all, tokensMax)
+  if (fitting === all) return { text: all, cut: false }
+  const cutAt = pieces.findIndex((_, at) => textOf(pieces.slice(0, at + 1)).length > fitting.length)
+  const { block } = excerpt.pieces[pieces[cutAt]]
+  return {
+    text: block?.kind === 'code' ? textOf(pieces.filter((at) => at < block.first)) : fitting,
+    cut: true,
+  }
+}
+
+/** The sources' own words: the best sentences for a fact, the steps and their code for a procedure. Each is cited. */
+export function extractiveAnswer(
+  needs: readonly Need[],
+  sources: readonly ContextSource[],
+  tokensMax = Number.POSITIVE_INFINITY,
+): Extract {
+  const extract: Extract = { text: '', citations: [], finishReason: 'stop' }
+  for (const [source, chosen] of choose(needs, sources)) {
+    const tokensLeft = Math.max(1, tokensMax - estimateTokens(extract.text) - CITATION_TOKENS)
+    const { text, cut } = quote(
+      source,
+      [...chosen].sort((a, b) => a - b),
+      tokensLeft,
+    )
+    if (!cut || extract.text === '') {
+      const quotation = withoutOwnMarkers(text).trim()
+      const n = sources.indexOf(source) + 1
+      const lead = [extract.text, quotation].filter(Boolean).join('\n\n')
+      const before = lead && lead + (ENDS_IN_BLOCK.test(quotation) ? '\n\n' : ' ')
+      extract.text = `${before}[${n}]`
+      extract.citations.push({ n, start: before.length, end: extract.text.length })
+    }
+    if (cut) return { ...extract, finishReason: 'length' }
+  }
+  return extract
 }

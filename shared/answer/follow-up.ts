@@ -26,7 +26,7 @@ export function readingFor(task: Pick<AnswerTask, 'query' | 'question' | 'passag
 
   const joint = new Reading(query, passages, question)
   const heldShare = (terms: readonly string[], index: number): number =>
-    terms.filter((term) => joint.at(index).found.has(term)).length / (terms.length || 1)
+    terms.filter((term) => joint.at(index).found.has(joint.spelling(term))).length / (terms.length || 1)
   const asked = contentTerms(question)
   const oldTerms = subjectTerms(query).filter((term) => !asked.has(term))
   const newTerms = subjectTerms(question)

@@ -1,3 +1,4 @@
+import { splitSentences } from '../chunking/sentences.ts'
 import { contentTerms } from '../rerank/terms.ts'
 import type { Turn } from '../wire/answer.ts'
 
@@ -6,6 +7,16 @@ const POINTS_BACK =
 const PERSONAL = /\b(?:he|him|his|she|her|they|them|their)\b/i
 const ENGLISH = /\b(?:the|what|which|who|when|where|why|how|does|is|are|can|should|of|to|for|with)\b/i
 const NAME = /(?<![.!?]\s|^)\b\p{Lu}[\p{L}\d-]+|^\p{Lu}\p{L}+(?= \p{Lu})/gu
+/** Such as `server.proxy`, `retry_limit` or `loadEnv`. */
+const IDENTIFIER = /\b[a-zA-Z]\w+(?:[._]\w+)+|\b[a-z]+[A-Z]\w+/g
+
+const OFFERS = /[?？؟][\s*_)"”]*$|\b(?:let me know|if you(?:['’]d| would)? (?:like|want))\b/i
+const OFFER_WORDS =
+  /\b(?:would|do|shall|should|can|could|if|you(?:['’]d)?|i|me|like|want|also|just|let|to (?:know|hear|see|learn)|know|more|about|tell|show|explain|interested in|(?:details|information) (?:on|about)|(?<=\bme )to)\b/gi
+const ACCEPTS =
+  /(?<!\p{L})(?:yes|yeah|yep|sure|ok(?:ay)?|please(?: do)?|go (?:on|ahead)|do that|sounds good|of course|thanks|ja|bitte|gerne?|oui|s[ií]|sim|por favor|да|давайте|пожалуйста)(?!\p{L})[,.!]*|はい|お願いします|好的|是的/giu
+const DECLINES = /^\W*(?:no|nope|nein|non|não|нет)(?!\p{L})/iu
+const REPLY_WORDS_MAX = 3
 
 /** Words that fit any subject. */
 const VAGUE = contentTerms(
@@ -19,6 +30,7 @@ const POINTING_TERMS_MAX = 8
 const TURNS_MAX = 3
 const TURN_CHARS_MAX = 160
 const NAMES_MAX = 6
+const IDENTIFIERS_MAX = 2
 
 export function subjectTerms(question: string): string[] {
   return [...contentTerms(question)].filter((term) => !VAGUE.has(term))
@@ -45,8 +57,28 @@ function lastWords(text: string): string {
 }
 
 /**
+ * "Yes please" asks for what the last answer offered, and "the blue one" for what it asked back. So a short reply
+ * to an answer that ends in a question stands for that question's subject and its own.
+ */
+export function acceptedOffer(reply: string, history: readonly Turn[]): string | undefined {
+  const last = history.at(-1)
+  if (last?.role !== 'assistant' || /[?？؟]/.test(reply) || DECLINES.test(reply)) return undefined
+  const ending = last.content.trim().slice(-2 * TURN_CHARS_MAX)
+  const { start = 0 } = splitSentences(ending).at(-1) ?? {}
+  const offer = ending.slice(start)
+  if (!OFFERS.test(offer)) return undefined
+  const own = reply.replace(ACCEPTS, ' ')
+  if (own === reply && (ENGLISH.test(reply) || reply.trim().split(/\s+/).length > REPLY_WORDS_MAX))
+    return undefined
+  const subject = offer.replace(OFFER_WORDS, ' ').replace(/[\s?？؟.!]+/g, ' ')
+  return (
+    `${subject.trim()} ${subjectTerms(own).length > 0 ? own.trim() : ''}`.trim().toWellFormed() || undefined
+  )
+}
+
+/**
  * What to retrieve with. A question that may be a follow-up comes after the questions that it follows, and after
- * the names in the last answer if it says "she" or "they". No LLM rewrites it: that would take the whole budget.
+ * the names in the last answer if it points back to them. No LLM rewrites it: that would take the whole budget.
  */
 export function retrievalQuery(question: string, history: readonly Turn[] = []): string {
   if (history.length === 0 || !mayFollowOn(question)) return question
@@ -62,6 +94,9 @@ export function retrievalQuery(question: string, history: readonly Turn[] = []):
   const answer = history.findLast(({ role }) => role === 'assistant')?.content ?? ''
   if (PERSONAL.test(question)) {
     context.push(...[...new Set(answer.slice(0, TURN_CHARS_MAX).match(NAME))].slice(0, NAMES_MAX))
+  }
+  if (POINTS_BACK.test(question)) {
+    context.push(...[...new Set(answer.slice(0, TURN_CHARS_MAX).match(IDENTIFIER))].slice(0, IDENTIFIERS_MAX))
   }
   return [...context.filter(Boolean), question].join(' ')
 }

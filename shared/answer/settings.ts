@@ -1,20 +1,36 @@
 import { z } from 'zod'
+import { contextSizeSchema, INSTRUCTIONS_CHARS_MAX } from '../wire/answer.ts'
 
 /** Room for the rules, a question and a sentence. */
 export const PROMPT_TOKENS_MIN = 256
 
+/** The usual room for sources: about 2 KB of English for a fact, and 5 KB for a procedure. */
+export const FACT_TOKENS = 600
+export const PROCEDURE_TOKENS = 1600
+/** For a question of several parts. */
+export const USUAL_TOKENS_MAX = FACT_TOKENS + PROCEDURE_TOKENS
+
 const positive = (fallback: number) => z.int().positive().default(fallback)
 
 export const answerSettingsSchema = z.strictObject({
-  sourcesMax: positive(5),
-  contextBytesMax: positive(1600).describe('Source text in the prompt, with its titles.'),
+  contextTokens: contextSizeSchema.shape.contextTokens,
+  sourcesMax: positive(12),
+  contextBytesMax: z
+    .int()
+    .positive()
+    .optional()
+    .describe("Sizes the sources' text and titles in bytes instead. No request or tenant can pass it."),
   promptTokensMax: z
     .int()
     .min(PROMPT_TOKENS_MIN)
     .default(3072)
-    .describe('The whole prompt, history included.'),
+    .describe('The whole prompt, history included. It is the ceiling for any `contextTokens`.'),
   outputTokens: positive(512).describe('For requests without `maxTokens`.'),
-  instructions: z.string().max(4000).optional().describe('Added to the system prompt: a tone, a language.'),
+  instructions: z
+    .string()
+    .max(INSTRUCTIONS_CHARS_MAX)
+    .optional()
+    .describe('Added to the system prompt: a tone, a language.'),
   similarityMin: z
     .number()
     .default(0.25)

@@ -10,6 +10,7 @@ import type {
   StoredDocument,
   Upsert,
 } from '../wire/changes.ts'
+import type { DocumentText } from '../wire/document-text.ts'
 import type { SearchRequest, SearchResponse } from '../wire/search.ts'
 import type { SourcePage, SourceRegions } from '../wire/sources.ts'
 import { type AnswerStreamEvent, readAnswerStream } from './answer-stream.ts'
@@ -73,6 +74,28 @@ export class NearsideClient {
     const call = this.#call('edgeUrl', '/v1/answer', options, { ...question, stream: true })
     const response = await send(call, this.#options)
     yield* readAnswerStream(response.body, options.signal)
+  }
+
+  /** A document's text as the edge holds it, under the token's filter. Throws `not_found` if there is none. */
+  async fetchDocument(
+    id: string,
+    options: CallOptions & { writeToken?: string } = {},
+  ): Promise<DocumentText> {
+    const read = (cursor?: string): Promise<DocumentText> => {
+      const url = new URL(this.#call('edgeUrl', resourcePath('/v1/documents/', id), {}).url)
+      if (cursor !== undefined) url.searchParams.set('cursor', cursor)
+      if (options.writeToken !== undefined) url.searchParams.set('writeToken', options.writeToken)
+      return sendForJson(
+        { method: 'GET', url: url.href, signal: options.signal, isRead: true },
+        this.#options,
+      )
+    }
+    let document = await read()
+    while (document.cursor !== undefined) {
+      const next = await read(document.cursor)
+      document = { ...next, text: `${document.text}\n\n${next.text}` }
+    }
+    return document
   }
 
   /** A rejected change is a result, not an exception: the others go on. Pass `writeToken` to a search to see them. */

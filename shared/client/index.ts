@@ -1,7 +1,7 @@
 export { type ErrorCode, NearsideError } from '../errors.ts'
 export type { Filter, JsonValue, Metadata } from '../filter/filter.ts'
 export { changesSubject } from '../replication/subjects.ts'
-export type { AnswerResponse, Source, Turn } from '../wire/answer.ts'
+export type { AnswerResponse, Citation, Source, Turn } from '../wire/answer.ts'
 export type {
   Change,
   ChangeResult,
@@ -10,6 +10,7 @@ export type {
   StoredDocument,
   Upsert,
 } from '../wire/changes.ts'
+export type { DocumentText } from '../wire/document-text.ts'
 export type { Candidate, Degradation, Metrics, SearchRequest, SearchResponse } from '../wire/search.ts'
 export type { SourceRegions } from '../wire/sources.ts'
 export type { AnswerStreamEvent } from './answer-stream.ts'

@@ -1,13 +1,13 @@
-import { CircuitBreaker } from '../resilience/circuit-breaker.ts'
-import { LatencyWindow } from '../resilience/latency-window.ts'
 import type { RetryBudget } from '../resilience/retry-budget.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { Degradation } from '../wire/search.ts'
 import { type ChatMessage, type ChatOutcome, type ChatRequest, LlmClient } from './llm-client.ts'
 import { LlmError } from './llm-error.ts'
+import { LlmHealth } from './llm-health.ts'
 import type { LlmSettings } from './settings.ts'
 import { type TokenLease, TokensInFlight } from './tokens-in-flight.ts'
 import { VisibleText } from './visible-text.ts'
+import { WarmUp } from './warm-up.ts'
 
 export interface LlmPrompt {
   messages: readonly ChatMessage[]
@@ -17,8 +17,12 @@ export interface LlmPrompt {
 export interface LlmCall<Prompt extends LlmPrompt> extends Omit<ChatRequest, 'messages'> {
   /** The prompt within a `share` of its usual budget. It is asked for less when the LLM's window is too small. */
   prompt(share: number): Prompt
-  /** For the first token, on the clock that the LLM was given. */
-  deadlineAtMs: number
+  /** For the first token, on the clock that the LLM was given. Without one, each LLM has its `timeoutMs`. */
+  deadlineAtMs?: number
+  /** Whether a model that reasons may spend tokens on that beyond `outputTokens`. */
+  mayReason?: boolean
+  /** Keeps a Worker's request alive for work that outlasts the call. */
+  waitUntil?(work: Promise<unknown>): void
 }
 
 /** An answer whose first text is in hand. */
@@ -34,118 +38,159 @@ export interface LlmReply<Prompt extends LlmPrompt> {
 /** Aborts an attempt because its time is up or a later one won, which counts against the LLM. */
 export const TOO_SLOW = new Error('The LLM was too slow.')
 
-/** A shorter wait says more about the caller's budget than about the LLM. */
-const TELLING_WAIT_MS = 200
-/** An LLM that missed short deadlines may still meet one that is this much longer. */
-const PATIENCE_RATIO = 1.25
 const PROMPT_SHARE_MIN = 1 / 8
+const REASONING_TOKENS = 2048
+
+function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted()
+    const timer = setTimeout(resolve, ms)
+    signal.addEventListener('abort', () => {
+      clearTimeout(timer)
+      reject(signal.reason)
+    })
+  })
+}
+
+/** One call as this LLM sees it. */
+interface Attempt<Prompt extends LlmPrompt> extends LlmCall<Prompt> {
+  deadlineAtMs: number
+  signal: AbortSignal
+  /** Whether there is no other LLM to turn to, so that a `Retry-After` is worth waiting for. */
+  isLast: boolean
+}
 
 /** One LLM behind its circuit breaker and its cap on tokens in flight. */
 export class GuardedLlm {
   readonly client: LlmClient
-  readonly breaker: CircuitBreaker
+  readonly health: LlmHealth
+  readonly warmUp: WarmUp
   readonly inFlight: TokensInFlight
-  readonly firstTokenMs: LatencyWindow
-  /** Judges calls with less time than the LLM usually needs, so that their misses shut out no others. */
-  readonly #hurriedBreaker: CircuitBreaker
-  readonly #missedMs: LatencyWindow
+  readonly timeoutMs: number
   readonly #idleTimeoutMs: number
   readonly #retries: RetryBudget
   readonly #log: Logger
   readonly #now: () => number
   #lastFault = 'failed'
+  /** From the server's `Retry-After`. */
+  #retryAtMs = Number.NEGATIVE_INFINITY
 
   constructor(settings: LlmSettings, retries: RetryBudget, log: Logger, now: () => number) {
     this.client = new LlmClient(settings)
-    this.breaker = new CircuitBreaker(now)
-    this.#hurriedBreaker = new CircuitBreaker(now)
+    this.health = new LlmHealth(now)
+    this.warmUp = new WarmUp(this.client, now)
     this.inFlight = new TokensInFlight(settings.tokensInFlightMax, now)
-    this.firstTokenMs = new LatencyWindow(now)
-    this.#missedMs = new LatencyWindow(now)
+    this.timeoutMs = settings.timeoutMs
     this.#idleTimeoutMs = settings.idleTimeoutMs
     this.#retries = retries
     this.#log = log
     this.#now = now
   }
 
-  /** Resolves with a reply, or with why there is none. `signal` must abort by the deadline. */
+  /** Resolves with a reply, or with why there is none. `callerSignal` must abort by the call's deadline. */
   async open<Prompt extends LlmPrompt>(
     call: LlmCall<Prompt>,
-    signal: AbortSignal,
+    callerSignal: AbortSignal,
+    isLast: boolean,
   ): Promise<LlmReply<Prompt> | Degradation> {
     const { host } = this.client
     const startedAtMs = this.#now()
-    const remainingMs = call.deadlineAtMs - startedAtMs
-    const verdict = this.#breakerFor(remainingMs).begin(Number.POSITIVE_INFINITY)
-    if (verdict === null && !this.#isPatient(remainingMs)) {
+    const budgetMs = call.deadlineAtMs === undefined ? undefined : call.deadlineAtMs - startedAtMs
+    const check = this.health.begin(budgetMs, this.warmUp.running)
+    if (check === null) {
       const detail = `The LLM at ${host} is being left alone after repeated faults (${this.#lastFault}).`
       return { stage: 'llm', reason: 'circuit_open', detail }
     }
+    const waitMs = budgetMs ?? Math.min(this.timeoutMs, check.waitMsMax)
+    const timeout = new AbortController()
+    const timers = [
+      budgetMs === undefined && setTimeout(() => timeout.abort(TOO_SLOW), waitMs),
+      // Judged at once, or every call made while this one waits would wait too.
+      check.slowMs < waitMs && setTimeout(() => this.#noteFault('slow', check.slow), check.slowMs),
+    ]
+    const signal = AbortSignal.any([callerSignal, timeout.signal])
     try {
-      const reply = await this.#openWithRetries(call, signal)
+      const reply = await this.#openWithRetries({
+        ...call,
+        deadlineAtMs: startedAtMs + waitMs,
+        signal,
+        isLast,
+      })
       if ('reason' in reply) return reply
-      verdict?.succeeded()
-      this.firstTokenMs.record(this.#now() - startedAtMs)
+      check.answered()
+      this.warmUp.noteToken()
       return reply
     } catch (error) {
       if (error instanceof LlmError) {
         // One caller's oversized request says nothing about the server's health.
-        if (error.fault !== 'context_overflow') verdict?.failed()
-        this.#noteFault(error.fault)
+        this.#noteFault(error.fault, error.fault === 'context_overflow' ? undefined : check.failed)
         return { stage: 'llm', reason: error.fault, detail: error.message }
       }
       if (!signal.aborted) throw error
-      const waitedMs = Math.round(this.#now() - startedAtMs)
-      if (signal.reason === TOO_SLOW && waitedMs >= TELLING_WAIT_MS) {
-        verdict?.failed()
-        this.#missedMs.record(waitedMs)
-        this.#noteFault('deadline')
+      if (signal.reason === TOO_SLOW) {
+        this.#noteFault('deadline', check.missed)
+        const warming = this.warmUp.run()
+        call.waitUntil?.(warming)
       }
-      const detail = `The LLM at ${host} sent no token within ${waitedMs} ms; a larger budgetMs waits longer.`
+      const remedy = budgetMs === undefined ? 'its timeoutMs (--llm-timeout)' : 'the budget'
+      const detail = `The LLM at ${host} sent no token within ${Math.round(this.#now() - startedAtMs)} ms; raise ${remedy} to wait longer.`
       return { stage: 'llm', reason: 'deadline', detail }
+    } finally {
+      for (const timer of timers) if (timer) clearTimeout(timer)
     }
   }
 
-  #breakerFor(remainingMs: number): CircuitBreaker {
-    const isHurried = remainingMs < (this.firstTokenMs.quantile(0.5) ?? 0)
-    return isHurried && this.breaker.state === 'closed' ? this.#hurriedBreaker : this.breaker
-  }
-
-  #isPatient(remainingMs: number): boolean {
-    return this.#lastFault === 'deadline' && remainingMs > PATIENCE_RATIO * (this.#missedMs.quantile(1) ?? 0)
-  }
-
-  #noteFault(fault: string): void {
+  #noteFault(fault: string, judge?: () => void): void {
+    judge?.()
     this.#lastFault = fault
-    this.#log.warn({ llm: this.client.host, fault }, 'the LLM gave no answer')
+    this.#log.warn(
+      { llm: this.client.host, fault },
+      fault === 'slow' ? 'the LLM is far slower than usual' : 'the LLM gave no answer',
+    )
   }
 
   async #openWithRetries<Prompt extends LlmPrompt>(
-    call: LlmCall<Prompt>,
-    signal: AbortSignal,
+    call: Attempt<Prompt>,
   ): Promise<LlmReply<Prompt> | Degradation> {
     let share = 1
     let retried = false
     for (;;) {
+      const pauseMs = this.#retryAtMs - this.#now()
+      if (pauseMs > 0) {
+        const answersAtMs = this.#retryAtMs + (this.health.firstTokenMs.quantile(0.5) ?? 0)
+        if (!call.isLast || answersAtMs >= call.deadlineAtMs) {
+          const detail = `The LLM at ${this.client.host} asked for no calls for another ${Math.ceil(pauseMs / 1000)} s.`
+          return { stage: 'llm', reason: 'overloaded', detail }
+        }
+        await sleep(pauseMs, call.signal)
+      }
+      const knewOfReasoning = this.client.reasons
       try {
-        return await this.#openOnce(call, share, signal)
+        const reply = await this.#openOnce(call, share)
+        const lackedRoom = 'reason' in reply && call.mayReason && this.client.reasons && !knewOfReasoning
+        if (!lackedRoom) return reply
       } catch (error) {
         if (!(error instanceof LlmError)) throw error
         if (error.fault === 'context_overflow' && share > PROMPT_SHARE_MIN) share /= 2
-        else if (error.transient && !retried && this.#retries.tryRetry()) retried = true
+        else if (error.retryAfterMs !== undefined) {
+          this.#retryAtMs = this.#now() + error.retryAfterMs
+          if (retried && !error.transient) throw error
+          retried = true
+        } else if (error.transient && !retried && this.#retries.tryRetry()) retried = true
         else throw error
       }
     }
   }
 
   async #openOnce<Prompt extends LlmPrompt>(
-    call: LlmCall<Prompt>,
+    call: Attempt<Prompt>,
     share: number,
-    signal: AbortSignal,
   ): Promise<LlmReply<Prompt> | Degradation> {
+    const { signal } = call
     const prompt = call.prompt(share)
+    const usualTokens = call.outputTokens + (call.mayReason && this.client.reasons ? REASONING_TOKENS : 0)
     // The window has to hold the output too, so both shrink, and a huge `maxTokens` falls fastest.
-    const wantedTokens = share === 1 ? call.outputTokens : Math.min(call.outputTokens, 1024 * share)
+    const wantedTokens = share === 1 ? usualTokens : Math.min(usualTokens, 1024 * share)
     const leaseMs = call.deadlineAtMs - this.#now() + this.#idleTimeoutMs
     const lease = this.inFlight.lease(prompt.tokens, wantedTokens, call.priority, leaseMs)
     if (lease === null) {
@@ -191,6 +236,7 @@ export class GuardedLlm {
     for (;;) {
       const next = await chat.next()
       const text = next.done ? visible.flush() : visible.push(next.value)
+      this.client.reasons ||= visible.reasoned
       lease.renew(this.#idleTimeoutMs)
       if (text !== '') yield text
       if (next.done) return next.value

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { sha256Hex } from '../bytes.ts'
 import { messageOf } from '../errors.ts'
 import type { Priority } from '../wire/search.ts'
-import { connectionError, isErrorBody, LlmError, reportedError } from './llm-error.ts'
+import { connectionError, isErrorBody, LlmError, ModelUnclear, reportedError } from './llm-error.ts'
 import { serverSentData } from './server-sent-data.ts'
 import type { LlmSettings } from './settings.ts'
 
@@ -32,8 +32,14 @@ const LINGER_MS = 100
 /** No token is this long, so a server that sends more has ignored the limit on its output. */
 const CHARS_PER_TOKEN_MAX = 64
 
-// Reasoning arrives in `reasoning` or `reasoning_content`. It is no part of the answer, so it is not read.
-const contentSchema = z.object({ content: z.string().nullish() }).nullish()
+const partSchema = z.object({ type: z.string(), text: z.unknown().optional() })
+const contentSchema = z
+  .object({
+    content: z.union([z.string(), z.array(partSchema)]).nullish(),
+    reasoning: z.unknown().optional(),
+    reasoning_content: z.unknown().optional(),
+  })
+  .nullish()
 const chunkSchema = z.object({
   choices: z
     .array(z.object({ delta: contentSchema, message: contentSchema, finish_reason: z.string().nullish() }))
@@ -53,6 +59,8 @@ function jsonOrText(text: string): unknown {
 /** Speaks OpenAI's chat protocol to one server. Throws `LlmError`, or the reason of the caller's signal. */
 export class LlmClient {
   readonly host: string
+  /** Whether the model has been seen to reason before it answers. */
+  reasons = false
   readonly #settings: LlmSettings
   #discoveredModel: string | undefined
   /** Every self-hosted server knows the old name; OpenAI's newer models take only the new one. */
@@ -70,7 +78,9 @@ export class LlmClient {
     const list = modelListSchema.safeParse(await response.json().catch(() => null))
     signal.throwIfAborted()
     if (!list.success) throw new LlmError('rejected', `The LLM at ${this.host} lists no model; name one.`)
-    this.#discoveredModel = list.data.data[0].id
+    const models = [...new Set(list.data.data.map(({ id }) => id))]
+    if (models.length > 1) throw new ModelUnclear(this.host, models)
+    this.#discoveredModel = models[0]
     return this.#discoveredModel
   }
 
@@ -131,7 +141,10 @@ export class LlmClient {
       throw this.#brokenOff(`it finished with "${choice.finish_reason}"`)
     }
     if (choice?.finish_reason) outcome.finishReason = choice.finish_reason
-    return (choice?.delta ?? choice?.message)?.content ?? ''
+    const { content, reasoning, reasoning_content } = choice?.delta ?? choice?.message ?? {}
+    const parts = typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? [])
+    this.reasons ||= Boolean(reasoning || reasoning_content) || parts.some(({ type }) => type === 'thinking')
+    return parts.map(({ type, text }) => (type === 'text' && typeof text === 'string' ? text : '')).join('')
   }
 
   async #open(request: ChatRequest, signal: AbortSignal): Promise<Response> {
@@ -169,11 +182,12 @@ export class LlmClient {
     url.pathname = `${url.pathname.replace(/\/+$/, '')}/${path}`
     const headers = new Headers(init.headers)
     if (this.#settings.key !== undefined) headers.set('authorization', `Bearer ${this.#settings.key}`)
+    for (const [name, value] of Object.entries(this.#settings.headers ?? {})) headers.set(name, value)
     try {
       // A redirect could carry the prompt to a server that the region has not named.
       const response = await fetch(url, { ...init, headers, redirect: 'manual' })
       if (response.ok) return response
-      throw reportedError(this.host, response.status, jsonOrText(await response.text()))
+      throw reportedError(this.host, response.status, jsonOrText(await response.text()), response.headers)
     } catch (error) {
       init.signal.throwIfAborted()
       throw error instanceof LlmError ? error : connectionError(this.host, error)

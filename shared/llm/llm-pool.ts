@@ -29,11 +29,17 @@ export class LlmPool {
     this.llms = settings.map((llm) => new GuardedLlm(llm, this.#retries, log, now))
   }
 
-  /** Discovers the models ahead of the first answer. An LLM that is down is logged, and tried again later. */
+  /** The longest that `open` takes for a call without a deadline. */
+  get timeoutMs(): number {
+    return Math.max(0, ...this.llms.map(({ timeoutMs }) => timeoutMs))
+  }
+
+  /** Discovers the models, and has them load. An LLM that is down is logged, and tried again later. */
   async warm(): Promise<void> {
-    const discover = async ({ client }: GuardedLlm): Promise<void> => {
+    const discover = async ({ client, warmUp }: GuardedLlm): Promise<void> => {
       try {
         await client.model(AbortSignal.timeout(DISCOVERY_TIMEOUT_MS))
+        void warmUp.run()
       } catch (error) {
         const cause = error instanceof LlmError ? error.message : 'It did not list its models in time.'
         this.#log.warn({ llm: client.host, cause }, 'answers will be extractive until the LLM responds')
@@ -42,11 +48,15 @@ export class LlmPool {
     await Promise.all(this.llms.map(discover))
   }
 
+  close(): void {
+    for (const { warmUp } of this.llms) warmUp.stop()
+  }
+
   /** How much of `remainingMs` to leave for the first token. */
   reserveMs(remainingMs: number): number {
-    const llm = this.llms.find(({ breaker }) => breaker.state !== 'open')
+    const llm = this.llms.find(({ health }) => health.breaker.state !== 'open')
     if (llm === undefined) return 0
-    const usualMs = llm.firstTokenMs.quantile(0.9)
+    const usualMs = llm.health.firstTokenMs.quantile(0.9)
     // An LLM that is unknown, or likely to miss anyway, must not cost the whole rerank.
     if (usualMs === undefined || usualMs > remainingMs) return remainingMs * 0.55
     return usualMs * 1.1
@@ -61,7 +71,8 @@ export class LlmPool {
     signal: AbortSignal,
   ): Promise<PoolOutcome<Prompt>> {
     if (this.llms.length === 0) return { reply: null, degraded: [] }
-    if (call.deadlineAtMs - this.#now() < FIRST_TOKEN_MS_MIN) {
+    const deadlineAtMs = call.deadlineAtMs ?? this.#now() + this.timeoutMs
+    if (deadlineAtMs - this.#now() < FIRST_TOKEN_MS_MIN) {
       const detail = 'No time was left for the LLM; a larger budgetMs leaves more.'
       return { reply: null, degraded: [{ stage: 'llm', reason: 'deadline', detail }] }
     }
@@ -84,7 +95,8 @@ export class LlmPool {
         const llm = this.llms[at]
         if (llm === undefined || signal.aborted) return void (running === 0 && finish())
         const stop = new AbortController()
-        const result = llm.open(call, AbortSignal.any([signal, stop.signal]))
+        const isLast = at + 1 === this.llms.length
+        const result = llm.open(call, AbortSignal.any([signal, stop.signal]), isLast)
         attempts.push({ stop, result })
         running += 1
         result.then((outcome) => {
@@ -94,10 +106,13 @@ export class LlmPool {
           winner = at
           finish()
         }, fail)
-        if (at + 1 === this.llms.length) return
-        hedge = setTimeout(() => this.#retries.tryRetry() && startNext(), this.#hedgeDelayMs(llm, call))
+        if (isLast) return
+        hedge = setTimeout(
+          () => this.#retries.tryRetry() && startNext(),
+          this.#hedgeDelayMs(llm, deadlineAtMs),
+        )
       }
-      deadline = setTimeout(finish, call.deadlineAtMs - this.#now())
+      deadline = setTimeout(finish, deadlineAtMs - this.#now())
       startNext()
     }).finally(() => {
       clearTimeout(hedge)
@@ -120,9 +135,9 @@ export class LlmPool {
   }
 
   /** Late enough that a healthy LLM has answered, early enough that the next one still can. */
-  #hedgeDelayMs(llm: GuardedLlm, { deadlineAtMs }: { deadlineAtMs: number }): number {
+  #hedgeDelayMs(llm: GuardedLlm, deadlineAtMs: number): number {
     const halfMs = (deadlineAtMs - this.#now()) / 2
-    const usualMs = llm.firstTokenMs.quantile(0.95)
+    const usualMs = llm.health.firstTokenMs.quantile(0.95)
     return usualMs === undefined ? halfMs : Math.max(usualMs * 1.25, Math.min(halfMs, usualMs * 4))
   }
 }

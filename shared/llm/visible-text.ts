@@ -6,6 +6,8 @@ const CLOSING = '</think>'
  * its content when the server has no reasoning parser.
  */
 export class VisibleText {
+  /** Whether a block was dropped. */
+  reasoned = false
   #held = ''
   #place: 'before' | 'thinking' | 'answer' = 'before'
 
@@ -22,6 +24,7 @@ export class VisibleText {
     const start = pending.trimStart()
     if (start.startsWith(OPENING)) {
       this.#place = 'thinking'
+      this.reasoned = true
       return this.push(start)
     }
     if (OPENING.startsWith(start)) this.#held = start
@@ -33,4 +36,18 @@ export class VisibleText {
   flush(): string {
     return this.#place === 'before' ? this.#held : ''
   }
+}
+
+/**
+ * The answer alone, if reasoning came first with no opening tag, as when a chat template has written that
+ * itself. It cannot be known until the closing tag, so a stream has shown it by then. A tag that is in
+ * `given`, the sources and the question, is taken for a quotation.
+ */
+export function afterUntaggedReasoning(text: string, given: string): string | undefined {
+  const closesAt = text.indexOf(CLOSING)
+  if (closesAt === -1 || given.includes(CLOSING)) return undefined
+  const before = text.slice(0, closesAt)
+  const isInCode = before.split('`').length % 2 === 0
+  if (isInCode || before.includes(OPENING)) return undefined
+  return text.slice(closesAt + CLOSING.length).trimStart() || undefined
 }

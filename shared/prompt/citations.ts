@@ -1,125 +1,98 @@
-const MARKER = /^\[(?:\^|sources? ?)?(\d+(?: ?[,;–-] ?\d+)*)\]/i
-const UNFINISHED_MARKER = /^\[(?:(?:\^|sources? ?)?[\d,;– -]*|s(?:o(?:u(?:r(?:c)?)?)?)?)$/i
-const OPEN_BRACKET_AT_END = /\[[\d,;– -]*$/
-const FENCE = /^(?:`{3,}|~{3,})/
-const INLINE_CODE = /^(``?)[^`\n]+\1/
-/** The most text held back while waiting to see whether a marker or inline code closes. */
-const HELD_CHARS_MAX = 200
+/**
+ * `[1]` may be a citation, a list or a subscript. So the LLM is asked for `[S1]`, which becomes `[1]` here, and
+ * its plain brackets are passed on as they are.
+ */
+import type { Citation } from '../wire/answer.ts'
+import { type Marker, MarkerFilter } from './marker-filter.ts'
 
-/** Decides what a bracket of numbers, such as `[2]` or `[1, 3]`, becomes. `before` is the text just before it. */
-export type MarkerRewrite = (marker: string, numbers: string, before: string) => string
+/** A larger number, such as a year, names no source. */
+const SOURCE_NUMBER_MAX = 100
+const PLAIN = /^\[\^?\d/
+const SINGLE = /^\[\d+\]$/
+/** What a subscript follows: a name, or an earlier subscript. */
+const SUBSCRIPTED = /(?:[\w)]|(?<=[\w)])(?:\[[^\]\s]*\])+)$/
+const ANNOUNCES_VALUE =
+  /(?:[=:([{]|\b(?:is|are|was|be|as|to|of|or|like|use|returns?|prints?|gives?|yields?|equals?|list|array|shape|values?|default)) ?$/i
+const ENDS_CLAUSE = /^(?:$|\n|[.,;!?](?:\s|$)|[。，！？]| ?\[)/
 
-/** Still the same list or subscript to a reader, but no longer a citation. */
-const defused = (marker: string): string => `[ ${marker.slice(1, -1)} ]`
+/** What the prompt calls a source, and so what the LLM cites it by. */
+export const sourceMark = (n: number): string => `[S${n}]`
 
-/** Rewrites the brackets of numbers in Markdown as it streams by, wherever it is split. Code is left alone. */
-export class MarkerFilter {
-  readonly #rewrite: MarkerRewrite
-  #held = ''
-  #sentTail = ''
-  #fence: string | null = null
+/** The numbers of `S1, S3-5`. Null if one could name no source. */
+function numbersIn({ text }: Marker): number[] | null {
+  const numbers = new Set<number>()
+  for (const range of text.split(/[:†]/)[0].split(/[,;]/)) {
+    const [first, last = first] = (range.match(/\d+/g) ?? []).map(Number)
+    if (first < 1 || first > last || last > SOURCE_NUMBER_MAX) return null
+    for (let n = first; n <= last; n += 1) numbers.add(n)
+  }
+  return [...numbers]
+}
 
-  constructor(rewrite: MarkerRewrite) {
-    this.#rewrite = rewrite
+/** Checks the citations of an LLM's answer as it streams by, and changes nothing else. */
+export class CitationFilter extends MarkerFilter {
+  /** Those that were passed on so far. */
+  readonly citations: Citation[] = []
+  readonly #sourceCount: number
+  readonly #given: string
+  #usesMarks = false
+
+  /** `given` is what the LLM may be quoting: the sources' text and the question. */
+  constructor(sourceCount: number, given: string) {
+    super((marker) => this.#check(marker))
+    this.#sourceCount = sourceCount
+    this.#given = given
   }
 
-  push(text: string): string {
-    this.#held += text
-    return this.#release(false)
+  #check(marker: Marker): string {
+    const numbers = numbersIn(marker)
+    const isLink = marker.after.startsWith('(')
+    if (numbers === null || isLink) return marker.text
+    if (PLAIN.test(marker.text)) return this.#checkPlain(marker, numbers)
+    if (this.#given.includes(marker.text) && !ENDS_CLAUSE.test(marker.after)) return marker.text
+    this.#usesMarks = true
+    let text = ''
+    for (const n of numbers.filter((one) => one <= this.#sourceCount)) {
+      const start = marker.offset + text.length
+      text += `[${n}]`
+      this.citations.push({ n, start, end: marker.offset + text.length })
+    }
+    return text
   }
 
-  flush(): string {
-    return this.#release(true)
-  }
-
-  #release(atEnd: boolean): string {
-    let released = ''
-    while (this.#held !== '') {
-      const piece = this.#nextPiece(atEnd)
-      if (piece === null) break
-      this.#held = this.#held.slice(piece.length)
-      this.#sentTail = (this.#sentTail + piece.text).slice(-HELD_CHARS_MAX)
-      released += piece.text
+  /** Some LLMs write `[1]` whatever they are asked. That counts where it cannot be a value or a subscript. */
+  #checkPlain({ text, before, after, offset }: Marker, numbers: number[]): string {
+    const followsCitation = this.citations.at(-1)?.end === offset
+    const name = followsCitation ? '' : (/[\w\])]*$/.exec(before)?.[0] ?? '')
+    if (this.#usesMarks || ANNOUNCES_VALUE.test(before) || text.includes('^')) return text
+    const isSubscript = name.includes(']') || after.startsWith('[') || this.#given.includes(`${name}[`)
+    if (name !== '' && (isSubscript || !ENDS_CLAUSE.test(after))) return text
+    const isQuoted = this.#given.includes(text)
+    if (numbers.every((n) => n <= this.#sourceCount) && (SINGLE.test(text) || !isQuoted)) {
+      this.citations.push(...numbers.map((n) => ({ n, start: offset, end: offset + text.length })))
+      return text
     }
-    return released
-  }
-
-  /** How much of the held text can be decided, and what it becomes; null if more must arrive first. */
-  #nextPiece(atEnd: boolean): { length: number; text: string } | null {
-    const held = this.#held
-    const verbatim = (length: number) => ({ length, text: held.slice(0, length) })
-    const mayGrow = !atEnd && held.length < HELD_CHARS_MAX
-    if (mayGrow && /^(?:`+|~+| )$/.test(held)) return null
-
-    const fence = FENCE.exec(held)?.[0]
-    if (fence !== undefined && /(?:^|\n)[ \t>]*$/.test(this.#sentTail)) {
-      if (this.#fence === null) this.#fence = fence
-      else if (fence.startsWith(this.#fence)) this.#fence = null
-      return verbatim(fence.length)
-    }
-    if (this.#fence === null && held.startsWith('`')) {
-      const code = INLINE_CODE.exec(held.slice(0, HELD_CHARS_MAX))?.[0]
-      if (code !== undefined) return verbatim(code.length)
-      if (mayGrow && !held.includes('\n')) return null
-    }
-    // The space before a marker goes with it, so that dropping one leaves no gap before the full stop.
-    const space = held.startsWith(' [') ? ' ' : ''
-    const bracket = held.slice(space.length)
-    if (this.#fence === null && bracket.startsWith('[')) {
-      const marker = MARKER.exec(bracket)
-      if (marker !== null) {
-        const before = this.#sentTail + space
-        // Dropping the inner marker of `[[9]7]` would make a new one.
-        const nested = OPEN_BRACKET_AT_END.test(before)
-        const text = this.#rewrite(marker[0], marker[1], before) || (nested ? defused(marker[0]) : '')
-        return { length: space.length + marker[0].length, text: text && space + text }
-      }
-      if (!atEnd && UNFINISHED_MARKER.test(bracket)) {
-        return mayGrow ? null : { length: space.length + 1, text: `${space}[ ` }
-      }
-      return verbatim(space.length + 1)
-    }
-    const next = held.slice(1).search(/[`~]| ?\[| $/)
-    return verbatim(next === -1 ? held.length : next + 1)
+    return SINGLE.test(text) && name === '' && !isQuoted && ENDS_CLAUSE.test(after) ? '' : text
   }
 }
 
-function rewriteAll(text: string, rewrite: MarkerRewrite): string {
-  const filter = new MarkerFilter(rewrite)
-  return filter.push(text) + filter.flush()
-}
-
-/** The numbers of `1, 3-5` that name one of `sourceCount` sources, and whether all of them did. */
-function citedNumbers(list: string, sourceCount: number): { cited: number[]; allValid: boolean } {
-  const cited = new Set<number>()
-  let allValid = true
-  for (const range of list.split(/[,;]/)) {
-    const [first, last = first] = range.split(/[–-]/).map(Number)
-    allValid &&= first >= 1 && first <= last && last <= sourceCount
-    for (let n = Math.max(first, 1); n <= Math.min(last, sourceCount); n += 1) cited.add(n)
-  }
-  return { cited: [...cited], allValid }
-}
-
-/** Makes every `[n]` that an LLM writes point to one of the sources, whose texts are given in order. */
-export function citationFilter(sourceTexts: readonly string[]): MarkerFilter {
-  return new MarkerFilter((marker, numbers) => {
-    const { cited, allValid } = citedNumbers(numbers, sourceTexts.length)
-    const quoted = sourceTexts.some((text) => text.includes(marker))
-    // A value copied from a source, such as the range [0, 1], is content and must not be lost.
-    if (quoted && (!allValid || cited.length > 1)) return defused(marker)
-    return cited.map((n) => `[${n}]`).join('')
-  })
-}
-
-/** A document's own footnote marks and subscripts, made safe to quote beside real citations. */
-export function withoutOwnMarkers(text: string): string {
-  return rewriteAll(text, (marker, _numbers, before) =>
-    marker.startsWith('[^') || /[.,;!?"”]$/.test(before) ? '' : defused(marker),
-  )
+/** A document's own footnote marks, made safe to quote beside real citations. */
+export function withoutOwnMarkers(quotation: string): string {
+  return new MarkerFilter(({ text, before }) => {
+    if (/^\[\^?\d+\]$/.test(text) && /[.,;!?"”]$/.test(before)) return ''
+    if (/^\[\^\d+\]$/.test(text) && /\p{L}$/u.test(before)) return ''
+    // Still the same to a reader, but no longer a citation.
+    return SINGLE.test(text) && !SUBSCRIPTED.test(before) ? `[ ${text.slice(1, -1)} ]` : text
+  }).flush(quotation)
 }
 
 /** An earlier answer without its citations, whose numbers meant other sources. */
-export function withoutCitations(text: string): string {
-  return rewriteAll(text, () => '')
+export function withoutCitations(answer: string): string {
+  let droppedAt = -1
+  return new MarkerFilter(({ text, before, offset }) => {
+    const isValue = offset !== droppedAt && (SUBSCRIPTED.test(before) || ANNOUNCES_VALUE.test(before))
+    if (isValue || !SINGLE.test(text)) return text
+    droppedAt = offset - (before.endsWith(' ') ? 1 : 0)
+    return ''
+  }).flush(answer)
 }

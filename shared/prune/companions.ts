@@ -1,57 +1,117 @@
-import type { ReadPassage } from '../rerank/reading.ts'
+import type { Piece } from '../rerank/pieces.ts'
+
+/** Text, and the pieces that it splits into. */
+export interface Split {
+  text: string
+  pieces: readonly Piece[]
+}
+
+export interface Structure {
+  first: number
+  last: number
+}
 
 const LIST_ITEM = /^(?:[-*+•]|\d{1,3}[.)]) /
+const STEP = /^(\d{1,3})[.)] /
+const HEADING = /^#{1,6} /
 const POINTS_BACK =
   /^(?:(?:[\p{L}\d]+[ ,]){1,4}, ?)?(?:he|she|it|they|his|her|its|their|this|these|that|those|such|both|there|however|otherwise|instead|then|thus|therefore|the latter|the former)\b/iu
 const ANNOUNCES = /[:：][*_]*$/
 
-const range = (first: number, last: number): number[] =>
+export const range = (first: number, last: number): number[] =>
   Array.from({ length: last - first + 1 }, (_, offset) => first + offset)
 
-function textAt({ text, pieces }: ReadPassage, at: number): string {
+export function textAt({ text, pieces }: Split, at: number): string {
   return pieces[at] === undefined ? '' : text.slice(pieces[at].start, pieces[at].end)
 }
 
-function isListed(passage: ReadPassage, at: number): boolean {
-  const piece = passage.pieces[at]
-  if (piece === undefined || piece.block !== undefined) return false
-  const lineStart = passage.text.lastIndexOf('\n', piece.start) + 1
-  return LIST_ITEM.test(passage.text.slice(lineStart, piece.end).trimStart())
+/** The start of the line that a piece of prose stands on, up to the piece's end. */
+function lineOf({ text, pieces }: Split, at: number): string {
+  const piece = pieces[at]
+  if (piece === undefined || piece.block !== undefined) return ''
+  return text.slice(text.lastIndexOf('\n', piece.start) + 1, piece.end)
+}
+
+const isListed = (split: Split, at: number): boolean => LIST_ITEM.test(lineOf(split, at).trimStart())
+
+function isProse(split: Split, at: number): boolean {
+  const line = lineOf(split, at)
+  return line !== '' && !HEADING.test(line)
 }
 
 /** The code block, table or list that the piece belongs to. */
-function structureAround(passage: ReadPassage, at: number): { first: number; last: number } | undefined {
-  if (!isListed(passage, at)) return passage.pieces[at]?.block
+function structureAround(split: Split, at: number): Structure | undefined {
+  if (!isListed(split, at)) return split.pieces[at]?.block
   let [first, last] = [at, at]
-  while (isListed(passage, first - 1)) first -= 1
-  while (isListed(passage, last + 1)) last += 1
+  while (isListed(split, first - 1)) first -= 1
+  while (isListed(split, last + 1)) last += 1
   return { first, last }
 }
 
-/**
- * The ways to keep a piece, fullest first. The fullest has all that a reader needs: the sentence that a
- * pronoun points to, the whole block or list, the words that announce it, or what they announce.
- */
-export function waysToKeep(passage: ReadPassage, at: number): number[][] {
-  const { pieces } = passage
-  const isProse = (index: number): boolean => pieces[index] !== undefined && pieces[index].block === undefined
-  const announces = (index: number): boolean => isProse(index) && ANNOUNCES.test(textAt(passage, index))
+/** Each run of numbered steps, with whatever stands between them, the words that announce it and the last step's code. */
+export function proceduresIn(split: Split): Structure[] {
+  if (!/^\d{1,3}[.)] /m.test(split.text)) return []
+  const procedures: Array<Structure & { step: number; steps: number }> = []
+  let open: (typeof procedures)[number] | undefined
+  for (const [index, { start }] of split.pieces.entries()) {
+    const line = lineOf(split, index)
+    if (HEADING.test(line)) open = undefined
+    const step = Number(STEP.exec(line)?.[1])
+    if (Number.isNaN(step) || (start > 0 && split.text[start - 1] !== '\n')) continue
+    // Markdown lets every step be written "1.".
+    const goesOn = open !== undefined && (step > open.step || (step === 1 && open.step === 1))
+    if (open !== undefined && goesOn) Object.assign(open, { last: index, step, steps: open.steps + 1 })
+    else {
+      open = { first: index, last: index, step, steps: 1 }
+      procedures.push(open)
+    }
+  }
+  const announces = (at: number): boolean => isProse(split, at) && ANNOUNCES.test(textAt(split, at))
+  const isBlock = (at: number): boolean => split.pieces[at]?.block !== undefined
+  return procedures
+    .filter(({ steps }) => steps > 1)
+    .map(({ first, last }) => {
+      let end = last + 1
+      while (isBlock(end) || isListed(split, end) || (announces(end) && isBlock(end + 1))) end += 1
+      return { first: announces(first - 1) ? first - 1 : first, last: end - 1 }
+    })
+}
 
-  const structure = structureAround(passage, at)
+function nearWays(split: Split, at: number): number[][] {
+  const { pieces } = split
+  const announces = (index: number): boolean => isProse(split, index) && ANNOUNCES.test(textAt(split, index))
+
+  const structure = structureAround(split, at)
   if (structure !== undefined) {
     const { first, last } = structure
     const { block } = pieces[at]
-    const lead = announces(first - 1) || (block !== undefined && isProse(first - 1)) ? [first - 1] : []
-    const least = [...(block?.frame ?? []), at]
+    const lead = announces(first - 1) || (block !== undefined && isProse(split, first - 1)) ? [first - 1] : []
     const whole = range(first, last)
-    // A fence or a header says nothing without a line of its block.
-    const parts = block?.frame.includes(at) ? [] : [[...lead, ...least], least]
+    const least = [...(block?.frame ?? []), at]
+    // Code with lines missing would still look as if it could run. A header says nothing without a row.
+    const parts = block?.kind === 'code' || block?.frame.includes(at) ? [] : [[...lead, ...least], least]
     return [[...lead, ...whole], whole, ...parts]
   }
 
-  const before = isProse(at - 1) && POINTS_BACK.test(textAt(passage, at)) ? [at - 1] : []
+  const before = isProse(split, at - 1) && POINTS_BACK.test(textAt(split, at)) ? [at - 1] : []
   const shown = announces(at) || pieces[at + 1]?.block?.kind === 'code'
-  const next = shown ? structureAround(passage, at + 1) : undefined
-  const after = next ? range(at + 1, next.last) : announces(at) && isProse(at + 1) ? [at + 1] : []
+  const next = shown ? structureAround(split, at + 1) : undefined
+  const after = next ? range(at + 1, next.last) : announces(at) && isProse(split, at + 1) ? [at + 1] : []
   return [[...before, at, ...after], [at, ...after], [...before, at], [at]]
+}
+
+/**
+ * The ways to keep a piece, fullest first. The fullest has all that a reader needs: the other steps, the sentence
+ * that a pronoun points to, the whole block or list, the words that announce it, or what they announce.
+ */
+export function waysToKeep(split: Split & { procedures: readonly Structure[] }, at: number): number[][] {
+  const procedure = split.procedures.find(({ first, last }) => first <= at && at <= last)
+  if (procedure === undefined) return nearWays(split, at)
+  // A step that stands without the others still takes its own command.
+  const code = split.pieces[at].block ? undefined : split.pieces[at + 1]?.block
+  return [
+    range(procedure.first, procedure.last),
+    ...(code ? [range(at, code.last)] : []),
+    ...nearWays(split, at),
+  ]
 }

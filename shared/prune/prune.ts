@@ -1,94 +1,77 @@
-import { renderSource } from '../prompt/prompt.ts'
-import { estimateTokens } from '../prompt/token-estimate.ts'
-import type { Reading, ReadPassage } from '../rerank/reading.ts'
-import type { Ranked, Selection } from '../wire/aggregator.ts'
-import { utf8Length } from '../wire/names.ts'
-import { waysToKeep } from './companions.ts'
-import { keptSpans, keptText } from './kept-text.ts'
+import { sameHeadings } from '../chunking/join.ts'
+import { inTopic } from '../chunking/topic.ts'
+import { range, waysToKeep } from './companions.ts'
+import { Context, type ContextBudget, type ContextSource } from './context.ts'
+import type { ExcerptChunk } from './excerpts.ts'
+import type { Hit } from './hits.ts'
+import { offersOf } from './offers.ts'
 import { Repetitions } from './repetition.ts'
 
-export interface PruneBudget {
-  sourcesMax: number
-  /** The sources' text and labels, in UTF-8. */
-  bytesMax: number
-  /** The sources as the prompt holds them, by `estimateTokens`. */
-  tokensMax?: number
+/** One part of a question. */
+export interface Need {
+  /** Best first. */
+  hits: readonly Hit[]
+  wantsProcedure: boolean
+  /** Its claim on the budget, beside the other parts'. */
+  tokens: number
 }
 
-export interface PrunedSource extends Selection {
-  label: string
-  text: string
-  /** The kept pieces, by their place in the passage. */
-  pieces: number[]
-}
-
-/** A piece worth less than this share of the best one is left out, even if there is room. */
+/** The best hit comes with its surroundings if they take no more of the room than this, or than its weight. */
+const LEADER_SHARE = 0.4
+/** A hit that weighs less than this share of the best one is left out, even if there is room. */
+const WEIGHT_SHARE_MIN = { fact: 0.005, procedure: 0.06 }
+/** Likewise a piece, against the best piece. */
 const WORTH_SHARE_MIN = 0.0005
-/** A shorter piece counts as this long, or fragments would crowd out sentences. */
-const COUNTED_CHARS_MIN = 60
-/** Passages beyond `sourcesMax` that can take the place of one with nothing new to say. */
-const SPARE_PASSAGES = 3
 
-export function contextBytes(sources: ReadonlyArray<{ label: string; text: string }>): number {
-  return sources.reduce((total, { label, text }) => total + utf8Length(label) + utf8Length(text), 0)
+/** What a reader who was sent to the hit would read, widest first: its topic, its section, or its chunk. */
+function unitsAround({ excerpt: { chunks, pieces }, chunk, at }: Hit): number[][] {
+  const reach = (belongs: (hit: ExcerptChunk, other: ExcerptChunk) => boolean): number[] => {
+    let [first, last] = [at, at]
+    while (first > 0 && belongs(chunk, chunks[first - 1])) first -= 1
+    while (last + 1 < chunks.length && belongs(chunk, chunks[last + 1])) last += 1
+    const [from, to] = [chunks[first].firstOwnPiece, chunks[last].endPiece - 1]
+    return range(pieces[from].block?.first ?? from, pieces[to].block?.last ?? to)
+  }
+  return [inTopic, sameHeadings, () => false].map(reach)
 }
 
-/** The sources so far, which grow only while the budget holds. */
-class Context {
-  readonly sources = new Map<number, PrunedSource>()
-  readonly #sizes = new Map<number, { bytes: number; tokens: number }>()
-  readonly #budget: PruneBudget
-  #bytes = 0
-  #tokens = 0
+function fill(context: Context, repetitions: Repetitions, need: Need, fillsUp: boolean): void {
+  const [leader] = need.hits
+  if (leader === undefined) return
+  const usedTokens = context.tokens
+  const leaderTokens = context.tokensLeft * Math.max(LEADER_SHARE, leader.weight)
+  const unit = unitsAround(leader).find((way) => context.tryAdd(leader.excerpt, way, leaderTokens))
+  for (const piece of unit ?? []) repetitions.note(leader.excerpt, piece)
 
-  constructor(budget: PruneBudget) {
-    this.#budget = budget
-  }
-
-  tryAdd({ index, score }: Ranked, passage: ReadPassage, added: readonly number[]): boolean {
-    const { sourcesMax, bytesMax, tokensMax = Number.POSITIVE_INFINITY } = this.#budget
-    const held = this.sources.get(index)
-    if (held === undefined && this.sources.size >= sourcesMax) return false
-    const pieces = [...new Set([...(held?.pieces ?? []), ...added])].sort((a, b) => a - b)
-    const kept = keptSpans(passage.pieces, pieces)
-    const source = { index, score, kept, pieces, label: passage.label, text: keptText(passage.text, kept) }
-    const old = this.#sizes.get(index) ?? { bytes: 0, tokens: 0 }
-    const bytes = contextBytes([source])
-    if (this.#bytes - old.bytes + bytes > bytesMax) return false
-    const tokens = Number.isFinite(tokensMax) ? estimateTokens(renderSource(sourcesMax, source)) : 0
-    if (this.#tokens - old.tokens + tokens > tokensMax) return false
-    this.#bytes += bytes - old.bytes
-    this.#tokens += tokens - old.tokens
-    this.#sizes.set(index, { bytes, tokens })
-    this.sources.set(index, source)
-    return true
+  const weightMin = fillsUp ? 0 : leader.weight * WEIGHT_SHARE_MIN[need.wantsProcedure ? 'procedure' : 'fact']
+  const offers = offersOf(
+    need.hits.filter(({ weight }) => weight >= weightMin),
+    need.wantsProcedure,
+  )
+  for (const { excerpt, at, worth } of offers) {
+    if (!fillsUp && context.tokens > usedTokens && worth < offers[0].worth * WORTH_SHARE_MIN) break
+    if (context.has(excerpt, at) || !context.mayFit(excerpt, [at])) continue
+    if (repetitions.repeats(excerpt, at)) continue
+    const added = waysToKeep(excerpt, at).find((way) => context.tryAdd(excerpt, way))
+    for (const piece of added ?? []) repetitions.note(excerpt, piece)
   }
 }
 
 /**
- * Chooses what the LLM reads. Each piece is worth the chance that it answers, its passage's times its own
- * share, against its length. Pieces are taken by worth, with what they need to be understood, while they fit.
+ * Chooses what the LLM reads. For each part of the question, the best hit comes with its section. Then sentences
+ * and code blocks are taken by worth, with what they need to be understood, while they fit. With `fillsUp`, as
+ * for a size that someone asked for, even the unlikely ones are.
  */
-export function prune(reading: Reading, ranking: readonly Ranked[], budget: PruneBudget): PrunedSource[] {
-  const offers = ranking
-    .slice(0, budget.sourcesMax + SPARE_PASSAGES)
-    .flatMap((ranked) =>
-      reading.at(ranked.index).pieces.map(({ start, end, share }, at) => ({
-        ranked,
-        at,
-        worth: (ranked.score * share) / Math.sqrt(Math.max(COUNTED_CHARS_MIN, end - start)),
-      })),
-    )
-    .sort((a, b) => b.worth - a.worth)
-
-  const context = new Context(budget)
-  const repetitions = new Repetitions()
-  for (const { ranked, at, worth } of offers) {
-    if (context.sources.size > 0 && worth < offers[0].worth * WORTH_SHARE_MIN) break
-    const passage = reading.at(ranked.index)
-    if (context.sources.get(ranked.index)?.pieces.includes(at) || repetitions.repeats(passage, at)) continue
-    const added = waysToKeep(passage, at).find((way) => context.tryAdd(ranked, passage, way))
-    for (const piece of added ?? []) repetitions.note(passage, piece)
+export function prune(needs: readonly Need[], budget: ContextBudget, fillsUp = false): ContextSource[] {
+  const weights = new Map<ExcerptChunk, number>()
+  for (const { chunk, weight } of needs.flatMap(({ hits }) => hits)) {
+    weights.set(chunk, Math.max(weight, weights.get(chunk) ?? 0))
   }
-  return ranking.flatMap(({ index }) => context.sources.get(index) ?? [])
+  const context = new Context(budget, (chunk) => weights.get(chunk) ?? 0)
+  const repetitions = new Repetitions()
+  for (const [at, need] of needs.entries()) {
+    context.allow(need.tokens / needs.slice(at).reduce((total, { tokens }) => total + tokens, 0))
+    fill(context, repetitions, need, fillsUp)
+  }
+  return context.sources
 }

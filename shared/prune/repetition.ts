@@ -1,4 +1,6 @@
-import type { ReadPassage } from '../rerank/reading.ts'
+import { contentTerms } from '../rerank/terms.ts'
+import { textAt } from './companions.ts'
+import type { Excerpt } from './excerpts.ts'
 
 /** A shorter sentence, such as "Default: true.", means something else under another heading. */
 const SELF_CONTAINED_TERMS_MIN = 6
@@ -15,19 +17,20 @@ interface Said {
 export class Repetitions {
   readonly #said: Said[] = []
 
-  #describe({ text, label, pieces }: ReadPassage, at: number): Said {
-    const { start, end, terms } = pieces[at]
-    const decisive = (text.slice(start, end).match(DECISIVE) ?? []).join(' ').toLowerCase()
-    return { label, terms: ` ${[...terms].join(' ')} `, decisive }
+  #describe(excerpt: Excerpt, at: number): Said & { size: number } {
+    const text = textAt(excerpt, at)
+    const terms = contentTerms(text)
+    const decisive = (text.match(DECISIVE) ?? []).join(' ').toLowerCase()
+    const { label } = excerpt.chunks[excerpt.chunkOfPiece[at]]
+    return { label, terms: ` ${[...terms].join(' ')} `, decisive, size: terms.size }
   }
 
-  note(passage: ReadPassage, at: number): void {
-    this.#said.push(this.#describe(passage, at))
+  note(excerpt: Excerpt, at: number): void {
+    if (excerpt.pieces[at].block?.kind !== 'code') this.#said.push(this.#describe(excerpt, at))
   }
 
-  repeats(passage: ReadPassage, at: number): boolean {
-    const { size } = passage.pieces[at].terms
-    const piece = this.#describe(passage, at)
+  repeats(excerpt: Excerpt, at: number): boolean {
+    const { size, ...piece } = this.#describe(excerpt, at)
     const standsAlone = size >= SELF_CONTAINED_TERMS_MIN
     return this.#said.some(
       (said) =>

@@ -1,4 +1,5 @@
 import type { ModelIdentity } from '../model/model.ts'
+import type { TenantAnswerSettings } from '../wire/answer.ts'
 import { requireReadable } from './envelope.ts'
 import type { Position } from './position.ts'
 
@@ -34,6 +35,7 @@ export interface TenantDescriptor {
   /** When the tenant was last deleted, for an edge that missed it. */
   deletedThrough?: Position
   takeover: Takeover
+  answer?: TenantAnswerSettings
 }
 
 export function decodeDescriptor(bytes: Uint8Array): TenantDescriptor {

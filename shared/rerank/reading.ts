@@ -1,5 +1,6 @@
 import type { Passage } from '../wire/aggregator.ts'
 import { type Piece, splitPieces } from './pieces.ts'
+import { spellingAmong } from './spelling.ts'
 import { contentTerms } from './terms.ts'
 
 export interface ReadPiece extends Piece {
@@ -21,7 +22,7 @@ export interface ReadPassage {
   focus: number
 }
 
-type SplitPassage = Omit<ReadPassage, 'coverage' | 'focus'>
+type SplitPassage = Pick<ReadPassage, 'text' | 'label' | 'pieces'> & { labelTerms: ReadonlySet<string> }
 
 // What a term adds to the log-odds of the piece that holds it, and of its neighbours, times its part of the
 // query. Fitted to where answers lie in SQuAD, then flattened, since its questions copy the text's words.
@@ -35,16 +36,19 @@ const UNEXPLAINED_SHARE = 0.05
 
 /** Rarity is judged among this many leading candidates, so no statistics cross the wire. */
 const RARITY_SAMPLE = 10
+const SPELLING_SAMPLE = 20
+/** In a longer query one slip changes little, and each correction reads every term of the sample. */
+const CORRECTED_TERMS_MAX = 16
 const LABEL_CHARS_MAX = 160
 
-function labelOf({ title, headings = [] }: Passage): string {
+export function labelOf({ title, headings = [] }: Pick<Passage, 'title' | 'headings'>): string {
   const parts = [title ?? '', ...headings.filter((heading) => heading !== title)]
   const label = parts.filter(Boolean).join(' > ').replace(/\s+/g, ' ')
   if (label.length <= LABEL_CHARS_MAX) return label
   return `${label.slice(0, LABEL_CHARS_MAX / 2)}…${label.slice(-LABEL_CHARS_MAX / 2)}`.toWellFormed()
 }
 
-function split(passage: Passage, queryTerms: readonly string[]): SplitPassage {
+function split(passage: Passage): SplitPassage {
   const { text } = passage
   const label = labelOf(passage)
   const pieces = splitPieces(text).map(({ start, end, block }) => ({
@@ -54,11 +58,11 @@ function split(passage: Passage, queryTerms: readonly string[]): SplitPassage {
     terms: contentTerms(text.slice(start, end)),
     share: 0,
   }))
-  const labelTerms = contentTerms(label)
-  const found = queryTerms.filter(
-    (term) => labelTerms.has(term) || pieces.some(({ terms }) => terms.has(term)),
-  )
-  return { text, label, pieces, found: new Set(found) }
+  return { text, label, pieces, labelTerms: contentTerms(label) }
+}
+
+function holds({ labelTerms, pieces }: SplitPassage, term: string): boolean {
+  return labelTerms.has(term) || pieces.some(({ terms }) => terms.has(term))
 }
 
 /** Where a query's words fall in the candidates. Reranking, pruning and extraction all start from it. */
@@ -67,51 +71,56 @@ export class Reading {
   readonly passages: readonly Passage[]
   /** Each term's part of the query. They sum to 1. */
   readonly #weights: ReadonlyMap<string, number>
-  readonly #sample: readonly SplitPassage[]
+  readonly #spellings: ReadonlyMap<string, string>
+  readonly #leading: readonly SplitPassage[]
   readonly #read: ReadPassage[] = []
 
   /** `question` is the part of `query` that the user just wrote, if that is not all of it. */
   constructor(query: string, passages: readonly Passage[], question = query) {
     this.query = query
     this.passages = passages
-    const asked = contentTerms(question)
-    const terms = [...contentTerms(query)]
-    this.#sample = passages.slice(0, RARITY_SAMPLE).map((passage) => split(passage, terms))
+    this.#leading = passages.slice(0, SPELLING_SAMPLE).map(split)
+    const termSets = this.#leading.flatMap(({ labelTerms, pieces }) => [
+      labelTerms,
+      ...pieces.map(({ terms }) => terms),
+    ])
+    const typed = [...contentTerms(query)]
+    const correctable = typed.length <= CORRECTED_TERMS_MAX ? typed : []
+    this.#spellings = new Map(correctable.map((term) => [term, spellingAmong(term, termSets)]))
+    const asked = new Set([...contentTerms(question)].map((term) => this.spelling(term)))
+    const terms = [...new Set(typed.map((term) => this.spelling(term)))]
     const weights = terms.map((term) => {
-      const holders = this.#sample.filter(({ found }) => found.has(term)).length
+      const holders = this.#leading.slice(0, RARITY_SAMPLE).filter((passage) => holds(passage, term)).length
       return Math.log(1 + (RARITY_SAMPLE + 1) / (holders + 1)) * (asked.has(term) ? 1 : INHERITED_TERM_WEIGHT)
     })
     const total = weights.reduce((sum, weight) => sum + weight, 0)
     this.#weights = new Map(terms.map((term, at) => [term, weights[at] / total]))
   }
 
-  /** Passages past the first few are read only if something asks. */
+  /** A term of the query, as the passages spell it. */
+  spelling(term: string): string {
+    return this.#spellings.get(term) ?? term
+  }
+
+  /** Passages past the leading ones are read only if something asks. */
   at(index: number): ReadPassage {
-    this.#read[index] ??= this.#weigh(
-      this.#sample[index] ?? split(this.passages[index], [...this.#weights.keys()]),
-    )
+    this.#read[index] ??= this.#weigh(this.#leading[index] ?? split(this.passages[index]))
     return this.#read[index]
   }
 
   #weigh(passage: SplitPassage): ReadPassage {
-    const { label, pieces, found } = passage
-    const labelTerms = contentTerms(label)
+    const { labelTerms, pieces } = passage
+    const found = new Set([...this.#weights.keys()].filter((term) => holds(passage, term)))
     const logOdds = pieces.map(() => 0)
     const held = pieces.map(() => 0)
     let coverage = 0
     for (const term of found) {
       const weight = this.#weights.get(term) ?? 0
-      const holds = pieces.map(({ terms }) => terms.has(term))
+      const isIn = pieces.map(({ terms }) => terms.has(term))
       coverage += weight
       for (const at of pieces.keys()) {
-        const pull = holds[at]
-          ? PULL.own
-          : holds[at - 1]
-            ? PULL.following
-            : holds[at + 1]
-              ? PULL.preceding
-              : 0
-        if (holds[at] || labelTerms.has(term)) held[at] += weight
+        const pull = isIn[at] ? PULL.own : isIn[at - 1] ? PULL.following : isIn[at + 1] ? PULL.preceding : 0
+        if (isIn[at] || labelTerms.has(term)) held[at] += weight
         logOdds[at] += pull * weight * (labelTerms.has(term) ? LABEL_TERM_WEIGHT : 1)
       }
     }
@@ -120,6 +129,6 @@ export class Reading {
       piece.share =
         ((1 - UNEXPLAINED_SHARE) * Math.exp(logOdds[at])) / total + UNEXPLAINED_SHARE / pieces.length
     }
-    return { ...passage, coverage, focus: held.reduce((most, part) => Math.max(most, part), 0) }
+    return { ...passage, found, coverage, focus: held.reduce((most, part) => Math.max(most, part), 0) }
   }
 }

@@ -16,10 +16,18 @@ export class LatencyWindow {
     if (this.#samples.length > SAMPLES_MAX) this.#samples.shift()
   }
 
+  get size(): number {
+    return this.#recent().length
+  }
+
   /** The duration that a `share` of recent calls did not exceed, or undefined when there were none. */
   quantile(share: number): number | undefined {
-    const oldestMs = this.#now() - this.#keepMs
-    const recent = this.#samples.filter(({ atMs }) => atMs >= oldestMs).map(({ ms }) => ms)
+    const recent = this.#recent()
     return recent.sort((a, b) => a - b)[Math.max(0, Math.ceil(share * recent.length) - 1)]
+  }
+
+  #recent(): number[] {
+    const oldestMs = this.#now() - this.#keepMs
+    return this.#samples.filter(({ atMs }) => atMs >= oldestMs).map(({ ms }) => ms)
   }
 }

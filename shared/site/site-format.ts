@@ -8,7 +8,6 @@
 import { z } from 'zod'
 import { concatBytes } from '../bytes.ts'
 import type { Chunk } from '../chunking/chunk.ts'
-import { assert } from '../errors.ts'
 import { type EnvelopeFormat, requireReadable, seal, unseal } from '../replication/envelope.ts'
 import type { DocumentFields } from '../replication/log-entry.ts'
 import { crc32 } from '../shard/crc32.ts'
@@ -101,13 +100,13 @@ export async function decodePage(bytes: Uint8Array): Promise<Run[]> {
   return (await unseal<Run[]>(PAGE_FORMAT, bytes)).header
 }
 
+/** Undefined if the document has no such chunk. */
 export function passageIn(
   page: readonly Run[],
   documentId: string,
   chunk: number,
-): { fields: DocumentFields; chunk: Chunk } {
+): { fields: DocumentFields; chunk: Chunk } | undefined {
   const at = chunk % CHUNKS_PER_RUN
   const run = page.find(({ id, firstChunk }) => id === documentId && firstChunk === chunk - at)
-  assert(run, "a site's pages hold every chunk of its shard")
-  return { fields: run.fields, chunk: run.chunks[at] }
+  return run?.chunks[at] && { fields: run.fields, chunk: run.chunks[at] }
 }

@@ -4,7 +4,7 @@
  * be upgraded one at a time.
  */
 import { z } from 'zod'
-import { turnSchema } from './answer.ts'
+import { citationSchema, turnSchema } from './answer.ts'
 import { jsonObjectSchema } from './json-object.ts'
 import { regionSchema, tenantSchema } from './names.ts'
 import { problemSchema } from './problem.ts'
@@ -19,10 +19,22 @@ export const tierSecretSchema = z
   .string()
   .regex(/^[!-~]{16,}$/, 'must be at least 16 printable ASCII characters, without spaces')
 
-export const passageSchema = z.object({
+export const chunkSchema = z.object({
   text: z.string(),
   title: z.string().optional(),
   headings: z.array(z.string()).optional(),
+  document: z.int().optional().describe('The same number for all chunks of one document.'),
+  chunk: z.int().optional().describe('Its place in the document.'),
+  page: z.int().optional(),
+  cut: z
+    .enum(['start', 'end', 'both'])
+    .optional()
+    .describe('Where it holds part of a code block whose rest was not sent.'),
+})
+
+export type SentChunk = z.output<typeof chunkSchema>
+
+export const passageSchema = chunkSchema.extend({
   score: z.number().describe("The first stage's score, on any scale."),
   similarity: z.number().optional().describe('The cosine to the query, where the vector leg found it.'),
 })
@@ -45,10 +57,28 @@ export const rankRequestSchema = taskSchema.extend({
 
 export type RankRequest = z.output<typeof rankRequestSchema>
 
+const partSchema = z.object({
+  query: z.string().describe('What its passages were retrieved with.'),
+  question: z.string().describe('The words of `query` that were just asked, without those of earlier turns.'),
+  count: z
+    .int()
+    .nonnegative()
+    .describe('How many of `passages` are its own. They follow those of the part before.'),
+})
+
 export const answerTaskSchema = taskSchema.extend({
   question: z.string().optional().describe("The user's own words, where history made `query` differ."),
   history: z.array(turnSchema).optional(),
+  parts: z.array(partSchema).optional().describe('What was searched for. By default, `query` alone.'),
+  neighbours: z.array(chunkSchema).optional().describe('Chunks around the passages, numbered on from them.'),
   maxTokens: z.int().positive().optional(),
+  contextTokens: z.int().positive().optional(),
+  sourcesMax: z.int().positive().optional(),
+  instructions: z.string().optional().describe("The tenant's, added to the operator's."),
+  waitsForLlm: z
+    .boolean()
+    .optional()
+    .describe('Whether `remainingMs` bounds only the stages before the LLM.'),
 })
 
 export type AnswerTask = z.output<typeof answerTaskSchema>
@@ -85,15 +115,23 @@ export const rankReplySchema = z.object({
 export type RankReply = z.output<typeof rankReplySchema>
 
 /** A passage that reached the prompt. The first is cited as `[1]`. */
-export const selectionSchema = rankedSchema.extend({ kept: z.array(spanSchema) })
+export const selectionSchema = rankedSchema.extend({
+  passage: z
+    .string()
+    .optional()
+    .describe('Where several chunks were joined. By default, the one at `index`.'),
+  kept: z.array(spanSchema),
+})
 
 export type Selection = z.output<typeof selectionSchema>
 
 /**
  * An answer is `start`, one or more `delta`, then `end` or `error`. `start` is held back until the first
- * token is in hand, so whoever has not seen it can still answer another way.
+ * token is in hand, so whoever has not seen it can still answer another way. With `waitsForLlm`, `waiting`
+ * comes first, so that a slow LLM is not taken for a dead aggregator.
  */
 export const answerStepSchema = z.discriminatedUnion('step', [
+  z.object({ step: z.literal('waiting'), timeoutMs: z.number(), load: loadSchema.optional() }),
   z.object({
     step: z.literal('start'),
     generator: z.enum(['llm', 'extractive', 'none']),
@@ -109,6 +147,11 @@ export const answerStepSchema = z.discriminatedUnion('step', [
     step: z.literal('end'),
     finishReason: z.string(),
     degraded: z.array(degradationSchema).describe('In addition to those of `start`.'),
+    citations: z.array(citationSchema).default([]),
+    answer: z
+      .string()
+      .optional()
+      .describe('Replaces the deltas, if they turned out to begin with reasoning.'),
     usage: z.object({ promptTokens: z.int(), outputTokens: z.int() }).optional(),
   }),
   z.object({ step: z.literal('error'), problem: problemSchema }),

@@ -7,7 +7,29 @@ export const turnSchema = z.strictObject({ role: z.enum(['user', 'assistant']), 
 
 export type Turn = z.output<typeof turnSchema>
 
+export const INSTRUCTIONS_CHARS_MAX = 4000
+
+/** What a request, a tenant and the operator can each set. The first of them that does, decides. */
+export const contextSizeSchema = z.object({
+  contextTokens: z
+    .int()
+    .min(16)
+    .optional()
+    .describe(
+      "The sources' size in the prompt, within `promptTokensMax`. By default it follows the question.",
+    ),
+  sourcesMax: z.int().min(1).max(100).optional().describe('The most sources in the prompt.'),
+})
+
+export const tenantAnswerSchema = z.strictObject({
+  ...contextSizeSchema.shape,
+  instructions: z.string().max(INSTRUCTIONS_CHARS_MAX).optional().describe('Added to the system prompt.'),
+})
+
+export type TenantAnswerSettings = z.output<typeof tenantAnswerSchema>
+
 export const answerRequestSchema = searchRequestSchema.extend({
+  ...contextSizeSchema.shape,
   history: z.array(turnSchema).max(200).optional(),
   maxTokens: z.int().min(1).max(32_768).optional(),
   stream: z.boolean().optional(),
@@ -18,14 +40,20 @@ export type AnswerRequest = z.output<typeof answerRequestSchema>
 /** A cited candidate. Its `text` is the pruned text that the LLM saw. */
 export const sourceSchema = candidateSchema.extend({
   n: z.int(),
-  passage: z.string().describe('The whole passage that `text` was pruned from.'),
+  passage: z.string().describe('The chunk, or the adjacent chunks, that `text` was pruned from.'),
   kept: z.array(spanSchema).describe('The parts of `passage` that were kept.'),
 })
 
 export type Source = z.output<typeof sourceSchema>
 
+/** Where the answer cites source `n`. Other brackets in it, such as `list[1]`, are only text. */
+export const citationSchema = spanSchema.extend({ n: z.int() })
+
+export type Citation = z.output<typeof citationSchema>
+
 export const answerResponseSchema = z.object({
   answer: z.string(),
+  citations: z.array(citationSchema),
   generator: z.enum(['llm', 'extractive', 'none']),
   finishReason: z.string(),
   sources: z.array(sourceSchema),

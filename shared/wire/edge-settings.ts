@@ -39,7 +39,14 @@ const publicSchema = z.strictObject({
 
 const budgetsSchema = z.strictObject({
   searchMs: budget(200),
-  answerMs: budget(1000).describe('Also for a search with a rerank.'),
+  answerMs: z
+    .number()
+    .positive()
+    .max(BUDGET_MS_MAX)
+    .optional()
+    .describe(
+      "Bounds an answer's first token, and a search with a rerank. Without it, the LLM is waited for.",
+    ),
   coldWaitMs: budget(60_000).describe('How long a request without `budgetMs` waits for a cold start.'),
   writeWaitMs: budget(10_000).describe('How long a request without `budgetMs` waits for its `writeToken`.'),
   upstreamSlowMs: positive(250).describe('An upstream that overruns a shorter wait than this is not blamed.'),

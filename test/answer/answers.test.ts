@@ -61,11 +61,18 @@ describe('relevance', () => {
 
   test('without a cross-encoder, nine questions in ten are judged rightly', async () => {
     async function refusedShare(questions: string[]) {
-      const answers = await Promise.all(questions.map((one) => household.ask(one, { reranks: false })))
-      return answers.filter(({ generator }) => generator === 'none').length / questions.length
+      return (await Promise.all(questions.map(household.refuses))).filter(Boolean).length / questions.length
     }
     expect(await refusedShare(answerable)).toBeLessThan(0.1)
     expect(await refusedShare(unanswerable)).toBeGreaterThan(0.9)
+  })
+
+  test.each([
+    'How do I clean an oven?',
+    'How do I clean a microwave?',
+    'how do I get rid of ants in the kitchen',
+  ])('with no LLM, "%s" is refused, though it is near the subject', async (question) => {
+    expect(await household.refuses(question)).toBe(true)
   })
 
   test('refusing can be turned off', async () => {

@@ -1,12 +1,16 @@
 // The example corpus behind the real embedder, first stage and cross-encoder, without the servers between them.
 import { readdirSync, readFileSync } from 'node:fs'
+import { timedEmbedding } from '../../cli/eval/evaluate.ts'
 import { FirstStage } from '../../cli/eval/first-stage.ts'
+import { runTrial } from '../../cli/eval/trial.ts'
 import { openCrossEncoder, openEmbedder } from '../../cli/models/pool.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../cli/models/prepare.ts'
 import { packagePath } from '../../cli/package-path.ts'
 import { extractMarkdown } from '../../ingest/extract/markdown.ts'
-import { CANDIDATES_WANTED, toPassages, toSources } from '../../shared/answer/passages.ts'
-import { retrievalQuery } from '../../shared/answer/retrieval-query.ts'
+import { NO_SURROUNDINGS } from '../../shared/answer/neighbours.ts'
+import { CANDIDATES_WANTED, toMaterial, toSources } from '../../shared/answer/passages.ts'
+import { partsOf } from '../../shared/answer/question.ts'
+import { answerSettingsSchema } from '../../shared/answer/settings.ts'
 import { rerank } from '../../shared/rerank/rerank.ts'
 import { answerer, collect, task } from './answering.ts'
 
@@ -19,19 +23,33 @@ export async function openHousehold() {
     return { id, title, text, format }
   })
   const firstStage = await FirstStage.build(documents, embedder, { vectors: true })
+  const embed = timedEmbedding(embedder)
 
   async function ask(question: string, { history = [], reranks = true, by = answerer(), ...fields } = {}) {
-    const query = retrievalQuery(question, history)
-    const [{ vector }] = await embedder.embed([query], 'query')
-    const candidates = firstStage.search({ text: query, vector, topK: CANDIDATES_WANTED })
-    const passages = toPassages(candidates, candidates)
+    const [part] = partsOf(question, history)
+    const found = firstStage.search({
+      text: part.query,
+      ...(await embed(part.query)),
+      topK: CANDIDATES_WANTED,
+    })
+    const { material, candidates } = toMaterial(
+      [{ ...part, candidates: found, ranks: found }],
+      NO_SURROUNDINGS,
+    )
     const ranked = async (reading) => ({ ...(await rerank(reading, { crossEncoder })), degraded: [] })
     const answer = await collect(
-      by.answer(task({ query, question, history, passages, ...fields }), {
+      by.answer(task({ query: part.query, question, history, ...material, ...fields }), {
         rerank: reranks ? ranked : undefined,
       }),
     )
     return { ...answer, sources: toSources(candidates, answer.start.selections) }
   }
-  return { ask, close: () => Promise.all([embedder.close(), crossEncoder.close()]) }
+
+  /** Whether an edge with neither an LLM nor a cross-encoder would answer `none`. */
+  async function refuses(text: string) {
+    const pipeline = { firstStage, embed, answerSettings: answerSettingsSchema.parse({}) }
+    const query = { id: '', text, answers: [], needs: [], judgements: new Map() }
+    return (await runTrial(pipeline, query, 'hybrid', 'none')).refused
+  }
+  return { ask, refuses, close: () => Promise.all([embedder.close(), crossEncoder.close()]) }
 }

@@ -1,7 +1,10 @@
-// OpenAI's and MCP's own clients, against the built Worker on real workerd. Only the LLM is scripted.
+// OpenAI's, Vercel's and MCP's own clients, against the built Worker on real workerd. Only the LLM is scripted.
+
+import { createOpenAI } from '@ai-sdk/openai'
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
 import { Client as Client2025 } from '@modelcontextprotocol/sdk/client/index.js'
 import { StreamableHTTPClientTransport as Transport2025 } from '@modelcontextprotocol/sdk/client/streamableHttp.js'
+import { generateText, streamText } from 'ai'
 import OpenAI from 'openai'
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest'
 import { startScriptedLlm } from '../support/scripted-llm.ts'
@@ -9,6 +12,8 @@ import { startTestStack } from '../support/stack.ts'
 
 const query = 'How do I descale the kettle?'
 const TEXT = 'Use citric acid, süß 茶 [1].'
+const LINK = 'https://example.com/kettles'
+const CITATION = { url: LINK, title: 'Kettles', start_index: TEXT.indexOf('['), end_index: TEXT.length - 1 }
 const unhurried = { budgetMs: 60_000, cache: false }
 
 const llm = await startScriptedLlm()
@@ -20,7 +25,13 @@ const openai = new OpenAI({ baseURL: `${url}/v1`, apiKey: token, maxRetries: 0 }
 beforeAll(async () => {
   const home = await stack.tenant('home')
   await home.write(
-    { op: 'upsert', id: 'kettle', text: 'Descale the kettle with citric acid once a month.' },
+    {
+      op: 'upsert',
+      id: 'kettle',
+      title: 'Kettles',
+      url: LINK,
+      text: 'Descale the kettle with citric acid once a month.',
+    },
     { op: 'upsert', id: 'fern', text: 'Water the fern on Sundays, and keep it out of the sun.' },
   )
   await home.find(query)
@@ -47,6 +58,7 @@ describe("OpenAI's client", () => {
       { message: { role: 'assistant', content: TEXT }, finish_reason: 'stop' },
     ])
     expect(reply.sources[0]).toMatchObject({ n: 1, documentId: 'kettle' })
+    expect(reply.choices[0].message.annotations).toEqual([{ type: 'url_citation', url_citation: CITATION }])
     expect(reply.usage.total_tokens).toBeGreaterThan(100)
     expect(JSON.stringify(llm.requests.at(-1).body.messages)).toContain('I have a kettle.')
   })
@@ -64,6 +76,28 @@ describe("OpenAI's client", () => {
     llm.script({ fault: 'error-after-delta' })
     const stream = openai.chat.completions.stream({ model: 'any', messages, ...unhurried })
     await expect(stream.finalChatCompletion()).rejects.toMatchObject({ code: 'llm_failed' })
+  })
+
+  it('gets a response, whole or streamed, with its citations as annotations', async () => {
+    const request = { model: 'any', input: messages, ...unhurried }
+    const whole = await openai.responses.create(request)
+    const streamed = await openai.responses.stream(request).finalResponse()
+    expect(whole.output_text).toBe(TEXT)
+    for (const { status, output } of [whole, streamed]) {
+      expect([status, output[0].content]).toMatchObject([
+        'completed',
+        [{ text: TEXT, annotations: [{ type: 'url_citation', ...CITATION }] }],
+      ])
+    }
+    const cut = await openai.responses.create({ ...request, input: query, max_output_tokens: 2 })
+    expect(cut).toMatchObject({ status: 'incomplete', incomplete_details: { reason: 'max_output_tokens' } })
+    await expect(openai.responses.create({ ...request, previous_response_id: whole.id })).rejects.toThrow(
+      /400.*earlier turns/,
+    )
+    llm.script({ fault: 'error-after-delta' })
+    await expect(openai.responses.stream(request).finalResponse()).rejects.toMatchObject({
+      code: 'llm_failed',
+    })
   })
 
   it('embeds, in base64 and as numbers', async () => {
@@ -95,6 +129,26 @@ describe("OpenAI's client", () => {
   })
 })
 
+describe.each(['responses', 'chat'])("Vercel's AI SDK, through %s", (api) => {
+  const model = createOpenAI({ baseURL: `${url}/v1`, apiKey: token })[api]('nearside')
+  const sources = [{ type: 'source', sourceType: 'url', url: LINK, title: 'Kettles' }]
+
+  it('keeps the sources, whole or streamed, and takes a follow-up', async () => {
+    const whole = await generateText({ model, prompt: query })
+    expect({ text: whole.text, sources: whole.sources }).toMatchObject({ text: TEXT, sources })
+    const next = { role: 'user', content: 'How often should I do it?' }
+    const streamed = streamText({
+      model,
+      messages: [{ role: 'user', content: query }, ...whole.response.messages, next],
+    })
+    expect([await streamed.text, await streamed.sources, await streamed.finishReason]).toMatchObject([
+      TEXT,
+      sources,
+      'stop',
+    ])
+  })
+})
+
 describe.each([
   [
     '2026-07-28',
@@ -104,20 +158,22 @@ describe.each([
   ],
   ['2025', Client2025, Transport2025, {}],
 ])("MCP's client for %s", (version, McpClient, Transport, options) => {
-  it('lists the tools, searches and asks', async () => {
+  it('lists the tools, searches, asks and fetches', async () => {
     const client = new McpClient({ name: 'test', version: '1' }, options)
     const transport = new Transport(new URL('/mcp', url), {
       requestInit: { headers: { authorization: `Bearer ${token}` } },
     })
     await client.connect(transport)
     expect(transport.protocolVersion).toContain(version)
-    expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(['search', 'ask'])
+    expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(['search', 'ask', 'fetch'])
 
     const found = await client.callTool({ name: 'search', arguments: { query, topK: 1 } })
     expect(found.content[0].text).toContain('citric acid')
     expect(found.structuredContent.candidates).toMatchObject([{ documentId: 'kettle' }])
     const asked = await client.callTool({ name: 'ask', arguments: { query, budgetMs: 60_000 } })
     expect(asked.structuredContent.answer).toBe(TEXT)
+    const fetched = await client.callTool({ name: 'fetch', arguments: { id: 'fern' } })
+    expect(fetched.content[0].text).toBe('Water the fern on Sundays, and keep it out of the sun.')
     const refused = await client.callTool({
       name: 'search',
       arguments: { query, filter: { a: { $like: 1 } } },

@@ -1,10 +1,10 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { decodeBody, encodeBody } from '../../ingest/stores/body-codec.ts'
-import { shardOf } from '../../ingest/writing/partition.ts'
 import { decodeDescriptor } from '../../shared/replication/descriptor.ts'
 import { seal, unseal } from '../../shared/replication/envelope.ts'
 import { decodeEntry, encodeEntry } from '../../shared/replication/log-entry.ts'
+import { shardOf } from '../../shared/replication/partition.ts'
 import { decodeWriteToken, encodeWriteToken } from '../../shared/replication/position.ts'
 import { tenantOfToken, tenantToken } from '../../shared/replication/subjects.ts'
 

@@ -98,7 +98,7 @@ test('missed deadlines open the circuit, but not for a caller with more time', a
   expect((await collect(shared.answer(task()))).generator).toBe('llm')
 })
 
-test('calls with less time than the LLM usually needs shut out only each other', async () => {
+test('calls with less time than the LLM needs shut out only each other', async () => {
   const clock = steppedClock()
   const shared = answerer([{ url: first.url }], {}, { now: clock.now })
   async function waiting(ms: number, remainingMs: number) {
@@ -109,11 +109,10 @@ test('calls with less time than the LLM usually needs shut out only each other',
   }
   expect(await waiting(9200, 60_000)).toEqual([])
   first.script({ fault: 'stall' })
-  // On this clock the calls wait 9 s each, so that the last caller has too little time to count as patient.
-  for (let round = 0; round < 3; round += 1) expect(await waiting(9000, 300)).toEqual(['llm:deadline'])
+  for (let round = 0; round < 3; round += 1) expect(await waiting(280, 300)).toEqual(['llm:deadline'])
   first.script({})
   expect(await waiting(0, 300)).toEqual(['llm:circuit_open'])
-  expect(await waiting(0, 9500)).toEqual([])
+  expect(await waiting(0, 60_000)).toEqual([])
 })
 
 test('a caller that disconnects, before or after the first token, disconnects the LLM', async () => {

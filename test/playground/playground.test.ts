@@ -163,7 +163,7 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
     expect(kept[0]).toContain('Descale a kettle with citric acid.')
     for (const sentence of kept) expect(JSON.stringify(llm.requests.at(-1).body)).toContain(sentence)
     expect(await page.locator('.cited a').getAttribute('href')).toBe('https://example.com/kettle')
-    await textOf('#stages th').toMatch(/embed\nsearch\naggregator\n/)
+    await textOf('#stages th').toMatch(/embed\nsearch\ncontext\naggregator\n/)
     await textOf('#stages .nested th').toContain('rerank')
     await textOf('#degraded').toBe('Nothing was degraded')
   })

@@ -16,6 +16,14 @@ it('makes citations only of known sources, outside code', () => {
   ])
 })
 
+it('takes a subscript for text once the citations are known', () => {
+  expect(answerPieces('Use a[1] [1]', new Set([1]), [{ n: 1, start: 9, end: 12 }])).toEqual([
+    { text: 'Use a[1] ' },
+    { citation: 1 },
+    { text: '' },
+  ])
+})
+
 it('marks exactly what the spans cover, however they overlap, and loses no text', () => {
   const spans = fc.array(fc.record({ start: fc.nat(30), end: fc.nat(30) }))
   const property = fc.property(fc.string({ maxLength: 25, size: 'max' }), spans, (text, given) => {

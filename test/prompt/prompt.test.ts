@@ -1,10 +1,10 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { draftOf } from '../../shared/answer/draft.ts'
+import { judgeParts } from '../../shared/answer/material.ts'
 import { answerSettingsSchema } from '../../shared/answer/settings.ts'
 import { asData, PromptLayout } from '../../shared/prompt/prompt.ts'
-import { Reading } from '../../shared/rerank/reading.ts'
-import { firstStageRanking } from '../../shared/rerank/rerank.ts'
+import { estimateTokens } from '../../shared/prompt/token-estimate.ts'
 
 const source = { label: 'Kettles', text: 'Use acid.' }
 
@@ -44,7 +44,7 @@ test('the oldest history goes first, and the cut is reported', () => {
   expect(cut).toEqual(['history'])
 })
 
-test('the token budget holds and turns alternate, whatever the question, history and passages', () => {
+test('the token budget holds and turns alternate, whatever the question, history and passages', async () => {
   const word = fc.constantFrom(
     'kettle ',
     'Descale. ',
@@ -63,18 +63,16 @@ test('the token budget holds and turns alternate, whatever the question, history
   const turn = fc.record({ role: fc.constantFrom('user', 'assistant'), content: text })
   const passage = fc.record({ title: text, text, score: fc.constant(1) })
   const budget = fc.integer({ min: 256, max: 1500 })
-  fc.assert(
-    fc.property(
+  await fc.assert(
+    fc.asyncProperty(
       text,
       fc.array(turn),
       fc.array(passage, { maxLength: 4 }),
       budget,
-      (query, history, passages, promptTokensMax) => {
-        const reading = new Reading(query, passages)
+      async (query, history, passages, promptTokensMax) => {
         const settings = answerSettingsSchema.parse({ promptTokensMax })
         const { tokens, messages } = draftOf(
-          reading,
-          firstStageRanking(reading),
+          await judgeParts({ query, passages }),
           { query, history },
           settings,
           1,
@@ -86,4 +84,18 @@ test('the token budget holds and turns alternate, whatever the question, history
     ),
     { seed: 2, numRuns: 80 },
   )
+})
+
+test('a budget holds about as much of one language as of another', () => {
+  const english = estimateTokens(
+    'Descale the kettle with citric acid once a month, and rinse it twice afterwards.',
+  )
+  for (const text of [
+    'Раз в месяц очищайте чайник от накипи лимонной кислотой, а затем дважды промойте его.',
+    'Entkalken Sie den Wasserkocher einmal im Monat mit Zitronensäure, und spülen Sie ihn zweimal.',
+    '每月用柠檬酸给水壶除一次垢，然后冲洗两次。',
+  ]) {
+    expect(estimateTokens(text) / english).toBeGreaterThan(0.9)
+    expect(estimateTokens(text) / english).toBeLessThan(1.5)
+  }
 })

@@ -8,6 +8,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 export interface Script {
   text?: string
   firstTokenMs?: number
+  /** As Ollama does, it loads its model for this long first, and starts again if its client leaves. */
+  loadMs?: number
+  models?: string[]
   /** The pause between words. */
   tokenMs?: number
   fault?:
@@ -24,7 +27,9 @@ export interface Script {
 export interface ScriptedLlm {
   /** Ends in /v1. */
   url: string
-  /** The latest chat requests. */
+  /** Calls that only warm the model, which are answered whatever the script. */
+  warmUps(): number
+  /** The latest chat requests, without those. */
   requests: Array<{ body: Record<string, unknown>; headers: IncomingHttpHeaders }>
   /** Replaces the script for later requests. */
   script(next: Script): void
@@ -69,11 +74,14 @@ export async function startScriptedLlm(first: Script = {}, port = 0): Promise<Sc
   let script = first
   let open = 0
   let connections = 0
+  let warmUps = 0
+  let isLoaded = false
   const requests: ScriptedLlm['requests'] = []
   const server = createServer({ keepAliveTimeout: 60_000 }, async (request, response) => {
     if (request.url === '/v1/models') {
+      const data = (script.models ?? ['scripted']).map((id) => ({ id, object: 'model' }))
       response.setHeader('content-type', 'application/json')
-      return response.end(JSON.stringify({ object: 'list', data: [{ id: 'scripted', object: 'model' }] }))
+      return response.end(JSON.stringify({ object: 'list', data }))
     }
     if (request.url !== '/v1/chat/completions') return response.writeHead(404).end()
     open += 1
@@ -82,6 +90,14 @@ export async function startScriptedLlm(first: Script = {}, port = 0): Promise<Sc
     })
     const body = (await json(request).catch(() => null)) as Record<string, unknown> | null
     if (body === null) return response.writeHead(400).end()
+    const isWarmUp = body.max_tokens === 1 && (body.messages as unknown[]).length === 1
+    if (isWarmUp) warmUps += 1
+    if (script.loadMs !== undefined && !isLoaded) {
+      await sleep(script.loadMs)
+      if (response.destroyed) return
+      isLoaded = true
+    }
+    if (isWarmUp) return play({}, response, 1)
     if (requests.push({ body, headers: request.headers }) > REQUESTS_KEPT_MAX) requests.shift()
     if (script.reply) return script.reply(response, body)
     return play(script, response, Number(body.max_tokens ?? body.max_completion_tokens ?? Infinity))
@@ -96,6 +112,7 @@ export async function startScriptedLlm(first: Script = {}, port = 0): Promise<Sc
     script(next) {
       script = next
     },
+    warmUps: () => warmUps,
     open: () => open,
     connections: () => connections,
     async close() {

@@ -48,7 +48,10 @@ export class Doorkeeper {
       return { tenant: open.tenant, scopes: ['query'], filter: undefined, expiresAtMs: 0, address }
     }
     if (this.#authenticator === undefined) {
-      throw new NearsideError('unauthorized', 'This public edge serves only /v1/search and /v1/answer.')
+      throw new NearsideError(
+        'unauthorized',
+        'This public edge serves only /v1/search, /v1/answer and /v1/documents.',
+      )
     }
     const known = this.#verified.get(authorization ?? '')
     if (known !== undefined && this.#clock.now() < known.expiresAtMs) return known

@@ -1,10 +1,11 @@
 import { NearsideError } from '../../shared/errors.ts'
+import { LLM_TIMEOUT_MS_MAX } from '../../shared/llm/settings.ts'
 import { type Clock, clientLeft, LATE, within } from '../time/clock.ts'
 
 /** Short, so that a flight whose request was ended by the runtime soon stops attracting others. */
 const JOINABLE_MS = 5000
 /** Longer than any budget or pause in an answer: only a dead flight is silent for this long. */
-const SILENCE_MS_MAX = 130_000
+const SILENCE_MS_MAX = 130_000 + LLM_TIMEOUT_MS_MAX
 
 /** The request on whose behalf work is done. */
 export interface Lifetime {

@@ -7,7 +7,10 @@ import { questionFacts } from './question-facts.ts'
 const LEADERS = 3
 const SIMILAR_QUESTIONS_MAX = 8
 
-export type StoredAnswer = Pick<AnswerResponse, 'answer' | 'generator' | 'finishReason' | 'sources'>
+export type StoredAnswer = Pick<
+  AnswerResponse,
+  'answer' | 'citations' | 'generator' | 'finishReason' | 'sources'
+>
 
 export interface AnswerLookup {
   /** Everything but the question that decides the answer: tenant, region, filter, options and revision. */

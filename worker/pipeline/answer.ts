@@ -1,4 +1,3 @@
-import { toSources } from '../../shared/answer/passages.ts'
 import { assert } from '../../shared/errors.ts'
 import type { AnswerStart } from '../../shared/wire/aggregator.ts'
 import type { AnswerEvent, AnswerRequest, AnswerResponse, Source } from '../../shared/wire/answer.ts'
@@ -6,6 +5,7 @@ import type { Metrics } from '../../shared/wire/search.ts'
 import type { Visitor } from '../access/doorkeeper.ts'
 import type { AnswerLookup } from '../caching/answer-cache.ts'
 import type { Exchange } from '../exchange.ts'
+import { openBriefly } from './answer-task.ts'
 import { firstStage } from './first-stage.ts'
 import { generate } from './generation.ts'
 import type { Found } from './local-retrieval.ts'
@@ -30,31 +30,38 @@ export type SharedEvent = { progress: Progress } & (
   | { event: 'done'; data: Omit<AnswerResponse, 'metrics'> }
 )
 
-function lookupFor({ plan }: Run, { scope, vector, candidates }: Found): AnswerLookup | undefined {
-  if (scope === undefined) return undefined
-  const { query, history = [], minScore } = plan.request
+function lookupFor({ plan }: Run, found: readonly Found[]): AnswerLookup | undefined {
+  const [{ vector, candidates, index }] = found
+  const scopes = found.map(({ scope }) => scope)
+  if (scopes.includes(undefined)) return undefined
+  const { query, history = [], minScore, contextTokens, sourcesMax } = plan.request
+  const options = [plan.rerank, plan.maxTokens, minScore, contextTokens, sourcesMax, index?.answer]
   return {
-    scope: JSON.stringify([scope, plan.rerank, plan.maxTokens, minScore, history]),
+    scope: JSON.stringify([scopes, options, history]),
     question: query,
-    // The vector of a follow-up is mostly its history's, and says little of the question.
-    vector: history.length === 0 ? vector : undefined,
+    // The vector of a follow-up is mostly its history's, and that of one part says nothing of the others.
+    vector: history.length === 0 && found.length === 1 ? vector : undefined,
     candidates,
   }
 }
 
 async function* written(
   run: Run,
-  found: Found,
+  found: readonly Found[],
   lookup: AnswerLookup | undefined,
 ): AsyncGenerator<SharedEvent> {
   const { plan, progress } = run
   const { caches, instruments } = run.exchange.edge
-  const candidates = aboveMinScore(found.candidates, plan)
+  const parts = plan.parts.map((part, at) => ({
+    ...part,
+    ...found[at],
+    candidates: aboveMinScore(found[at].candidates, plan),
+  }))
   const degradedBefore = progress.degraded.length
   let start: AnswerStart | undefined
   let sources: Source[] = []
   let text = ''
-  for await (const step of generate(run, candidates, found.ranks)) {
+  for await (const step of generate(run, parts, found[0].index ?? (await openBriefly(run)))) {
     if (step.step === 'delta') {
       text += step.text
       yield { event: 'delta', data: { text: step.text }, progress }
@@ -62,20 +69,20 @@ async function* written(
     }
     if (step.step === 'start') {
       start = step
-      sources = toSources(candidates, step.selections)
+      sources = step.sources
       yield { event: 'sources', data: { sources: withHighlights(sources, plan) }, progress }
       continue
     }
     assert(start !== undefined, 'an answer starts before it ends')
-    const { finishReason, usage } = step
-    const stored = { answer: text, generator: start.generator, finishReason, sources }
+    const { finishReason, usage, citations, answer = text } = step
+    const stored = { answer, citations, generator: start.generator, finishReason, sources }
     // The next request may have the time for a better answer than a degraded one.
     if (lookup !== undefined && progress.degraded.length === degradedBefore)
       caches.answers.set(lookup, stored)
     instruments.answers.add({ generator: start.generator })
     instruments.tokens.add({ kind: 'prompt' }, usage?.promptTokens ?? 0)
     instruments.tokens.add({ kind: 'output' }, usage?.outputTokens ?? 0)
-    const explain = explanation(run, found, start.explain)
+    const explain = explanation(run, found[0], start.explain)
     yield {
       event: 'done',
       data: { ...stored, sources: withHighlights(sources, plan), usage, explain },
@@ -86,7 +93,7 @@ async function* written(
 
 async function* execute(run: Run): AsyncGenerator<SharedEvent> {
   const { plan, progress } = run
-  const found = await firstStage(run)
+  const found = await Promise.all(plan.parts.map(({ query }) => firstStage(run, query)))
   yield { event: 'retrieved', progress }
   const lookup = lookupFor(run, found)
   const hit = lookup && run.exchange.edge.caches.answers.get(lookup)

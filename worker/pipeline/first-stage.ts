@@ -16,8 +16,8 @@ function refusal({ reason, detail }: Obstacle, run: Run): NearsideError {
   return new NearsideError('deadline_exceeded', `${cause}; raise "budgetMs", or leave it out.`)
 }
 
-async function viaOverflow(run: Run, { reason }: Obstacle): Promise<Found | undefined> {
-  const response = await searchElsewhere(run)
+async function viaOverflow(run: Run, query: string, { reason }: Obstacle): Promise<Found | undefined> {
+  const response = await searchElsewhere(run, query)
   if (response === undefined) return undefined
   const { degraded, stalenessMs, cold } = response.metrics
   Object.assign(run.progress, { path: 'overflow', stalenessMs, cold, reused: undefined })
@@ -45,7 +45,7 @@ async function viaKeywords(run: Run, local: LocalRetrieval, obstacle: Obstacle):
 
 async function despite(obstacle: Obstacle, run: Run, local: LocalRetrieval): Promise<Found> {
   // No edge embeds faster than this one, so a hop cannot help a budget that is simply too small.
-  const elsewhere = obstacle.reason === 'deadline' ? undefined : await viaOverflow(run, obstacle)
+  const elsewhere = obstacle.reason === 'deadline' ? undefined : await viaOverflow(run, local.query, obstacle)
   const found = elsewhere ?? (await viaKeywords(run, local, obstacle))
   if (found !== undefined) return found
   const { backoff, clock } = run.exchange.edge
@@ -55,8 +55,8 @@ async function despite(obstacle: Obstacle, run: Run, local: LocalRetrieval): Pro
 }
 
 /** The candidates, from the highest rung that can be had in time: this edge, another, keywords, or a 503. */
-export async function firstStage(run: Run): Promise<Found> {
-  const local = new LocalRetrieval(run)
+export async function firstStage(run: Run, query: string): Promise<Found> {
+  const local = new LocalRetrieval(run, query)
   const outcome = await local.inFull()
   const found = isObstacle(outcome) ? await despite(outcome, run, local) : outcome
   const { edge, arrivedAtMs } = run.exchange

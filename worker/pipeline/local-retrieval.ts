@@ -17,6 +17,8 @@ export interface Found {
   candidates: Candidate[]
   ranks?: LegRanks[]
   vector?: Float32Array
+  /** Absent when another edge did the search. */
+  index?: TenantIndex
   /** Names this very list, revision included. Absent when nothing built on it may be cached. */
   key?: string
   /** Names the documents and options that were searched, whatever the query. */
@@ -34,11 +36,28 @@ export function isObstacle(outcome: object): outcome is Obstacle {
 }
 
 export class LocalRetrieval {
+  readonly query: string
   readonly #run: Run
   #index: TenantIndex | undefined
 
-  constructor(run: Run) {
+  constructor(run: Run, query: string) {
     this.#run = run
+    this.query = query
+  }
+
+  /** The query's vector and the cosines of the `count` nearest chunks, if the processor has room for that. */
+  async nearest(count: number): Promise<{ vector: Float32Array; cosines: number[] } | undefined> {
+    const { plan, progress } = this.#run
+    const { reused } = progress
+    const index = await this.#open()
+    const embedding = index.model && (await this.#embed(index.model.fingerprint))
+    progress.reused = reused
+    if (embedding === null || isObstacle(embedding)) return undefined
+    const query = { vector: embedding.vector, filter: plan.filter, topK: count, maxPerDocument: count }
+    const { candidates } = await this.#ask('search', (freshness) => index.search(query, freshness))
+    return candidates?.length
+      ? { vector: query.vector, cosines: candidates.map(({ score }) => score) }
+      : undefined
   }
 
   async inFull(): Promise<Found | Obstacle> {
@@ -100,7 +119,7 @@ export class LocalRetrieval {
   async #embed(fingerprint: string): Promise<Embedding | Obstacle> {
     const run = this.#run
     const { caches, costs, models, instruments } = run.exchange.edge
-    const key = run.key(fingerprint, run.plan.query)
+    const key = run.key(fingerprint, this.query)
     const known = caches.vectors.get(key)
     if (known !== undefined) {
       run.progress.reused = 'vector'
@@ -108,7 +127,7 @@ export class LocalRetrieval {
     }
     const model = models.loaded(fingerprint) ?? (await this.#awaitModel(fingerprint))
     if (isObstacle(model)) return model
-    const tokenized = model.tokenize(run.plan.query, 'query')
+    const tokenized = model.tokenize(this.query, 'query')
     const cost = costs.embedCost(tokenized.ids.length)
     if (run.plan.budget.explicit && costs.estimateMs(cost) > run.deadline.remainingMs)
       return { reason: 'deadline' }
@@ -190,9 +209,9 @@ export class LocalRetrieval {
     const { prefix, maxPerDocument, writeToken } = plan.request
     const mode = vector === undefined ? 'keyword' : plan.mode
     const options = { filter: plan.filter, topK: plan.depth, prefix, maxPerDocument, explain: plan.withRanks }
-    const resultKey = run.key(index.model?.fingerprint, mode, options, plan.query)
+    const resultKey = run.key(index.model?.fingerprint, mode, options, this.query)
     const known = caches.results.get(resultKey)
-    const text = mode === 'vector' ? undefined : plan.query
+    const text = mode === 'vector' ? undefined : this.query
     const query: RetrievalQuery = { ...options, vector, text, knownRevision: known?.revision }
     const retrieval = await this.#ask('search', (freshness) => index.search(query, freshness))
 
@@ -214,8 +233,9 @@ export class LocalRetrieval {
       candidates: candidates ?? [],
       ranks,
       vector,
+      index,
       scope,
-      key: scope && JSON.stringify([scope, plan.query]),
+      key: scope && JSON.stringify([scope, this.query]),
     }
   }
 }

@@ -1,5 +1,5 @@
 import { CANDIDATES_WANTED } from '../../shared/answer/passages.ts'
-import { retrievalQuery } from '../../shared/answer/retrieval-query.ts'
+import { partsOf, type QuestionPart } from '../../shared/answer/question.ts'
 import { requireScope } from '../../shared/auth/authenticator.ts'
 import { NearsideError } from '../../shared/errors.ts'
 import type { Filter } from '../../shared/filter/filter.ts'
@@ -11,6 +11,8 @@ import type { Visitor } from '../access/doorkeeper.ts'
 import type { Budget } from '../time/deadline.ts'
 
 const SEARCH_TOP_K = 10
+/** For retrieval and the rerank, where no budget is given. An LLM's time comes on top. */
+const STAGES_BUDGET_MS = 1000
 
 /** A request with its limits checked, its defaults filled in and its token applied. */
 export interface Plan {
@@ -20,8 +22,8 @@ export interface Plan {
   /** Who shares the processor equally: a tenant or, on a public edge, an address. */
   client: string
   priority: Priority
-  /** What is retrieved with: for a follow-up question, more than its own words. */
-  query: string
+  /** What is retrieved with. A search has one part, and so have most questions. */
+  parts: QuestionPart[]
   /** The request's and the token's. */
   filter: Filter | undefined
   mode: SearchMode
@@ -35,6 +37,8 @@ export interface Plan {
   /** Whether caches and identical requests in flight may be used. */
   reusable: boolean
   budget: Budget
+  /** Whether the budget leaves out the wait for an LLM. */
+  waitsForLlm: boolean
 }
 
 function checkLimits(request: AnswerRequest, { limits }: EdgeSettings): void {
@@ -49,7 +53,11 @@ function checkLimits(request: AnswerRequest, { limits }: EdgeSettings): void {
   if (filter !== undefined) validateFilter(filter, limits)
 }
 
-function checkRights(request: AnswerRequest, visitor: Visitor, { limits }: EdgeSettings): void {
+export function checkRights(
+  request: Partial<AnswerRequest>,
+  visitor: Visitor,
+  { limits }: EdgeSettings,
+): void {
   if (request.tenantId !== undefined && request.tenantId !== visitor.tenant) {
     throw new NearsideError(
       'forbidden',
@@ -74,6 +82,8 @@ function withinDefaults(request: AnswerRequest, budgetMsMax: number, settings: E
     rerank: rerank === 'full' ? true : rerank,
     budgetMs: budgetMs !== undefined && budgetMs <= budgetMsMax ? budgetMs : undefined,
     maxTokens: maxTokens && Math.min(maxTokens, settings.answer.outputTokens),
+    contextTokens: undefined,
+    sourcesMax: undefined,
   }
 }
 
@@ -87,7 +97,7 @@ export function planFor(
   checkLimits(asked, settings)
   const { budgets, limits, admission } = settings
   const isAnswer = route === 'answer'
-  const usualBudgetMs = isAnswer || asked.rerank ? budgets.answerMs : budgets.searchMs
+  const usualBudgetMs = isAnswer || asked.rerank ? (budgets.answerMs ?? STAGES_BUDGET_MS) : budgets.searchMs
   const request = visitor.address === undefined ? asked : withinDefaults(asked, usualBudgetMs, settings)
   const rerank = request.rerank ?? isAnswer
   const topK = request.topK ?? Math.min(limits.topKMax, isAnswer ? CANDIDATES_WANTED : SEARCH_TOP_K)
@@ -96,7 +106,9 @@ export function planFor(
     tenant: visitor.tenant,
     client: visitor.address ?? visitor.tenant,
     priority: request.priority ?? 'normal',
-    query: request.history?.length ? retrievalQuery(request.query, request.history) : request.query,
+    parts: isAnswer
+      ? partsOf(request.query, request.history)
+      : [{ query: request.query, question: request.query }],
     filter: allOf(visitor.filter, request.filter),
     mode: request.mode ?? 'hybrid',
     rerank,
@@ -110,5 +122,6 @@ export function planFor(
       explicit: request.budgetMs !== undefined,
       headroomShare: admission.headroomShare,
     },
+    waitsForLlm: request.budgetMs === undefined && budgets.answerMs === undefined,
   }
 }

@@ -25,7 +25,7 @@ export function aboveMinScore(candidates: Candidate[], { request: { minScore } }
 export function explanation({ plan }: Run, found: Found, later: Explanation): Explanation {
   if (!plan.request.explain) return undefined
   const firstStage = found.candidates.map(({ id, score }) => ({ id, score }))
-  const own = { retrievalQuery: plan.query, filter: plan.filter, ranks: found.ranks, firstStage }
+  const own = { retrievalQuery: plan.parts[0].query, filter: plan.filter, ranks: found.ranks, firstStage }
   return { ...own, ...later } as unknown as Explanation
 }
 
@@ -51,7 +51,7 @@ async function reranked(run: Run, found: Found): Promise<{ candidates: Candidate
 
 async function* execute(run: Run): AsyncGenerator<Omit<SearchResponse, 'metrics'> & { progress: Progress }> {
   const { plan, progress } = run
-  const found = await firstStage(run)
+  const found = await firstStage(run, plan.request.query)
   const { candidates, explain } = await reranked(run, found)
   const best = aboveMinScore(candidates, plan).slice(0, plan.topK)
   const legs = plan.withRanks ? ({ ranks: found.ranks } as unknown as Explanation) : undefined

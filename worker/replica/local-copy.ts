@@ -1,3 +1,4 @@
+import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import { assert } from '../../shared/errors.ts'
 import type { LogCursor, LogEntry } from '../../shared/replication/log-entry.ts'
 import type { SnapshotPart } from '../../shared/replication/snapshot.ts'
@@ -8,6 +9,7 @@ import {
   PASSAGE_TABLES,
   PassageRows,
   type StoredPassage,
+  type StoredRun,
 } from './passage-rows.ts'
 import { StoredValues } from './stored-values.ts'
 
@@ -78,6 +80,12 @@ export class LocalCopy {
 
   get documentCount(): number {
     return this.#state === null ? 0 : this.#passages.count(this.#state.copies)
+  }
+
+  runs(ranges: readonly ChunkRange[]): Array<StoredRun | null> {
+    return this.#state === null
+      ? ranges.map(() => null)
+      : this.#passages.readRanges(ranges, this.#state.copies)
   }
 
   passages(places: readonly ChunkPlace[], sequence: number): Array<StoredPassage | null> {

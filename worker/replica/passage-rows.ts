@@ -1,3 +1,4 @@
+import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import type { Chunk } from '../../shared/chunking/chunk.ts'
 import { assert } from '../../shared/errors.ts'
 import type { DocumentFields, LogRecord } from '../../shared/replication/log-entry.ts'
@@ -32,6 +33,11 @@ export interface ChunkPlace {
 export interface StoredPassage {
   fields: DocumentFields
   chunk: Chunk
+}
+
+export interface StoredRun {
+  fields: DocumentFields
+  chunks: Chunk[]
 }
 
 /** The text of a shard, which stays in SQLite. Ids are stored as JSON, since they may hold a NUL. */
@@ -85,6 +91,36 @@ export class PassageRows {
       passages[at] = { fields: JSON.parse(fields), chunk: JSON.parse(chunk) }
     }
     return passages
+  }
+
+  /** For each range, its document's fields and chunks, or null if there is no such document. */
+  readRanges(ranges: readonly ChunkRange[], { first, next }: CopyRange): Array<StoredRun | null> {
+    const ids = JSON.stringify([...new Set(ranges.map(({ documentId }) => JSON.stringify(documentId)))])
+    const rows = this.#sql.exec<{ id: string; copy: number; fields: string }>(
+      `SELECT documents.id, copy, fields FROM json_each(?) AS wanted
+       CROSS JOIN documents ON documents.id = wanted.value WHERE copy >= ? AND copy < ?`,
+      ...[ids, first, next],
+    )
+    const documents = new Map(
+      rows.toArray().map(({ id, copy, fields }) => [JSON.parse(id), { copy, fields: JSON.parse(fields) }]),
+    )
+    const keysOf = ({ documentId, from, to }: ChunkRange): number[] => {
+      const { copy } = documents.get(documentId) ?? {}
+      const length = copy === undefined ? 0 : Math.min(to, CHUNKS_PER_COPY) - from
+      return Array.from({ length }, (_, at) => (copy ?? 0) * CHUNKS_PER_COPY + from + at)
+    }
+    // Ranges overlap, and each row is read and parsed once.
+    const found = this.#sql.exec<{ key: number; chunk: string }>(
+      'SELECT chunks.key, chunk FROM json_each(?) AS wanted CROSS JOIN chunks ON chunks.key = wanted.value',
+      JSON.stringify([...new Set(ranges.flatMap(keysOf))]),
+    )
+    const chunks = new Map<number, Chunk>(found.toArray().map(({ key, chunk }) => [key, JSON.parse(chunk)]))
+    return ranges.map((range) => {
+      const document = documents.get(range.documentId)
+      return document
+        ? { fields: document.fields, chunks: keysOf(range).flatMap((key) => chunks.get(key) ?? []) }
+        : null
+    })
   }
 
   count({ first, next }: CopyRange): number {

@@ -1,7 +1,9 @@
 import { DurableObject } from 'cloudflare:workers'
+import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import type { FusedHit } from '../../shared/shard/fusion.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
+import type { Freshness } from '../retrieval/retriever.ts'
 import { type Outcome, outcomeOf, retired, type ShardReply, type ShardSearch, unwrap } from './calls.ts'
 import { repairing } from './damaged-storage.ts'
 import {
@@ -34,6 +36,10 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
     sequence: number,
   ): Promise<Outcome<Array<Candidate | null>>> {
     return this.#with(assignment, (service) => service.candidates(hits, sequence))
+  }
+
+  read(assignment: Assignment, ranges: ChunkRange[], freshness: Freshness): Promise<Outcome<Candidate[][]>> {
+    return this.#with(assignment, (service) => service.read(ranges, freshness))
   }
 
   reach(assignment: Assignment, position: Position, waitMs: number): Promise<Outcome<boolean>> {

@@ -1,3 +1,4 @@
+import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import { messageOf, NearsideError } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
@@ -5,6 +6,7 @@ import { type FusedHit, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import type { Shard } from '../../shared/shard/shard.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import { toCandidate, toLegRanks } from '../retrieval/candidates.ts'
+import type { Freshness } from '../retrieval/retriever.ts'
 import { Attendance, shardPollMs } from './attendance.ts'
 import { connectToRegion } from './broker.ts'
 import { retired, type ShardReply, type ShardSearch } from './calls.ts'
@@ -82,6 +84,21 @@ export class ShardService {
       const fused = fuse([hits], query)
       const candidates = this.candidates(fused, sequence).filter((candidate) => candidate !== null)
       return { ...reply, found: { candidates, ranks: fused.map(toLegRanks) } }
+    })
+  }
+
+  /** It waits as a search does, so that a copy which has slept gives no document that was deleted meanwhile. */
+  read(ranges: readonly ChunkRange[], { coldWaitMs }: Freshness): Promise<Candidate[][]> {
+    return this.#serving(async () => {
+      await this.#untilServable(coldWaitMs)
+      return this.#copy.runs(ranges).map((run, at) => {
+        const { documentId, from } = ranges[at]
+        return (
+          run?.chunks.map((chunk, offset) =>
+            toCandidate({ documentId, chunk: from + offset }, run.fields, chunk),
+          ) ?? []
+        )
+      })
     })
   }
 

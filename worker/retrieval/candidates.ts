@@ -4,7 +4,10 @@ import type { FusedHit } from '../../shared/shard/fusion.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import type { LegRanks } from './retriever.ts'
 
-function idOf({ documentId, chunk }: FusedHit): string {
+/** A chunk that was read by its place has no score. */
+export type ChunkHit = Pick<FusedHit, 'documentId' | 'chunk'> & { score?: number }
+
+function idOf({ documentId, chunk }: ChunkHit): string {
   return `${documentId}#${chunk}`
 }
 
@@ -16,12 +19,12 @@ function linkTo(url: string | undefined, { anchor, page }: Chunk): string | unde
 }
 
 export function toCandidate(
-  hit: FusedHit,
+  hit: ChunkHit,
   { version, title, url, metadata }: DocumentFields,
   chunk: Chunk,
 ): Candidate {
   const { headings, page, text } = chunk
-  const { documentId, score } = hit
+  const { documentId, score = 0 } = hit
   return {
     id: idOf(hit),
     documentId,

@@ -13,7 +13,7 @@ import {
 } from '../replica/environment.ts'
 import { requireObjectsStart } from '../replica/object-calls.ts'
 import type { Freshness, Retrieval, RetrievalQuery, Retriever, TenantIndex } from './retriever.ts'
-import { searchShards } from './scatter-gather.ts'
+import { readShards, searchShards } from './scatter-gather.ts'
 
 // A write may land in a generation that is announced meanwhile, so a wait for one looks at the route again.
 const WRITE_WAIT_SLICE_MS = 250
@@ -50,6 +50,12 @@ export class LiveRetriever implements Retriever {
     return {
       model: generation?.model ?? null,
       search: (query, wanted) => this.#search(tenant, route, query, wanted),
+      answer: route.descriptor?.answer,
+      read: (ranges, wanted) =>
+        readShards(this.#shardsOf(tenant, route), ranges, wanted).catch(async (error) => {
+          if (!isRetired(error)) throw error
+          return readShards(this.#shardsOf(tenant, await this.#nextRoute(tenant, wanted)), ranges, wanted)
+        }),
     }
   }
 
@@ -69,6 +75,12 @@ export class LiveRetriever implements Retriever {
     return freshness.writeToken === undefined
       ? this.#route(tenant, freshness, freshness.maxStalenessMs === undefined)
       : this.#routeAfter(decodeWriteToken(tenant, freshness.writeToken), tenant, freshness)
+  }
+
+  /** Both generations get every write, so the new one may be a moment behind the one that had this write. */
+  #nextRoute(tenant: string, freshness: Freshness): Promise<Route> {
+    routes.delete(routeKey(this.#site, tenant))
+    return this.#freshRoute(tenant, freshness)
   }
 
   async #route(
@@ -131,9 +143,7 @@ export class LiveRetriever implements Retriever {
       return await this.#searchRoute(tenant, route, query, freshness)
     } catch (error) {
       if (!isRetired(error)) throw error
-      // Both generations get every write, so the new one may be a moment behind the one that had this write.
-      routes.delete(routeKey(this.#site, tenant))
-      const next = await this.#freshRoute(tenant, freshness)
+      const next = await this.#nextRoute(tenant, freshness)
       const model = next.descriptor?.generation?.model
       const embeddedWith = route.descriptor?.generation?.model
       if (query.vector && model && model.fingerprint !== embeddedWith?.fingerprint) throw retired()

@@ -1,5 +1,7 @@
+import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import type { Filter } from '../../shared/filter/filter.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
+import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 
 /** How current a result must be, and how long the caller will wait for that. */
@@ -54,8 +56,12 @@ export interface Retrieval {
 export interface TenantIndex {
   /** What queries must be embedded with, or null when the tenant has no documents. */
   readonly model: ModelIdentity | null
+  /** What the tenant has set for its answers. */
+  readonly answer?: TenantAnswerSettings
   /** Throws `not_caught_up` when the freshness cannot be had in time. */
   search(query: RetrievalQuery, freshness: Freshness): Promise<Retrieval>
+  /** For each range its chunks, with a score of 0; none for an unknown document. No filter is applied. */
+  read(ranges: readonly ChunkRange[], freshness: Freshness): Promise<Candidate[][]>
 }
 
 /** Where the edge finds documents: replicas that follow the core, or a static shard. */

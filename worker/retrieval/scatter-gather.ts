@@ -1,3 +1,5 @@
+import type { ChunkRange } from '../../shared/answer/neighbours.ts'
+import { shardOf } from '../../shared/replication/partition.ts'
 import { type FusedHit, type FusedQuery, fuse } from '../../shared/shard/fusion.ts'
 import type { ShardHits } from '../../shared/shard/query.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
@@ -77,4 +79,22 @@ export async function searchShards(
     if (leftOut > 0 && attempt < ATTEMPTS_MAX) continue
     return { ...summary, cold, candidates, leftOut, ranks: explain ? fused.map(toLegRanks) : undefined }
   }
+}
+
+/** Reads each range from the shard that holds its document. */
+export async function readShards(
+  shards: readonly ShardHandle[],
+  ranges: readonly ChunkRange[],
+  freshness: Freshness,
+): Promise<Candidate[][]> {
+  const found = new Map<ChunkRange, Candidate[]>()
+  await Promise.all(
+    shards.map(async ({ stub, assignment }) => {
+      const own = ranges.filter(({ documentId }) => shardOf(documentId, shards.length) === assignment.shard)
+      if (own.length === 0) return
+      const chunks = await unwrap(stub.read(assignment, own, freshness))
+      for (const [at, range] of own.entries()) found.set(range, chunks[at])
+    }),
+  )
+  return ranges.map((range) => found.get(range) ?? [])
 }

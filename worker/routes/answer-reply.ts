@@ -8,7 +8,7 @@ import type { Exchange } from '../exchange.ts'
 import type { GoodEvent, Retrieved } from '../pipeline/answer.ts'
 import { clientLeft } from '../time/clock.ts'
 
-/** Longer than the default budget, so that the headers usually wait for the first token and describe it. */
+/** The headers wait this long for the first token, so that with a quick LLM they describe it. */
 const HOLD_HEADERS_MS = 1500
 const FILL_EVERY_MS = 500
 

@@ -1,10 +1,12 @@
 import { type CallToolResult, createMcpHandler, McpServer } from '@modelcontextprotocol/server'
 import { answerRequestSchema, answerResponseSchema } from '../../shared/wire/answer.ts'
+import { documentRequestSchema, documentTextSchema } from '../../shared/wire/document-text.ts'
 import { toProblem } from '../../shared/wire/problem.ts'
 import { type Candidate, searchRequestSchema, searchResponseSchema } from '../../shared/wire/search.ts'
 import type { Visitor } from '../access/doorkeeper.ts'
 import type { Exchange } from '../exchange.ts'
 import { answer } from '../pipeline/answer.ts'
+import { readDocument } from '../pipeline/documents.ts'
 import { search } from '../pipeline/search.ts'
 
 const FIELDS = {
@@ -17,7 +19,15 @@ const FIELDS = {
   budgetMs: true,
 } as const
 const searchInput = searchRequestSchema.pick({ ...FIELDS, maxPerDocument: true })
-const askInput = answerRequestSchema.pick({ ...FIELDS, history: true, maxTokens: true })
+const askInput = answerRequestSchema.pick({
+  ...FIELDS,
+  history: true,
+  maxTokens: true,
+  contextTokens: true,
+  sourcesMax: true,
+})
+/** About 15,000 tokens, which a calling model has room for. */
+const FETCH_CHUNKS_MAX = 100
 const annotations = { readOnlyHint: true, openWorldHint: false }
 
 const FILTER_HELP =
@@ -26,7 +36,7 @@ const FILTER_HELP =
 
 function cited({ title, documentId, headings, page, url, text }: Candidate, at: number): string {
   const place = [...new Set([title ?? documentId, ...headings])].join(' > ')
-  return `[${at + 1}] ${place}${page === undefined ? '' : `, page ${page}`} (${url ?? documentId})\n${text}`
+  return `[${at + 1}] ${place}${page === undefined ? '' : `, page ${page}`} (${url ?? documentId}; id ${JSON.stringify(documentId)})\n${text}`
 }
 
 /** A failure is a result, so that the calling model can read the remedy and try again. */
@@ -80,6 +90,22 @@ function toolsFor(exchange: Exchange, visitor: Visitor): McpServer {
     (request) =>
       asResult(exchange, answer(exchange, visitor, request), (reply) =>
         [reply.answer, ...reply.sources.map(cited)].join('\n\n'),
+      ),
+  )
+  server.registerTool(
+    'fetch',
+    {
+      title: 'Read a document',
+      description: 'Gives the whole text of a document that `search` or `ask` found, by its `documentId`.',
+      inputSchema: documentRequestSchema,
+      outputSchema: documentTextSchema,
+      annotations,
+    },
+    (request) =>
+      asResult(exchange, readDocument(exchange, visitor, request, FETCH_CHUNKS_MAX), ({ text, cursor }) =>
+        cursor === undefined
+          ? text
+          : `${text}\n\nThe document goes on: fetch it with the cursor "${cursor}".`,
       ),
   )
   return server

@@ -17,7 +17,7 @@ function checkOrigin({ request, edge }: Exchange): void {
 export const MCP_ROUTE: Route = {
   method: 'post',
   path: '/mcp',
-  summary: 'The Model Context Protocol, 2026-07-28 and 2025, with the tools `search` and `ask`.',
+  summary: 'The Model Context Protocol, 2026-07-28 and 2025, with the tools `search`, `ask` and `fetch`.',
   async handle(exchange) {
     checkOrigin(exchange)
     const visitor = await identify(exchange)

@@ -1,12 +1,19 @@
+import { resourceName } from '../../shared/http/resource-name.ts'
 import { answerRequestSchema, answerResponseSchema } from '../../shared/wire/answer.ts'
+import { documentRequestSchema, documentTextSchema } from '../../shared/wire/document-text.ts'
 import { withoutNulls } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { searchRequestSchema, searchResponseSchema } from '../../shared/wire/search.ts'
 import { answerEvents } from '../pipeline/answer.ts'
+import { readDocument } from '../pipeline/documents.ts'
 import { search } from '../pipeline/search.ts'
 import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
 import { identify, readJson } from './intake.ts'
 import type { Route } from './route.ts'
+
+const DOCUMENTS_PATH = '/v1/documents/'
+/** Up to a megabyte of text. A whole 8 MiB document would take too much of a Worker's memory. */
+const CHUNKS_MAX = 1000
 
 const WHOLE = asJson((answer) => answer)
 const NAMED_EVENTS: AnswerFormat = {
@@ -44,6 +51,25 @@ export const NATIVE_ROUTES: Route[] = [
         answerEvents(exchange, visitor, request),
         request.stream ? NAMED_EVENTS : WHOLE,
       )
+    },
+  },
+  {
+    method: 'get',
+    path: `${DOCUMENTS_PATH}{id}`,
+    summary: "A document's text, as this region holds it. What the token's filter hides is not found.",
+    query: documentRequestSchema.omit({ id: true }),
+    response: documentTextSchema,
+    async handle(exchange) {
+      const visitor = await identify(exchange, 'search')
+      const url = new URL(exchange.request.url)
+      const asked = { ...Object.fromEntries(url.searchParams), id: resourceName(url, DOCUMENTS_PATH) }
+      const document = await readDocument(
+        exchange,
+        visitor,
+        parseWith(documentRequestSchema, asked),
+        CHUNKS_MAX,
+      )
+      return Response.json(document, { headers: { 'cache-control': 'no-store' } })
     },
   },
 ]

@@ -1,5 +1,4 @@
-import { NearsideError } from '../../shared/errors.ts'
-import type { AnswerRequest, AnswerResponse, Turn } from '../../shared/wire/answer.ts'
+import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import {
   CHAT_MODEL,
   type ChatRequest,
@@ -12,41 +11,11 @@ import type { Exchange } from '../exchange.ts'
 import { answerEvents } from '../pipeline/answer.ts'
 import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
 import { identify, readJson } from './intake.ts'
+import { toAnswerRequest, urlCitationsOf } from './openai-answer.ts'
 import { OPENAI_FAILURES, openAiError } from './openai-error.ts'
 import type { Route } from './route.ts'
 
-/** As `answerRequestSchema` has them. Chat clients send what they have, so more is cut, not refused. */
-const HISTORY_TURNS_MAX = 200
-const OUTPUT_TOKENS_MAX = 32_768
-
 const END = 'data: [DONE]\n\n'
-
-/** System and tool messages are dropped: the instructions that keep an answer to its sources are the operator's. */
-function turnsOf({ messages }: ChatRequest): Turn[] {
-  return messages.flatMap(({ role, content }) => {
-    if (role !== 'user' && role !== 'assistant') return []
-    const parts = typeof content === 'string' ? [content] : (content ?? []).flatMap(({ text }) => text ?? [])
-    return [{ role, content: parts.join('\n') }]
-  })
-}
-
-function toAnswerRequest(chat: ChatRequest): AnswerRequest {
-  const { model: _model, messages: _messages, n: _n, stream_options: _options, ...rest } = chat
-  const { stream, max_completion_tokens, max_tokens, ...searchFields } = rest
-  const turns = turnsOf(chat)
-  const question = turns.pop()
-  if (question?.role !== 'user' || question.content.trim() === '') {
-    throw new NearsideError('invalid_request', '"messages" must end with a user message that holds text.')
-  }
-  const maxTokens = max_completion_tokens ?? max_tokens
-  return {
-    ...searchFields,
-    query: question.content,
-    history: turns.filter(({ content }) => content !== '').slice(-HISTORY_TURNS_MAX),
-    maxTokens: maxTokens ? Math.min(maxTokens, OUTPUT_TOKENS_MAX) : undefined,
-    stream: stream ?? false,
-  }
-}
 
 function headOf(
   { trace, arrivedAtMs }: Exchange,
@@ -72,8 +41,16 @@ function usageOf({ usage }: AnswerResponse): ChatResponse['usage'] {
   }
 }
 
+function annotationsOf(
+  exchange: Exchange,
+  reply: AnswerResponse,
+): ChatResponse['choices'][number]['message']['annotations'] {
+  return urlCitationsOf(exchange, reply).map((url_citation) => ({ type: 'url_citation', url_citation }))
+}
+
 function completion(exchange: Exchange, chat: ChatRequest, reply: AnswerResponse): ChatResponse {
-  const message = { role: 'assistant', content: reply.answer, refusal: null } as const
+  const annotations = annotationsOf(exchange, reply)
+  const message = { role: 'assistant', content: reply.answer, refusal: null, annotations } as const
   return {
     ...headOf(exchange, chat),
     object: 'chat.completion',
@@ -94,7 +71,10 @@ function chunks(exchange: Exchange, chat: ChatRequest): AnswerFormat {
     event({ event, data }) {
       if (event === 'sources') return chunk({ role: 'assistant', content: '' }, null, data)
       if (event === 'delta') return chunk({ content: data.text }, null)
-      const last = chunk({}, finishOf(data), { generator: data.generator, metrics: data.metrics })
+      const last = chunk({ annotations: annotationsOf(exchange, data) }, finishOf(data), {
+        generator: data.generator,
+        metrics: data.metrics,
+      })
       const usage = chat.stream_options?.include_usage
         ? frame({ ...head, choices: [], usage: usageOf(data) })
         : ''
@@ -115,7 +95,12 @@ export const CHAT_ROUTE: Route = {
   async handle(exchange) {
     const visitor = await identify(exchange)
     const chat = parseWith(chatRequestSchema, await readJson(exchange))
-    const request = toAnswerRequest(chat)
+    const request = toAnswerRequest(
+      chat,
+      'messages',
+      chat.messages,
+      chat.max_completion_tokens ?? chat.max_tokens,
+    )
     const format = request.stream
       ? chunks(exchange, chat)
       : asJson((reply) => completion(exchange, chat, reply))

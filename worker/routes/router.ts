@@ -13,6 +13,7 @@ import { MCP_ROUTE } from './mcp.ts'
 import { NATIVE_ROUTES } from './native.ts'
 import { CHAT_ROUTE } from './openai-chat.ts'
 import { EMBEDDINGS_ROUTE, MODELS_ROUTE } from './openai-embeddings.ts'
+import { RESPONSES_ROUTE } from './openai-responses.ts'
 import { OPERATION_ROUTES } from './operations.ts'
 import type { Route } from './route.ts'
 
@@ -23,6 +24,7 @@ let description: string | undefined
 const ROUTES: Route[] = [
   ...NATIVE_ROUTES,
   CHAT_ROUTE,
+  RESPONSES_ROUTE,
   EMBEDDINGS_ROUTE,
   MODELS_ROUTE,
   MCP_ROUTE,
@@ -87,8 +89,10 @@ export function createRouter(
     const refuse = (): never => {
       throw new NearsideError('method_not_allowed', `${route.path} takes only ${allow}.`)
     }
-    app.on(allow, route.path, handler(route))
-    app.all(route.path, handler({ ...route, handle: refuse }, allow))
+    // An id may hold slashes, so it is the rest of the path.
+    const pattern = route.path.replace('{id}', '*')
+    app.on(allow, pattern, handler(route))
+    app.all(pattern, handler({ ...route, handle: refuse }, allow))
   }
   if (playground !== undefined) {
     const handle = async (exchange: Exchange): Promise<Response> => {

@@ -3,11 +3,14 @@ import { NearsideError } from '../../shared/errors.ts'
 import type { AnswerStart, AnswerStep, AnswerTask, Passage, RankReply } from '../../shared/wire/aggregator.ts'
 import { tierSecretOf } from '../environment.ts'
 import type { Run } from '../pipeline/run.ts'
+import { LATE, within } from '../time/clock.ts'
 import type { Outcome, UpstreamCall, UpstreamReply } from './upstreams.ts'
 
 /** Kept back from other tiers, for the edge's own fallback and the way to the client. */
 const RESERVE_SHARE = 0.06
 const RESERVE_MS_MAX = 200
+/** After its LLM's timeout, an aggregator has this long to say that it gave up. */
+const TIMEOUT_GRACE_MS = 2000
 
 /** An answer whose first token is in hand. */
 export interface StartedAnswer {
@@ -15,9 +18,13 @@ export interface StartedAnswer {
   rest: AsyncIterable<AnswerStep>
 }
 
-export async function started(steps: AsyncGenerator<AnswerStep, void>): Promise<StartedAnswer> {
-  const { value } = await steps.next()
-  if (value?.step === 'start') return { start: value, rest: steps }
+type Steps = AsyncGenerator<AnswerStep, void>
+
+/** `first` is a step that was already taken from `steps`. */
+export async function started(steps: Steps, first?: AnswerStep): Promise<StartedAnswer> {
+  let step = first ?? (await steps.next()).value
+  if (step?.step === 'waiting') step = (await steps.next()).value
+  if (step?.step === 'start') return { start: step, rest: steps }
   await steps.return()
   throw new NearsideError('upstream_failed', 'An answer began without its sources.')
 }
@@ -29,7 +36,7 @@ export function patienceMs({ deadline }: Run): number {
 
 async function callAggregator<T>(
   run: Run,
-  send: (remainingMs: number, call: AggregatorCall) => Promise<UpstreamReply<T>>,
+  send: (remainingMs: number, call: AggregatorCall & { signal: AbortSignal }) => Promise<UpstreamReply<T>>,
 ): Promise<Outcome<T>> {
   const { env, trace, edge, region } = run.exchange
   if (region.settings.aggregators.length === 0) return { miss: 'not_configured' }
@@ -60,11 +67,11 @@ export function rankAtAggregator(
   passages: Passage[],
   rerank: true | 'full',
 ): Promise<Outcome<RankReply>> {
-  const { tenant, priority, query, request } = run.plan
+  const { tenant, priority, request } = run.plan
   const task = {
     tenant,
     priority,
-    query,
+    query: request.query,
     passages,
     rerank,
     explain: request.explain,
@@ -76,13 +83,32 @@ export function rankAtAggregator(
   })
 }
 
-export function answerAtAggregator(
+/** The aggregator is held to the budget for its own stages. Once it waits for its LLM, it has that LLM's timeout. */
+export async function answerAtAggregator(
   run: Run,
   task: Omit<AnswerTask, 'remainingMs'>,
 ): Promise<Outcome<StartedAnswer>> {
-  const request = { ...task, rerank: run.plan.rerank, region: run.exchange.region.name }
-  return callAggregator(run, async (remainingMs, call) => {
-    const answer = await started(answerRemotely({ ...request, remainingMs }, call))
-    return { value: answer, load: answer.start.load }
+  const { edge, region } = run.exchange
+  const request = { ...task, rerank: run.plan.rerank, region: region.name }
+  const { path } = run.progress
+  const stop = new AbortController()
+  const { value, miss } = await callAggregator(run, async (remainingMs, call) => {
+    const signal = AbortSignal.any([call.signal, stop.signal])
+    const steps = answerRemotely({ ...request, remainingMs }, { ...call, signal })
+    const { value: first } = await steps.next()
+    if (first?.step === 'waiting') return { value: { steps, first }, load: first.load }
+    const { start } = await started(steps, first ?? undefined)
+    return { value: { steps, first: start as AnswerStep }, load: start.load }
   })
+  if (value === undefined) return { miss }
+  const { steps, first } = value
+  if (first.step !== 'waiting') return { value: await started(steps, first), miss }
+
+  const waiting = (): Promise<StartedAnswer | typeof LATE> =>
+    within(edge.clock, first.timeoutMs + TIMEOUT_GRACE_MS, started(steps), run.signal)
+  const answer = await run.timed('aggregator', waiting).catch(() => run.signal.throwIfAborted())
+  if (answer && answer !== LATE) return { value: answer, miss }
+  stop.abort()
+  run.progress.path = path
+  return { miss: answer === LATE ? 'deadline' : 'unavailable' }
 }

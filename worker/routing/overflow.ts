@@ -5,12 +5,12 @@ import { type SearchRequest, type SearchResponse, searchResponseSchema } from '.
 import { HOP_HEADER, type Run } from '../pipeline/run.ts'
 import type { UpstreamCall, UpstreamReply } from './upstreams.ts'
 
-async function send(run: Run, call: UpstreamCall): Promise<UpstreamReply<SearchResponse>> {
+async function send(run: Run, query: string, call: UpstreamCall): Promise<UpstreamReply<SearchResponse>> {
   const { exchange, plan } = run
   const { filter, prefix, maxPerDocument, writeToken, maxStalenessMs, cache, explain } = plan.request
   const search: SearchRequest = {
     ...{ filter, prefix, maxPerDocument, writeToken, maxStalenessMs, cache, explain },
-    query: plan.query,
+    query,
     topK: plan.depth,
     mode: plan.mode,
     priority: plan.priority,
@@ -48,12 +48,12 @@ async function send(run: Run, call: UpstreamCall): Promise<UpstreamReply<SearchR
 }
 
 /** Has another edge of the region do the first stage. A request that came that way goes no further. */
-export async function searchElsewhere(run: Run): Promise<SearchResponse | undefined> {
+export async function searchElsewhere(run: Run, query: string): Promise<SearchResponse | undefined> {
   const { exchange, deadline } = run
   if (exchange.region.settings.overflow.length === 0 || exchange.request.headers.has(HOP_HEADER))
     return undefined
   const outcome = await run.timed('overflow', () =>
-    exchange.region.overflow.call(deadline.slackMs, run.signal, (call) => send(run, call)),
+    exchange.region.overflow.call(deadline.slackMs, run.signal, (call) => send(run, query, call)),
   )
   return outcome.value
 }

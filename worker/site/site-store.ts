@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache'
-import { NearsideError } from '../../shared/errors.ts'
+import type { ChunkRange } from '../../shared/answer/neighbours.ts'
+import { assert, NearsideError } from '../../shared/errors.ts'
 import type { FusedHit } from '../../shared/shard/fusion.ts'
 import type { ShardKernel } from '../../shared/shard/memory-pool.ts'
 import { Shard } from '../../shared/shard/shard.ts'
@@ -15,7 +16,7 @@ import {
 } from '../../shared/site/site-format.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import type { ModelAssets } from '../models/edge-model.ts'
-import { toCandidate } from '../retrieval/candidates.ts'
+import { type ChunkHit, toCandidate } from '../retrieval/candidates.ts'
 import { isolateBudget } from '../retrieval/isolate-budget.ts'
 import { type Clock, LATE, within } from '../time/clock.ts'
 
@@ -56,17 +57,41 @@ export class SiteStore {
   }
 
   candidates(assets: ModelAssets, hits: readonly FusedHit[]): Promise<Candidate[]> {
-    // A fetch belongs to its request, so only finished pages are shared with other requests.
-    const reads = new Map<number, Promise<Run[]>>()
+    const read = this.#reader(assets)
     return Promise.all(
       hits.map(async (hit) => {
-        const page = pageOf(hit.documentId, hit.chunk, this.manifest.pages)
-        const read = reads.get(page) ?? this.#page(assets, page)
-        reads.set(page, read)
-        const { fields, chunk } = passageIn(await read, hit.documentId, hit.chunk)
-        return toCandidate(hit, fields, chunk)
+        const candidate = await read(hit)
+        assert(candidate, "a site's pages hold every chunk of its shard")
+        return candidate
       }),
     )
+  }
+
+  ranges(assets: ModelAssets, ranges: readonly ChunkRange[]): Promise<Candidate[][]> {
+    const read = this.#reader(assets)
+    return Promise.all(
+      ranges.map(async ({ documentId, from, to }) => {
+        const chunks: Candidate[] = []
+        for (let chunk = from; chunk < to; chunk += 1) {
+          const candidate = await read({ documentId, chunk })
+          if (candidate === undefined) break
+          chunks.push(candidate)
+        }
+        return chunks
+      }),
+    )
+  }
+
+  /** A fetch belongs to its request, so only finished pages are shared with other requests. */
+  #reader(assets: ModelAssets): (hit: ChunkHit) => Promise<Candidate | undefined> {
+    const reads = new Map<number, Promise<Run[]>>()
+    return async (hit) => {
+      const page = pageOf(hit.documentId, hit.chunk, this.manifest.pages)
+      const read = reads.get(page) ?? this.#page(assets, page)
+      reads.set(page, read)
+      const passage = passageIn(await read, hit.documentId, hit.chunk)
+      return passage && toCandidate(hit, passage.fields, passage.chunk)
+    }
   }
 
   async #loadShard(assets: ModelAssets): Promise<Shard> {

@@ -12,6 +12,7 @@ const CURRENT = { stalenessMs: null, stale: false }
 const NO_DOCUMENTS: TenantIndex = {
   model: null,
   search: async () => ({ ...CURRENT, candidates: [], ranks: [], revision: 'empty', cold: false }),
+  read: async (ranges) => ranges.map(() => []),
 }
 
 /** Finds documents in the shard that was built into the Worker's assets. It belongs to one request. */
@@ -37,6 +38,7 @@ export class StaticRetriever implements Retriever {
     const summary = { ...CURRENT, revision, cold: !isLoaded }
     return {
       model,
+      read: (ranges) => this.#store.ranges(this.#assets, ranges),
       search: async ({ explain, knownRevision, ...query }) => {
         if (knownRevision === revision) return { ...summary, candidates: null }
         const hits = fuse([shard.search(toShardQuery(query))], query)

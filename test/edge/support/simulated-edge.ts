@@ -52,7 +52,14 @@ function scriptedRetriever(world, clock, region) {
   return {
     async open(tenant) {
       if (world.openDelayMs > 0) await clock.io(world.openDelayMs)
-      return { model: identityOf(world.fingerprint(tenant)), search: (...asked) => search(tenant, ...asked) }
+      return {
+        model: identityOf(world.fingerprint(tenant)),
+        search: (...asked) => search(tenant, ...asked),
+        read: async (ranges) =>
+          ranges.map((range) =>
+            world.candidates(tenant).filter((one) => one.documentId === range.documentId),
+          ),
+      }
     },
     warm: async () => {},
   }

@@ -1,0 +1,96 @@
+import { joinChunks } from '../chunking/join.ts'
+import { type Piece, splitPieces } from '../rerank/pieces.ts'
+import { labelOf } from '../rerank/reading.ts'
+import type { SentChunk } from '../wire/aggregator.ts'
+import { proceduresIn, type Structure } from './companions.ts'
+
+export interface ExcerptChunk extends SentChunk {
+  /** Its place among the task's passages and neighbours. */
+  index: number
+  label: string
+  /** Its pieces are those from `firstPiece` up to `endPiece`. Those before `firstOwnPiece` are its headings. */
+  firstPiece: number
+  firstOwnPiece: number
+  endPiece: number
+  /** Turns an offset in its own text into one in the excerpt's. */
+  shift: number
+}
+
+/** Consecutive chunks of one document and page, joined. */
+export interface Excerpt {
+  document: number
+  text: string
+  pieces: Piece[]
+  chunks: ExcerptChunk[]
+  /** For each piece, its place in `chunks`. */
+  chunkOfPiece: number[]
+  /** The pieces of code blocks that go on outside the excerpt, and so can never be given whole. */
+  partial: ReadonlySet<number>
+  procedures: Structure[]
+}
+
+type Placed = SentChunk & { index: number }
+
+function excerptOf(run: readonly Placed[], title: string | undefined, document: number): Excerpt {
+  // The label names the first chunk's outer headings, and only its own may need to be written.
+  const { text, places } = joinChunks(run, run[0].headings?.slice(0, -1))
+  const pieces = splitPieces(text)
+  let next = 0
+  const firstFrom = (offset: number): number => {
+    while (next < pieces.length && pieces[next].start < offset) next += 1
+    return next
+  }
+  const chunks = run.map((chunk, at) => ({
+    ...chunk,
+    label: labelOf({ title, headings: chunk.headings }),
+    firstPiece: firstFrom(places[at].headingStart),
+    firstOwnPiece: firstFrom(places[at].start),
+    endPiece: firstFrom(places[at].end),
+    shift: places[at].start - places[at].skipped,
+  }))
+  const chunkOfPiece = chunks.flatMap(({ firstPiece, endPiece }, at) => Array(endPiece - firstPiece).fill(at))
+  const [first, last] = [chunks[0], chunks[chunks.length - 1]]
+  const cutBlocks = [
+    first.cut === 'start' || first.cut === 'both' ? pieces[first.firstOwnPiece]?.block : undefined,
+    last.cut === 'end' || last.cut === 'both' ? pieces.at(-1)?.block : undefined,
+  ]
+  const partial = new Set(
+    [...pieces.keys()].filter((at) => pieces[at].block && cutBlocks.includes(pieces[at].block)),
+  )
+  return { document, text, pieces, chunks, chunkOfPiece, partial, procedures: proceduresIn({ text, pieces }) }
+}
+
+/** The chunks of a task, in their documents' order. An excerpt is joined and split only if something asks. */
+export class Excerpts {
+  readonly #chunks: readonly SentChunk[]
+  readonly #built = new Map<number, { excerpt: Excerpt; at: number }>()
+
+  constructor(chunks: readonly SentChunk[]) {
+    this.#chunks = chunks
+  }
+
+  /** The excerpt that holds the chunk at `index`, and the chunk's place in it. */
+  around(index: number): { excerpt: Excerpt; at: number } {
+    const known = this.#built.get(index)
+    if (known !== undefined) return known
+    const { document, chunk = 0, page, title } = this.#chunks[index]
+    const siblings = this.#chunks
+      .map((one, at) => ({ ...one, index: at }))
+      .filter((one) =>
+        document === undefined ? one.index === index : one.document === document && one.page === page,
+      )
+    const numbered = (wanted: number): Placed | undefined =>
+      siblings.find((one) => (one.chunk ?? 0) === wanted)
+    let first = chunk
+    while (numbered(first - 1)) first -= 1
+    const run: Placed[] = []
+    for (let one = numbered(first); one; one = numbered(first + run.length)) run.push(one)
+    const excerpt = excerptOf(run, title, document ?? index)
+    // Two parts of a question may have found the same chunk, each under an index of its own.
+    for (const one of siblings) {
+      const at = (one.chunk ?? 0) - first
+      if (at >= 0 && at < run.length) this.#built.set(one.index, { excerpt, at })
+    }
+    return { excerpt, at: chunk - first }
+  }
+}

@@ -1,0 +1,85 @@
+/** Gathers what an answer is written from: each part's hits, the chunks around them, and the tenant's settings. */
+import { NO_SURROUNDINGS, type Surroundings, surroundingsOf } from '../../shared/answer/neighbours.ts'
+import { type SearchedPart, toMaterial } from '../../shared/answer/passages.ts'
+import { NearsideError } from '../../shared/errors.ts'
+import type { AnswerTask } from '../../shared/wire/aggregator.ts'
+import type { Candidate } from '../../shared/wire/search.ts'
+import type { TenantIndex } from '../retrieval/retriever.ts'
+import { LATE, within } from '../time/clock.ts'
+import { readVisible } from './documents.ts'
+import type { Run } from './run.ts'
+
+/** A loaded shard answers at once. After an overflow, this edge's may not be loaded, and is not waited for. */
+const BRIEFLY = { waitMs: 50, coldWaitMs: 50 }
+const READ_WAIT_MS_MIN = 100
+
+export interface Gathered {
+  task: Omit<AnswerTask, 'remainingMs'>
+  /** What the answer's selections point to. */
+  candidates: Candidate[]
+}
+
+/** The hits alone will still do, so a fault here is only reported. */
+async function orWithout<T>(run: Run, work: Promise<T>): Promise<T | undefined> {
+  const { budget } = run.plan
+  const waitMs = budget.explicit ? Math.max(READ_WAIT_MS_MIN, run.deadline.slackMs / 2) : budget.ms
+  run.waitUntil(work.catch(() => {}))
+  try {
+    const outcome = await run.timed('context', () =>
+      within(run.exchange.edge.clock, waitMs, work, run.signal),
+    )
+    if (outcome !== LATE) return outcome
+  } catch (error) {
+    run.signal.throwIfAborted()
+    if (!(error instanceof NearsideError)) throw error
+  }
+  run.degrade({
+    stage: 'context',
+    reason: 'unavailable',
+    detail: 'The chunks around the hits were not read.',
+  })
+  return undefined
+}
+
+/** For an answer whose search another edge did. */
+export function openBriefly(run: Run): Promise<TenantIndex | undefined> {
+  return orWithout(run, run.exchange.retriever().open(run.plan.tenant, BRIEFLY))
+}
+
+function contextTokensOf({ plan }: Run, index: TenantIndex | undefined): number | undefined {
+  return plan.request.contextTokens ?? index?.answer?.contextTokens
+}
+
+export async function readSurroundings(
+  run: Run,
+  parts: readonly SearchedPart[],
+  index: TenantIndex | undefined,
+): Promise<Surroundings> {
+  if (index === undefined || parts.every(({ candidates }) => candidates.length === 0)) return NO_SURROUNDINGS
+  const settings = run.exchange.region.settings.answer
+  const reading = surroundingsOf(parts, settings, contextTokensOf(run, index), (ranges) =>
+    readVisible(index, ranges, run.plan.filter, BRIEFLY),
+  )
+  return (await orWithout(run, reading)) ?? NO_SURROUNDINGS
+}
+
+export function gather(
+  run: Run,
+  parts: readonly SearchedPart[],
+  surroundings: Surroundings,
+  index: TenantIndex | undefined,
+): Gathered {
+  const { tenant, priority, maxTokens, request, waitsForLlm, parts: asked } = run.plan
+  const { material, candidates } = toMaterial(parts, surroundings)
+  const task = {
+    ...{ tenant, priority, maxTokens, waitsForLlm, ...material },
+    query: asked[0].query,
+    question: request.query,
+    history: request.history,
+    contextTokens: contextTokensOf(run, index),
+    sourcesMax: request.sourcesMax ?? index?.answer?.sourcesMax,
+    instructions: index?.answer?.instructions,
+    explain: request.explain,
+  }
+  return { task, candidates }
+}
