@@ -35,7 +35,7 @@ function nextSteps(data: DataFolder, config: FleetConfig): string[] {
     relative('.', data.root) === '.nearside' ? '' : ` --data ${data.root}`,
   ].join('')
   const commands = [
-    ...config.nats.nodes.map((_, at) => `nats-server --config ${natsFile(at)}`),
+    ...config.nats.nodes.map((_, at) => `nearside nats ${natsFile(at)}`),
     `nearside serve ingest${flags}`,
     ...Object.keys(config.regions).flatMap((region) =>
       ['aggregator', 'edge'].map((tier) => `nearside serve ${tier} --region ${region}${flags}`),

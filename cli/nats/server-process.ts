@@ -9,7 +9,8 @@ import { ensureNatsServer } from './server-binary.ts'
 
 const LINES_KEPT = 5
 // A stream whose write has failed once refuses all others, and a cluster's node turns JetStream off.
-const GIVES_UP = /\[ERR\].*(critical write error|will be DISABLED)/i
+// A damaged message is logged the same way, but it stops nothing and a restart would not mend it.
+const GIVES_UP = /\[ERR\].*(critical write error(?!: malformed)|will be DISABLED)/i
 
 export interface NatsProcess {
   pid: number

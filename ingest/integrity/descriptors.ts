@@ -2,6 +2,7 @@
 import type { TenantDescriptor } from '../../shared/replication/descriptor.ts'
 import { descriptorSubject, regionStreams, tenantOfToken } from '../../shared/replication/subjects.ts'
 import type { Core } from '../stores/core.ts'
+import { readLatest } from '../stores/latest.ts'
 import { subjectCounts } from '../stores/streams.ts'
 import type { Row } from '../stores/table.ts'
 import type { TenantRecord } from '../stores/tenants.ts'
@@ -10,9 +11,11 @@ import type { TenantRecord } from '../stores/tenants.ts'
 export function readDescriptors(core: Core, tenant: string): Promise<Array<TenantDescriptor | null>> {
   return Promise.all(
     core.regions.map(async (region) => {
-      const message = await core
-        .region(region)
-        .last(regionStreams(region).tenants, descriptorSubject(region, tenant))
+      const message = await readLatest(
+        core.region(region),
+        regionStreams(region).tenants,
+        descriptorSubject(region, tenant),
+      )
       return message?.json<TenantDescriptor>() ?? null
     }),
   )

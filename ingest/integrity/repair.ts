@@ -3,7 +3,6 @@ import type { Generation } from '../../shared/replication/descriptor.ts'
 import type { IngestContext } from '../context.ts'
 import type { Core } from '../stores/core.ts'
 import type { Lease } from '../stores/leases.ts'
-import { purgeFenced, STREAMS } from '../stores/streams.ts'
 import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
 import { readSettings, recordOf } from './descriptors.ts'
 import { type Damage, inspect } from './inspect.ts'
@@ -49,9 +48,12 @@ async function repairHeads(
     await lease.verify()
     await core.heads.restore(tenant, head, wrong.stored?.revision ?? 0)
   }
-  // No log knows these, so they are of deleted documents. Left there, they would refuse every write.
-  if (unreadableHeads.length > 0)
-    await purgeFenced(core.link, STREAMS.heads, await core.heads.unreadable(tenant, []), lease.verify)
+  if (unreadableHeads.length > 0) {
+    const { writtenOff = [] } = await core.checks.get(tenant)
+    await core.checks.update(tenant, {
+      writtenOff: [...writtenOff, ...(await core.heads.unreadable(tenant, []))],
+    })
+  }
 
   // A wave that had reached only some logs will not be published again, since its heads are now newer.
   const isMidWave = (id: string): boolean =>

@@ -1,11 +1,11 @@
 import type { StoredMsg } from '@nats-io/jetstream'
-import { headers } from '@nats-io/nats-core'
 import { concatBytes } from '../../shared/bytes.ts'
 import { hasCode } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import { type Body, decodeBody, encodeBody } from './body-codec.ts'
 import { digestOf } from './digest.ts'
+import { overwrite, readLatest } from './latest.ts'
 import { type Fence, purgeFenced, STREAMS, subjectCounts } from './streams.ts'
 
 // Half of NATS's default `max_payload`.
@@ -55,20 +55,24 @@ export class Bodies {
 
   async put(shelf: Shelf, key: BodyKey, body: Body): Promise<void> {
     const bytes = await encodeBody(body)
-    const subject = bodySubject(shelf, key)
+    const placeOf = (part: number): { stream: string; subject: string } => ({
+      stream: STREAMS.bodies,
+      subject: `${bodySubject(shelf, key)}.${part}`,
+    })
     const later: number[] = []
     for (let at = PART_BYTES; at < bytes.length; at += PART_BYTES) {
       const part = bytes.subarray(at, at + PART_BYTES)
-      later.push((await this.#link.client.publish(`${subject}.${at / PART_BYTES}`, part)).seq)
+      later.push(await overwrite(this.#link, placeOf(at / PART_BYTES), part))
     }
     // The first part goes last, so a body that can be found is whole.
-    const listing = headers()
-    listing.set(LATER_PARTS_HEADER, JSON.stringify(later))
-    await this.#link.client.publish(`${subject}.0`, bytes.subarray(0, PART_BYTES), { headers: listing })
+    await overwrite(this.#link, placeOf(0), bytes.subarray(0, PART_BYTES), [
+      LATER_PARTS_HEADER,
+      JSON.stringify(later),
+    ])
   }
 
   async get(shelf: Shelf, key: BodyKey): Promise<StoredBody | null> {
-    return this.#read(await this.#link.last(STREAMS.bodies, `${bodySubject(shelf, key)}.0`))
+    return this.#read(await readLatest(this.#link, STREAMS.bodies, `${bodySubject(shelf, key)}.0`))
   }
 
   /** The body of any of the tenant's documents that has this content, as after a rename. */
@@ -85,7 +89,7 @@ export class Bodies {
 
   /** Where a body's messages are, even if some are gone. */
   async locate(shelf: Shelf, key: BodyKey): Promise<number[]> {
-    const first = await this.#link.last(STREAMS.bodies, `${bodySubject(shelf, key)}.0`)
+    const first = await readLatest(this.#link, STREAMS.bodies, `${bodySubject(shelf, key)}.0`)
     return first === null ? [] : sequencesOf(first)
   }
 

@@ -16,6 +16,8 @@ export interface Check {
   headsAreCut: boolean
   /** Ids of generations that must be replaced, and never written to again. */
   condemned: string[]
+  /** Subjects of unreadable heads that no log knows, which are those of deletes. NATS cannot remove them. */
+  writtenOff?: string[]
   /** Where the tenant stood when it lost heads that no log could replace. */
   lossAt: Position | null
 }

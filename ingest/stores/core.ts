@@ -43,10 +43,10 @@ export class Core {
 
   private constructor(link: Link, regions: Map<string, Link>, settings: IngestSettings) {
     this.link = link
-    this.heads = new Heads(link)
+    this.checks = new Checks(link)
+    this.heads = new Heads(link, this.checks)
     this.bodies = new Bodies(link)
     this.tenants = new Tenants(link)
-    this.checks = new Checks(link)
     this.leases = new Leases(link)
     this.rejections = new Rejections(link)
     this.sources = new Sources(link)

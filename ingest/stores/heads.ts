@@ -5,6 +5,7 @@ import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { Version } from '../../shared/wire/changes.ts'
+import type { Checks } from './checks.ts'
 import { digestOf } from './digest.ts'
 import { type Fence, purgeFenced, STREAMS, subjectCounts } from './streams.ts'
 import { type Row, Table } from './table.ts'
@@ -41,8 +42,10 @@ export interface Head {
 export class Heads {
   readonly #link: Link
   readonly #table: Table<Head>
+  readonly #checks: Checks
 
-  constructor(link: Link) {
+  constructor(link: Link, checks: Checks) {
+    this.#checks = checks
     this.#link = link
     this.#table = new Table(link, STREAMS.heads)
   }
@@ -60,15 +63,12 @@ export class Heads {
   }
 
   /** Never writes over an unreadable head, whose version and regions the change has not been held to. */
-  async put(tenant: string, head: Head, replaces: number): Promise<Row<Head>> {
+  put(tenant: string, head: Head, replaces: number): Promise<Row<Head>> {
     const subject = subjectOf(tenant, digestOf(head.id))
-    try {
-      return await this.#table.replace(subject, head, replaces)
-    } catch (cause) {
-      const revision = await this.#table.unreadableRevision(subject, cause)
-      if (revision === null) throw cause
-      throw new NearsideError('corrupt_data', `Head ${revision} cannot be read.`, { cause })
-    }
+    return this.#table.put(subject, head, replaces, async () => {
+      if ((await this.#checks.get(tenant)).writtenOff?.includes(subject)) return
+      throw new NearsideError('corrupt_data', "A document's head cannot be read.")
+    })
   }
 
   /** Writes a head that was rebuilt. */
@@ -98,6 +98,7 @@ export class Heads {
   async unreadable(tenant: string, ids: Iterable<string>): Promise<string[]> {
     const listed = await subjectCounts(this.#link, STREAMS.heads, subjectOf(tenant, '*'))
     for (const id of ids) listed.delete(subjectOf(tenant, digestOf(id)))
+    for (const subject of (await this.#checks.get(tenant)).writtenOff ?? []) listed.delete(subject)
     const subjects: string[] = []
     for (const subject of listed.keys()) if ((await this.#table.get(subject)) === null) subjects.push(subject)
     return subjects

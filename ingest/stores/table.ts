@@ -1,8 +1,8 @@
-import { JetStreamApiCodes } from '@nats-io/jetstream'
-import { messageOf } from '../../shared/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
-import { hasApiCode } from './streams.ts'
+import { isConflict, isUnreadable, readLatest, spareOf } from './latest.ts'
+
+export { isConflict }
 
 const ROWS_HELD_MAX = 256
 
@@ -10,12 +10,6 @@ export interface Row<Value> {
   value: Value
   /** The row's stream sequence, which grows with every write to the table. */
   revision: number
-}
-
-/** Whether a compare-and-set lost to another writer. */
-export function isConflict(error: unknown): boolean {
-  const { StreamWrongLastSequence, StreamWrongLastSequenceUnknown } = JetStreamApiCodes
-  return hasApiCode(error, StreamWrongLastSequence, StreamWrongLastSequenceUnknown)
 }
 
 /**
@@ -32,32 +26,37 @@ export class Table<Value> {
   }
 
   async get(subject: string): Promise<Row<Value> | null> {
-    const message = await this.#link.last(this.#stream, subject)
+    const message = await readLatest(this.#link, this.#stream, subject)
     return message && { value: message.json<Value>(), revision: message.seq }
   }
 
-  /** Compare-and-set: `replaces` is the revision that was read, or 0 for a new row or an unreadable one. */
-  async put(subject: string, value: Value, replaces: number): Promise<Row<Value>> {
-    try {
-      return await this.replace(subject, value, replaces)
-    } catch (error) {
-      const unreadable = await this.unreadableRevision(subject, error)
-      if (unreadable === null) throw error
-      return this.replace(subject, value, unreadable)
+  /**
+   * Compare-and-set: `replaces` is the revision that was read, or 0 for a new row. If a row that seemed
+   * new is in fact unreadable, `onUnreadable` may refuse the write by throwing.
+   */
+  async put(
+    subject: string,
+    value: Value,
+    replaces: number,
+    onUnreadable?: () => Promise<void>,
+  ): Promise<Row<Value>> {
+    const publish = async (to: string): Promise<Row<Value>> => {
+      const { seq } = await this.#link.client.publish(to, JSON.stringify(value), {
+        expect: { lastSubjectSequence: replaces },
+      })
+      return { value, revision: seq }
     }
-  }
-
-  /** NATS reads a message that fails its checksum as absent, and yet names it in a conflict. */
-  async unreadableRevision(subject: string, conflict: unknown): Promise<number | null> {
-    const revision = isConflict(conflict) ? Number(messageOf(conflict).match(/\d+$/)?.[0] ?? 0) : 0
-    return revision > 0 && (await this.get(subject)) === null ? revision : null
-  }
-
-  /** As `put`, but an unreadable row is a conflict. */
-  async replace(subject: string, value: Value, replaces: number): Promise<Row<Value>> {
-    const expect = { lastSubjectSequence: replaces }
-    const { seq } = await this.#link.client.publish(subject, JSON.stringify(value), { expect })
-    return { value, revision: seq }
+    try {
+      return await publish(subject)
+    } catch (error) {
+      if (!isConflict(error)) throw error
+      if (replaces === 0) {
+        if (!(await isUnreadable(this.#link, this.#stream, subject))) throw error
+        await onUnreadable?.()
+      }
+      // The row that was read may be the spare. If it is not, this conflicts too.
+      return publish(spareOf(subject))
+    }
   }
 
   /** In order of revision. A row rewritten meanwhile may come twice, but none is missed. */

@@ -2,6 +2,7 @@ import type { Generation, Takeover } from '../../shared/replication/descriptor.t
 import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
+import { overwrite } from './latest.ts'
 import { STREAMS } from './streams.ts'
 import { isConflict, type Row, Table } from './table.ts'
 
@@ -110,7 +111,11 @@ export class Tenants {
   }
 
   async #copy(record: TenantRecord): Promise<void> {
-    await this.#link.client.publish(copySubjectOf(record.tenant), JSON.stringify(record))
+    await overwrite(
+      this.#link,
+      { stream: STREAMS.checks, subject: copySubjectOf(record.tenant) },
+      Buffer.from(JSON.stringify(record)),
+    )
   }
 }
 

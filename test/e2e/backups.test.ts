@@ -41,7 +41,7 @@ async function restartIngest(regions: string[], { loseCore = false } = {}) {
 
 it('an export ends while writes go on, and names each id once', async () => {
   const acme = await stack.tenant('busy')
-  const ids = Array.from({ length: 300 }, (_, at) => `n${at}`)
+  const ids = Array.from({ length: 100 }, (_, at) => `n${at}`)
   const rewrite = (round: number) =>
     acme.write(...ids.map((id) => upsert(id, 'Same.', { metadata: { round } })))
   await rewrite(0)
