@@ -8,6 +8,7 @@ import type { Head, Reach } from '../stores/heads.ts'
 import type { Fence } from '../stores/streams.ts'
 import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
 import { GenerationLogs, type Publication } from '../writing/generation-logs.ts'
+import { fieldBytesOf } from '../writing/shard-size.ts'
 
 // Documents in memory at once; each may be 8 MiB of text.
 const GROUP_MAX = 16
@@ -16,6 +17,7 @@ interface Sent {
   content: string
   regions: Reach
   chunks: number
+  fieldBytes: number
 }
 
 /** Fills a new generation's logs from the heads, while writes to the old one go on. */
@@ -93,6 +95,7 @@ export class GenerationBuilder {
           content: head.document.content,
           regions: head.regions,
           chunks: body.chunks.length,
+          fieldBytes: fieldBytesOf(head.id, head.document.metadata),
         })
     }
   }

@@ -9,6 +9,7 @@ import type { Lease } from '../stores/leases.ts'
 import type { DecisionRules } from './decide.ts'
 import { PendingChange, type Plan } from './pending-change.ts'
 import { type IndexedOutcome, type Outcome, sendReply } from './replies.ts'
+import { shardLimits } from './shard-size.ts'
 import type { TenantLogs } from './tenant-logs.ts'
 
 // How far embedding runs ahead of commits. A body takes about four times its text.
@@ -25,6 +26,8 @@ interface Slot {
   index: number
   position: Position
   chars: number
+  /** Whether it is from a backup. */
+  restore?: boolean
   /** Known once it is planned. */
   chunks?: number
   change: PendingChange | null
@@ -81,7 +84,7 @@ export class CommitPipeline {
       const position = positionOf(message.sequence, index)
       const change = new PendingChange(raw, position, rules, context, builder)
       const chars = isJsonObject(raw) && typeof raw.text === 'string' ? raw.text.length : 0
-      this.#slots.push({ message, index, position, chars, change, planned: false, provisional: false })
+      this.#slots.push({ message, index, position, chars, restore, change, planned: false, provisional: false })
     }
     const position = endOfMessage(message.sequence)
     this.#slots.push({
@@ -166,21 +169,24 @@ export class CommitPipeline {
       if (steps.length > 0 && (!slot.planned || ids.has(change.id) || steps.length >= WAVE_CHANGES_MAX)) break
       ids.add(change.id)
       const plan = await slot.planning
-      steps.push({ slot, plan: this.#admit(slot.provisional ? await change.plan() : plan, steps) })
+      steps.push({ slot, plan: this.#admit(slot.provisional ? await change.plan() : plan, steps, slot) })
     }
     return steps
   }
 
-  #admit(plan: Plan, earlier: readonly Step[]): Plan {
+  #admit(plan: Plan, earlier: readonly Step[], { restore }: Slot): Plan {
     if (plan.action !== 'commit') return plan
     const { logs, context } = this.#parts
-    const chunksMax = context.settings.shardChunksMax
+    const { chunksMax, bytesMax } = shardLimits(context.settings.shardChunksMax)
+    // Whatever a backup holds was accepted once, and must be again.
+    const limits = { chunksMax, bytesMax: restore ? Number.POSITIVE_INFINITY : bytesMax }
     const others = earlier.flatMap((step) => (step.plan?.action === 'commit' ? [step.plan.publication] : []))
     // A change below the watermark that never committed was refused for room, and stays refused.
     const decided = plan.publication.head.position <= logs.decidedThrough
-    if (!decided && logs.hasRoom(plan.publication, others, chunksMax)) return plan
+    if (!decided && logs.hasRoom(plan.publication, others, limits)) return plan
     const detail =
-      `The document's shard would pass ${chunksMax} chunks (shardChunksMax). Delete documents, or spread ` +
+      `The document's shard would pass ${chunksMax} chunks, or ${(bytesMax / 2 ** 20).toFixed(1)} MiB of memory with its ids ` +
+      'and metadata (shardChunksMax). Delete documents, give them less metadata, or spread ' +
       `them with \`nearside tenant set TENANT --shards ${logs.generation.shards * 2}\`.`
     return { action: 'reject', error: new NearsideError('tenant_full', detail) }
   }

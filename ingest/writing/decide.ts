@@ -6,6 +6,7 @@ import type { Change, Upsert, Version } from '../../shared/wire/changes.ts'
 import { contentOf } from '../embedding/body-builder.ts'
 import type { Head, HeadDocument, Reach } from '../stores/heads.ts'
 import type { Preconditions } from '../stores/intake.ts'
+import { fieldBytesOf } from './shard-size.ts'
 
 export interface DecisionRules {
   fleetRegions: readonly string[]
@@ -112,7 +113,7 @@ export function decide(
     const detail = `"version" ${change.version} is already stored, with other content; send a higher one.`
     throw new NearsideError('version_conflict', detail)
   }
-  const previous = head && stored && { content: stored.content, regions: head.regions }
+  const previous = head && stored && { content: stored.content, regions: head.regions, fieldBytes: fieldBytesOf(head.id, stored.metadata) }
   const version = change.version ?? storedVersion
   const status = same ? 'unchanged' : 'applied'
   return { action: 'commit', status, head: { id: change.id, position, version, regions, document, previous } }

@@ -15,6 +15,7 @@ import { regionStreams, type ShardAddress, shardSubject } from '../../shared/rep
 import { quantize } from '../../shared/shard/sq8.ts'
 import type { Version } from '../../shared/wire/changes.ts'
 import type { Body } from '../stores/body-codec.ts'
+import { EMPTY, grown, type ShardSize } from './shard-size.ts'
 
 // A replica applies an entry in one SQLite transaction, which must stay short.
 const ENTRY_CHUNKS_MAX = 64
@@ -29,8 +30,8 @@ export interface ShardChange {
   document: { fields: DocumentFields; head?: HeadFields; body: Body } | null
   /** Of a delete. */
   version?: Version
-  /** Chunks that the shard held for this id. */
-  replacesChunks: number
+  /** What the shard gains, less what it held for this id. */
+  growth: ShardSize
 }
 
 function jsonBytes(value: unknown): number {
@@ -45,7 +46,7 @@ export class ShardLog {
   #draft: LogEntry
   #draftBytes = 0
 
-  constructor(link: Link, address: ShardAddress, tail = LOG_START, chunkTotal = 0, headRevision?: number) {
+  constructor(link: Link, address: ShardAddress, tail = LOG_START, size = EMPTY, headRevision?: number) {
     this.#link = link
     this.#subject = shardSubject('log', address)
     this.#tail = tail
@@ -53,7 +54,8 @@ export class ShardLog {
       previous: tail.checksum,
       watermark: tail.watermark,
       headRevision,
-      chunkTotal,
+      chunkTotal: size.chunks,
+      fieldBytes: size.fieldBytes,
       records: [],
       vectors: [],
     }
@@ -64,14 +66,9 @@ export class ShardLog {
     const last = await link.last(regionStreams(address.region).log, shardSubject('log', address))
     if (last === null) return null
     try {
-      const { checksum, watermark, chunkTotal, headRevision } = await decodeEntry(last.data)
-      return new ShardLog(
-        link,
-        address,
-        { sequence: last.seq, checksum, watermark },
-        chunkTotal,
-        headRevision,
-      )
+      const { checksum, watermark, chunkTotal, fieldBytes = 0, headRevision } = await decodeEntry(last.data)
+      const tail = { sequence: last.seq, checksum, watermark }
+      return new ShardLog(link, address, tail, { chunks: chunkTotal, fieldBytes }, headRevision)
     } catch (error) {
       if (hasCode(error, 'corrupt_data')) return null
       throw error
@@ -94,6 +91,10 @@ export class ShardLog {
     return this.#draft.chunkTotal
   }
 
+  get size(): ShardSize {
+    return { chunks: this.#draft.chunkTotal, fieldBytes: this.#draft.fieldBytes ?? 0 }
+  }
+
   /** Publishes the changes that the log does not hold yet, then the watermark and `headRevision`. */
   async append(
     changes: readonly ShardChange[],
@@ -103,8 +104,9 @@ export class ShardLog {
     for (const change of changes) {
       if (change.position !== null && change.position <= this.#draft.watermark) continue
       await this.#add(change)
-      const added = change.document?.body.chunks.length ?? 0
-      this.#draft.chunkTotal = Math.max(0, this.#draft.chunkTotal + added - change.replacesChunks)
+      const { chunks, fieldBytes } = grown(this.size, change.growth)
+      this.#draft.chunkTotal = chunks
+      this.#draft.fieldBytes = fieldBytes
       this.#draft.watermark = change.position ?? this.#draft.watermark
     }
     this.#draft.watermark = Math.max(this.#draft.watermark, watermark)

@@ -10,7 +10,7 @@ const SHARD_BYTES_PER_CHUNK_MAX = 1120
 
 const DOCUMENT_OVERHEAD_BYTES = 32
 /** The table of ids keeps room to grow. */
-const ID_TABLE_GROWTH = 1.25
+const ID_TABLE_GROWTH = 1.125
 /** An index entry's lengths and posting, and its share of the page around it. */
 const TERM_OVERHEAD_BYTES = 6
 /** A page spells one term in this many in full, and the rest by how they differ from the one before. */
@@ -20,6 +20,13 @@ export interface ShardSize {
   chunks: number
   /** Of ids and metadata. */
   fieldBytes: number
+}
+
+export const EMPTY: ShardSize = { chunks: 0, fieldBytes: 0 }
+
+export interface ShardLimits {
+  chunksMax: number
+  bytesMax: number
 }
 
 /** Each write is weighed against every other of its wave, in every region. */
@@ -47,10 +54,26 @@ export function fieldBytesOf(id: string, metadata: Metadata): number {
   return DOCUMENT_OVERHEAD_BYTES + Math.ceil(Buffer.byteLength(id) * ID_TABLE_GROWTH) + bytes
 }
 
-export function memoryBytesOf({ chunks, fieldBytes }: ShardSize): number {
+export function grown(size: ShardSize, growth: ShardSize): ShardSize {
+  return {
+    chunks: Math.max(0, size.chunks + growth.chunks),
+    fieldBytes: Math.max(0, size.fieldBytes + growth.fieldBytes),
+  }
+}
+
+function memoryBytesOf({ chunks, fieldBytes }: ShardSize): number {
   return chunks * CHUNK_BYTES + fieldBytes
 }
 
-export function shardBytesMax(shardChunksMax: number): number {
-  return shardChunksMax * SHARD_BYTES_PER_CHUNK_MAX
+export function shardLimits(shardChunksMax: number): ShardLimits {
+  return { chunksMax: shardChunksMax, bytesMax: shardChunksMax * SHARD_BYTES_PER_CHUNK_MAX }
+}
+
+/** A shard that is over a limit may still shrink. */
+export function fits(size: ShardSize, growth: ShardSize, { chunksMax, bytesMax }: ShardLimits): boolean {
+  const after = grown(size, growth)
+  return (
+    (growth.chunks <= 0 || after.chunks <= chunksMax) &&
+    (memoryBytesOf(growth) <= 0 || memoryBytesOf(after) <= bytesMax)
+  )
 }

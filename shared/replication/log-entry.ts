@@ -50,6 +50,8 @@ export interface LogEntry {
   headRevision?: number
   /** The shard's size once this entry is applied. */
   chunkTotal: number
+  /** The memory that its ids and metadata may take by then. An entry without it counts them from 0. */
+  fieldBytes?: number
   records: LogRecord[]
   /** One for each chunk of the records, in order. */
   vectors: Sq8Vector[]
