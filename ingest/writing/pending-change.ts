@@ -8,6 +8,7 @@ import type { Body } from '../stores/body-codec.ts'
 import type { Head } from '../stores/heads.ts'
 import { type Decision, type DecisionRules, decide } from './decide.ts'
 import type { Publication } from './generation-logs.ts'
+import { fieldBytesOf } from './shard-size.ts'
 import { idOf, validateChange } from './validate.ts'
 
 export interface Write {
@@ -81,7 +82,7 @@ export class PendingChange {
     if (head.document?.content !== content) return null
     if ((await this.#context.core.bodies.get(this.#builder.shelf, { id: head.id, content })) !== null)
       return null
-    const previous = { content, regions: head.regions }
+    const previous = { content, regions: head.regions, fieldBytes: fieldBytesOf(head.id, head.document.metadata) }
     return { action: 'commit', status: 'applied', head: { ...head, position: this.position, previous } }
   }
 

@@ -161,6 +161,25 @@ describe('a write', () => {
     expect(statuses(await acme.write(notes[400]))).toEqual(['applied'])
   })
 
+  it("is refused when its metadata would not fit an edge's memory, until room is made", async () => {
+    const acme = await stack.tenant('wide')
+    const wide = (at) => {
+      const keys = Array.from({ length: 1480 }, (_, key) => [(at * 1480 + key + 36 ** 5).toString(36), 1])
+      return upsert(`w${at}`, 'The same note.', { metadata: Object.fromEntries(keys) })
+    }
+    const all = Array.from({ length: 40 }, (_, at) => wide(at))
+    const { results } = await acme.write(...all)
+    const held = results.findIndex(({ status }) => status !== 'applied')
+    expect(held).toBeGreaterThan(10)
+    expect(results[held].error).toMatchObject({ code: 'tenant_full', detail: expect.stringContaining('metadata') })
+
+    await stack.ingest.restart()
+    expect(statuses(await acme.write(all[held]))).toEqual(['rejected'])
+    const rewritten = { ...all[0], text: 'Another note.' }
+    const changes = [rewritten, remove('w1'), remove('w2'), all[held], all[1], all[2]]
+    expect(statuses(await acme.write(...changes))).toEqual([...Array(5).fill('applied'), 'rejected'])
+  })
+
   it('comes over NATS too, where a bad message blocks nothing', async () => {
     const acme = await stack.tenant('bus.1')
     await publish(
