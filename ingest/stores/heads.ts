@@ -35,8 +35,8 @@ export interface Head {
   regions: Reach
   /** Null once deleted. The head stays, so that a late, older version is still refused. */
   document: HeadDocument | null
-  /** What this change replaced, so that after a crash it can still be withdrawn. */
-  previous: { content: string; regions: Reach } | null
+  /** What this change replaced, so that after a crash it can still be withdrawn. Without `fieldBytes`, none were counted. */
+  previous: { content: string; regions: Reach; fieldBytes?: number } | null
 }
 
 export class Heads {

@@ -84,7 +84,16 @@ export class CommitPipeline {
       const position = positionOf(message.sequence, index)
       const change = new PendingChange(raw, position, rules, context, builder)
       const chars = isJsonObject(raw) && typeof raw.text === 'string' ? raw.text.length : 0
-      this.#slots.push({ message, index, position, chars, restore, change, planned: false, provisional: false })
+      this.#slots.push({
+        message,
+        index,
+        position,
+        chars,
+        restore,
+        change,
+        planned: false,
+        provisional: false,
+      })
     }
     const position = endOfMessage(message.sequence)
     this.#slots.push({

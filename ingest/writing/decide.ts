@@ -113,7 +113,12 @@ export function decide(
     const detail = `"version" ${change.version} is already stored, with other content; send a higher one.`
     throw new NearsideError('version_conflict', detail)
   }
-  const previous = head && stored && { content: stored.content, regions: head.regions, fieldBytes: fieldBytesOf(head.id, stored.metadata) }
+  const previous = head &&
+    stored && {
+      content: stored.content,
+      regions: head.regions,
+      fieldBytes: fieldBytesOf(head.id, stored.metadata),
+    }
   const version = change.version ?? storedVersion
   const status = same ? 'unchanged' : 'applied'
   return { action: 'commit', status, head: { id: change.id, position, version, regions, document, previous } }

@@ -7,13 +7,14 @@ import type { Body } from '../stores/body-codec.ts'
 import type { Core } from '../stores/core.ts'
 import { type Head, type HeadDocument, type Reach, reaches } from '../stores/heads.ts'
 import { type ShardChange, ShardLog } from './shard-log.ts'
+import { EMPTY, fieldBytesOf, fits, grown, type ShardLimits, type ShardSize } from './shard-size.ts'
 
 /** A committed head, and what it takes to tell the regions. */
 export interface Publication {
   head: Head
   body: Body | null
-  /** Where the version before was sent, and how many chunks it had. */
-  replaces: { regions: Reach; chunks: number } | null
+  /** Where the version before was sent, and the room that it took. */
+  replaces: ({ regions: Reach } & ShardSize) | null
 }
 
 export function shardAddresses(core: Core, tenant: string, generation: Generation): ShardAddress[] {
@@ -76,18 +77,13 @@ export class GenerationLogs {
     return Math.max(0, ...[...this.#logs.values()].map((log) => log.chunkTotal))
   }
 
-  /** Whether every shard that `candidate` grows stays within `chunksMax`, once `earlier` are published too. */
-  hasRoom(candidate: Publication, earlier: readonly Publication[], chunksMax: number): boolean {
-    const growth = (publication: Publication, address: ShardAddress): number => {
-      const change = this.#changeFor(publication, address)
-      return change === null ? 0 : (change.document?.body.chunks.length ?? 0) - change.replacesChunks
-    }
+  /** Whether every shard that `candidate` grows stays within `limits`, once `earlier` are published too. */
+  hasRoom(candidate: Publication, earlier: readonly Publication[], limits: ShardLimits): boolean {
     return [...this.#logs].every(([address, log]) => {
-      const own = growth(candidate, address)
-      return (
-        own <= 0 ||
-        earlier.reduce((sum, other) => sum + growth(other, address), log.chunkTotal) + own <= chunksMax
-      )
+      const own = this.#changeFor(candidate, address)
+      if (own === null) return true
+      const others = earlier.flatMap((other) => this.#changeFor(other, address)?.growth ?? [])
+      return fits(others.reduce(grown, log.size), own.growth, limits)
     })
   }
 
@@ -110,15 +106,17 @@ export class GenerationLogs {
   #changeFor({ head, body, replaces }: Publication, { region, shard }: ShardAddress): ShardChange | null {
     if (shardOf(head.id, this.generation.shards) !== shard) return null
     const wasHere = replaces !== null && reaches(replaces.regions, region)
-    const change = {
+    const held = wasHere ? replaces : EMPTY
+    const changeTo = ({ chunks, fieldBytes }: ShardSize): Omit<ShardChange, 'document'> => ({
       id: head.id,
       position: head.position,
-      replacesChunks: wasHere ? (replaces?.chunks ?? 0) : 0,
-    }
+      growth: { chunks: chunks - held.chunks, fieldBytes: fieldBytes - held.fieldBytes },
+    })
     if (head.document !== null && body !== null && reaches(head.regions, region)) {
-      return { ...change, document: { ...loggedFields(head, head.document), body } }
+      const size = { chunks: body.chunks.length, fieldBytes: fieldBytesOf(head.id, head.document.metadata) }
+      return { ...changeTo(size), document: { ...loggedFields(head, head.document), body } }
     }
     // Even the id is kept from a region that never had the document.
-    return wasHere ? { ...change, document: null, version: head.version ?? undefined } : null
+    return wasHere ? { ...changeTo(EMPTY), document: null, version: head.version ?? undefined } : null
   }
 }

@@ -82,7 +82,11 @@ export class PendingChange {
     if (head.document?.content !== content) return null
     if ((await this.#context.core.bodies.get(this.#builder.shelf, { id: head.id, content })) !== null)
       return null
-    const previous = { content, regions: head.regions, fieldBytes: fieldBytesOf(head.id, head.document.metadata) }
+    const previous = {
+      content,
+      regions: head.regions,
+      fieldBytes: fieldBytesOf(head.id, head.document.metadata),
+    }
     return { action: 'commit', status: 'applied', head: { ...head, position: this.position, previous } }
   }
 
@@ -98,7 +102,11 @@ export class PendingChange {
     const sameContent = earlierKey?.content === head.document?.content
     const bodyIsStored = sameContent && earlier !== null
     const body = bodyIsStored ? earlier : await this.#build(change, earlier, earlierTitle)
-    const replaces = head.previous && { regions: head.previous.regions, chunks: earlier?.chunks.length ?? 0 }
+    const replaces = head.previous && {
+      regions: head.previous.regions,
+      chunks: earlier?.chunks.length ?? 0,
+      fieldBytes: head.previous.fieldBytes ?? 0,
+    }
     const obsolete =
       !earlierKey || sameContent ? [] : (earlier?.sequences ?? (await bodies.locate(shelf, earlierKey)))
     return { publication: { head, body, replaces }, bodyIsStored, obsolete }

@@ -119,7 +119,11 @@ export class TenantLogs {
     const shelf: Shelf = { tenant: this.#state.record.tenant, fingerprint: generation.model.fingerprint }
     const earlierKey = previous && { id, content: previous.content }
     const earlier = earlierKey && (await bodies.get(shelf, earlierKey))
-    const replaces = previous && { regions: previous.regions, chunks: earlier?.chunks.length ?? 0 }
+    const replaces = previous && {
+      regions: previous.regions,
+      chunks: earlier?.chunks.length ?? 0,
+      fieldBytes: previous.fieldBytes ?? 0,
+    }
     const sameContent = previous?.content === document?.content
     const obsolete =
       !earlierKey || sameContent ? [] : (earlier?.sequences ?? (await bodies.locate(shelf, earlierKey)))

@@ -171,7 +171,10 @@ describe('a write', () => {
     const { results } = await acme.write(...all)
     const held = results.findIndex(({ status }) => status !== 'applied')
     expect(held).toBeGreaterThan(10)
-    expect(results[held].error).toMatchObject({ code: 'tenant_full', detail: expect.stringContaining('metadata') })
+    expect(results[held].error).toMatchObject({
+      code: 'tenant_full',
+      detail: expect.stringContaining('metadata'),
+    })
 
     await stack.ingest.restart()
     expect(statuses(await acme.write(all[held]))).toEqual(['rejected'])

@@ -135,7 +135,12 @@ describe('nearside token', () => {
     const { stdout, stderr } = await runCli(['token', ...args], { cwd })
     expect([stdout, stderr]).toEqual([expect.stringMatching(/^[\w-]+\.[\w-]+\.[\w-]+\n$/), ''])
     const { iat, exp, ...claims } = decodeJwt(stdout)
-    expect(claims).toEqual({ tenant: 'é 1', scope: 'query admin', filter: { shelf: 'x' } })
+    expect(claims).toEqual({
+      tenant: 'é 1',
+      scope: 'query admin',
+      filter: { shelf: 'x' },
+      sub: expect.stringContaining('@'),
+    })
     expect(exp - iat).toBeCloseTo(5400, -1)
   })
 
