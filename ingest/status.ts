@@ -124,6 +124,7 @@ export async function tenantStatuses(core: Core, records: readonly TenantRecord[
       generation: generation.id,
       model: generation.model.name,
       shardCount: generation.shards,
+      answer: record.answer,
       ...rolloutOf(core, record),
       edges: edgesHolding(record, reports),
       waitingMessages: backlog.get(tenantToken(tenant)) ?? 0,

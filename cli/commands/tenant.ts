@@ -4,6 +4,7 @@ import { Command, Option } from 'commander'
 import { NearsideError } from '../../shared/errors.ts'
 import { TAKEOVERS } from '../../shared/replication/descriptor.ts'
 import type { TenantSettings, TenantStatus } from '../../shared/wire/admin.ts'
+import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
 import type { CompareRequest, RolloutStep } from '../../shared/wire/rollout.ts'
 import { SEARCH_MODES } from '../../shared/wire/search.ts'
 import { AdminClient } from '../admin/admin-client.ts'
@@ -20,7 +21,8 @@ interface WaitFlags extends TargetOptions {
   wait: boolean
 }
 
-interface SetFlags extends WaitFlags, Omit<TenantSettings, 'regions'> {
+interface SetFlags extends WaitFlags, Omit<TenantSettings, 'regions' | 'answer'>, TenantAnswerSettings {
+  defaultAnswers?: boolean
   regions?: string[]
   allRegions?: boolean
 }
@@ -46,6 +48,8 @@ async function set(tenant: string, flags: SetFlags): Promise<void> {
   // The local stack may have been started from another folder.
   const model =
     flags.model && flags.url === undefined && existsSync(flags.model) ? resolve(flags.model) : flags.model
+  const { instructions, contextTokens, sourcesMax } = flags
+  const answer = { instructions, contextTokens, sourcesMax }
   const settings = {
     regions: flags.allRegions ? null : flags.regions,
     shards,
@@ -54,11 +58,16 @@ async function set(tenant: string, flags: SetFlags): Promise<void> {
     rebuild,
     canary,
     dropStandby,
+    answer: flags.defaultAnswers
+      ? null
+      : Object.values(answer).some((one) => one !== undefined)
+        ? answer
+        : undefined,
   }
   if (Object.values(settings).every((value) => value === undefined)) {
     throw new NearsideError(
       'invalid_request',
-      'Say what to set: --regions, --all-regions, --shards, --model, --takeover, --rebuild or --drop-standby.',
+      'Say what to set, such as --regions, --shards, --model or --instructions; --help lists them all.',
     )
   }
   const admin = await AdminClient.open(flags)
@@ -111,7 +120,7 @@ async function remove(tenant: string, flags: TargetOptions & { yes?: boolean }):
 export function command(): Command {
   const setCommand = new Command('set')
     .description(
-      "change a tenant's regions, shard count or model; edges switch when the new shards are whole",
+      "change a tenant's regions, shard count, model or answers; edges switch when the new shards are whole",
     )
     .argument('<tenant>')
     .option('--regions <names>', 'the default and the ceiling for its documents', commaList)
@@ -125,6 +134,16 @@ export function command(): Command {
       new Option('--takeover <when>', 'whether edges give up what they hold from a lost core').choices(
         TAKEOVERS,
       ),
+    )
+    .option('--instructions <text>', "added to the LLM's system prompt: a tone, a language")
+    .option('--context-tokens <number>', "the size of a prompt's sources", positiveInteger)
+    .option('--sources-max <number>', 'the most sources in a prompt', positiveInteger)
+    .addOption(
+      new Option('--default-answers', 'clear those three').conflicts([
+        'instructions',
+        'contextTokens',
+        'sourcesMax',
+      ]),
     )
     .option('--no-wait', 'return before the new shards are built')
   const compareCommand = new Command('compare')

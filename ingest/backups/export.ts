@@ -29,7 +29,11 @@ async function* tenantLines(core: Core, tenant: string): AsyncGenerator<ExportLi
   const record = (await core.tenants.get(tenant))?.value
   if (!record?.generation) return
   const { shards, model } = record.wanted ?? record.generation
-  yield { type: 'tenant', tenant, settings: { regions: record.regions, shards, model: model.name } }
+  yield {
+    type: 'tenant',
+    tenant,
+    settings: { regions: record.regions, shards, model: model.name, answer: record.answer },
+  }
   for await (const { value: head } of core.heads.each(tenant)) {
     try {
       const change = await changeToRestore(core, tenant, head)

@@ -45,6 +45,7 @@ function merged({ models }: IngestContext, record: TenantRecord, saved: TenantSe
     regions: commonRegions(record, saved.regions),
     shards: shape?.shards === 1 && saved.shards !== 1 ? saved.shards : undefined,
     model: hasStandardModel && saved.model !== standard.name ? saved.model : undefined,
+    answer: record.answer === undefined ? saved.answer : undefined,
   }
 }
 

@@ -51,6 +51,13 @@ function droppedBy(next: TenantRecord, record: TenantRecord): Generation[] {
   return [...logs, ...unused.map((shape) => ({ ...shape, id: 'bodies', regions: [] }))]
 }
 
+function changedAnswer(old: TenantRecord['answer'], change: TenantUpdate['answer']): TenantRecord['answer'] {
+  const kept = Object.entries(change === null ? {} : { ...old, ...change }).filter(
+    ([, value]) => value !== null,
+  )
+  return kept.length === 0 ? undefined : Object.fromEntries(kept)
+}
+
 /**
  * A tenant's record, as the process that holds its lease changes it. Each change is saved first
  * and carried out by `settle`, which can be repeated after a crash.
@@ -89,6 +96,7 @@ export class TenantState {
       ...afterRequest(record, update, this.standard, Date.now()),
       regions: update.regions === undefined ? regions : update.regions,
       takeover: update.takeover ?? takeover,
+      answer: changedAnswer(record.answer, update.answer),
     })
   }
 
@@ -208,7 +216,7 @@ export class TenantState {
   }
 
   async #announce(region: string): Promise<void> {
-    const { coreId, tenant, generation, since, deletedThrough, takeover } = this.record
+    const { coreId, tenant, generation, since, deletedThrough, takeover, answer } = this.record
     const standby = liveGenerations(this.record).slice(1)
     const descriptor: TenantDescriptor = {
       format: DESCRIPTOR_FORMAT,
@@ -219,6 +227,7 @@ export class TenantState {
       since,
       ...(deletedThrough !== undefined && { deletedThrough }),
       takeover,
+      ...(answer !== undefined && { answer }),
     }
     const table = new Table<TenantDescriptor>(
       this.#context.core.region(region),

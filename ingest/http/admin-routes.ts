@@ -3,6 +3,7 @@ import pLimit from 'p-limit'
 import { z } from 'zod'
 import { isErrorCode, messageOf, NearsideError } from '../../shared/errors.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
+import { resourceName } from '../../shared/http/resource-name.ts'
 import {
   statusSchema,
   type TenantSettings,
@@ -18,7 +19,7 @@ import { readStatus, tenantStatuses } from '../status.ts'
 import type { IntakeRequest, TenantUpdate } from '../stores/intake.ts'
 import type { TenantRecord } from '../stores/tenants.ts'
 import { submit } from '../writing/replies.ts'
-import { type Gate, pathRemainder } from './gate.ts'
+import type { Gate } from './gate.ts'
 
 const TENANT = '/v1/tenants/'
 const COMPARE = '/v1/compare/'
@@ -91,7 +92,8 @@ export function adminRoutes(context: IngestContext, gate: Gate): Hono {
 
   async function tenantIn(http: Context, prefix: string): Promise<string> {
     await gate.caller(http, 'admin')
-    return parseWith(z.object({ tenant: tenantSchema }), { tenant: pathRemainder(http, prefix) }).tenant
+    return parseWith(z.object({ tenant: tenantSchema }), { tenant: resourceName(http.req.url, prefix) })
+      .tenant
   }
 
   async function existing(tenant: string): Promise<TenantRecord> {

@@ -2,6 +2,7 @@ import { type Context, Hono } from 'hono'
 import { z } from 'zod'
 import { NearsideError } from '../../shared/errors.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
+import { resourceName } from '../../shared/http/resource-name.ts'
 import { importPlanSchema, importRequestSchema, restoredSettingsSchema } from '../../shared/wire/backup.ts'
 import { changesResponseSchema, restoredChangeSchema } from '../../shared/wire/changes.ts'
 import { verificationSchema, verifyRequestSchema } from '../../shared/wire/integrity.ts'
@@ -14,7 +15,7 @@ import { knownTenants, readSettings } from '../integrity/descriptors.ts'
 import { verifyTenant } from '../integrity/verify.ts'
 import type { Core } from '../stores/core.ts'
 import { submit } from '../writing/replies.ts'
-import { type Gate, pathRemainder, write } from './gate.ts'
+import { type Gate, write } from './gate.ts'
 import { jsonLines } from './json-lines.ts'
 
 const IMPORT = '/v1/import/'
@@ -80,7 +81,8 @@ export function backupRoutes(context: IngestContext, gate: Gate): Hono {
 
   async function tenantIn(http: Context): Promise<string> {
     await gate.caller(http, 'admin')
-    return parseWith(z.object({ tenant: tenantSchema }), { tenant: pathRemainder(http, IMPORT) }).tenant
+    return parseWith(z.object({ tenant: tenantSchema }), { tenant: resourceName(http.req.url, IMPORT) })
+      .tenant
   }
 
   return new Hono()

@@ -2,6 +2,7 @@ import { type Context, Hono } from 'hono'
 import { z } from 'zod'
 import { isErrorCode, NearsideError } from '../../shared/errors.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
+import { resourceName } from '../../shared/http/resource-name.ts'
 import {
   changeResultSchema,
   changeSchema,
@@ -17,7 +18,7 @@ import { deleteByFilter } from '../delete-by-filter.ts'
 import { getRevision, listDocuments } from '../documents.ts'
 import { validateChange } from '../writing/validate.ts'
 import { etagOf, preconditionsOf } from './etags.ts'
-import { type Gate, pathRemainder, write } from './gate.ts'
+import { type Gate, write } from './gate.ts'
 
 const ONE = '/v1/documents/'
 
@@ -134,13 +135,13 @@ export function documentRoutes(context: IngestContext, gate: Gate): Hono {
     })
     .get(`${ONE}*`, async (http) => {
       const { tenant } = await gate.caller(http, 'write')
-      const found = await getRevision(core, tenant, pathRemainder(http, ONE))
+      const found = await getRevision(core, tenant, resourceName(http.req.url, ONE))
       if (found === null) throw new NearsideError('not_found', 'The tenant has no document with this id.')
       return http.json(found.document, 200, { etag: etagOf(core.id, found.position) })
     })
     .put(`${ONE}*`, async (http) => {
       const { tenant } = await gate.caller(http, 'write')
-      const id = pathRemainder(http, ONE)
+      const id = resourceName(http.req.url, ONE)
       // The id may be repeated, so that what GET returned can be sent back.
       const schema = documentFieldsSchema.extend({ id: z.literal(id, "must be the path's").optional() })
       return gate.withJson(http, (json) =>
@@ -150,6 +151,6 @@ export function documentRoutes(context: IngestContext, gate: Gate): Hono {
     .delete(`${ONE}*`, async (http) => {
       const { tenant } = await gate.caller(http, 'write')
       const { version } = parseWith(deleteQuerySchema, http.req.query())
-      return writeOne(http, tenant, { op: 'delete', id: pathRemainder(http, ONE), version })
+      return writeOne(http, tenant, { op: 'delete', id: resourceName(http.req.url, ONE), version })
     })
 }

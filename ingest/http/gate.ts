@@ -104,17 +104,3 @@ export async function write(
     positions,
   }
 }
-
-/**
- * The rest of the path after `prefix`, decoded once. An id may hold slashes, encoded or not.
- * `.` and `..` never survive in a path, so where nothing follows the prefix, the query's `id` is taken.
- */
-export function pathRemainder(http: Context, prefix: string): string {
-  try {
-    return (
-      decodeURIComponent(new URL(http.req.url).pathname.slice(prefix.length)) || (http.req.query('id') ?? '')
-    )
-  } catch (cause) {
-    throw new NearsideError('invalid_request', 'The path is not valid percent-encoded UTF-8.', { cause })
-  }
-}

@@ -11,6 +11,7 @@ import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
+import type { TenantAnswerChange } from '../../shared/wire/answer.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { parseJson } from '../../shared/wire/parse.ts'
 import type { RolloutStep } from '../../shared/wire/rollout.ts'
@@ -61,6 +62,7 @@ export interface TenantUpdate {
   rebuild?: boolean
   canary?: boolean
   dropStandby?: boolean
+  answer?: TenantAnswerChange | null
   /** The id of a generation whose logs or snapshots must be replaced. */
   damaged?: string
   /** Comes with no other field. */

@@ -2,6 +2,7 @@ import type { Generation, Takeover } from '../../shared/replication/descriptor.t
 import type { Link } from '../../shared/replication/link.ts'
 import type { Position } from '../../shared/replication/position.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
+import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
 import { overwrite } from './latest.ts'
 import { STREAMS } from './streams.ts'
 import { isConflict, type Row, Table } from './table.ts'
@@ -31,6 +32,7 @@ export interface TenantRecord {
   /** The default and the ceiling for its documents; null means every region. */
   regions: string[] | null
   takeover: Takeover
+  answer?: TenantAnswerSettings
   /** The active generation. Null before the first write is applied, and after the tenant is deleted. */
   generation: Generation | null
   since: Position

@@ -4,7 +4,7 @@ import { SharedArray } from 'k6/data'
 import execution from 'k6/execution'
 import http from 'k6/http'
 
-const TIMEOUT_SECONDS = 30
+const TIMEOUT_SECONDS = 40
 /** Lets every connection's user start before the first request is due. */
 const LEAD_MS = 300
 /** Between the first requests of a closed loop's connections. */
@@ -62,14 +62,15 @@ function send(body, atMs, lateMs) {
     timeout: `${TIMEOUT_SECONDS}s`,
   })
   const { blocked, sending, waiting, receiving } = response.timings
-  // An edge holds back a stream's headers until it has the first token, or is well past the budget.
   const firstByteMs = lateMs + blocked + sending + waiting
+  // An edge holds back a stream's headers for the first token, but only so long. Then the last byte must stand for it.
+  const opensWithToken = isAnswer && !response.body?.startsWith(':')
   const ending = isAnswer ? endingOf(response.body) : {}
   const isBroken = isAnswer && response.status === 200 && ending.generator === undefined
   const sample = {
     stream: execution.scenario.name,
     atMs,
-    ms: isAnswer ? firstByteMs : firstByteMs + receiving,
+    ms: opensWithToken ? firstByteMs : firstByteMs + receiving,
     endMs: atMs + firstByteMs + receiving,
     status: isBroken ? 0 : response.status,
     degraded: response.headers['Nearside-Degraded'],

@@ -26,8 +26,20 @@ const FAULTS: Fault[] = [
   },
 ]
 
-function isTimelyAndMarked(sample: Sample): boolean {
-  return isServed(sample) && sample.ms <= BUDGET_MS.answer && sample.degraded !== undefined
+/** With a budget and without one. */
+const RUNS = [BUDGET_MS.answer, undefined].flatMap((budgetMs) =>
+  FAULTS.map((fault) => ({
+    ...fault,
+    budgetMs,
+    label: `${fault.label}, ${budgetMs ? `budget of ${budgetMs} ms` : 'no budget'}`,
+  })),
+)
+/** Without a budget, those who ask before the circuit opens wait for the LLM's timeout, and a probe for 2.5 s. */
+const PROBE_MS_MAX = 4000
+const CONNECTIONS = 40
+
+function isTimelyAndMarked(sample: Sample, budgetMs = Number.POSITIVE_INFINITY): boolean {
+  return isServed(sample) && sample.ms <= budgetMs && sample.degraded !== undefined
 }
 
 export const brownout: Scenario = {
@@ -36,8 +48,11 @@ export const brownout: Scenario = {
     const perSecond = (await traffic.capacity('answer')) / 2
     const seconds = traffic.seconds(35)
     const rows: string[][] = []
-    for (const { label, begin, end } of FAULTS) {
-      const stream = traffic.open('answer', [{ perSecond, seconds: HEALTHY_SECONDS + seconds }])
+    for (const { label, begin, end, budgetMs } of RUNS) {
+      const stream = traffic.open('answer', [{ perSecond, seconds: HEALTHY_SECONDS + seconds }], {
+        budgetMs,
+        connections: CONNECTIONS,
+      })
       let faultAtMs = 0
       const samples = await runK6([stream], async (startAtMs) => {
         await sleep(startAtMs + HEALTHY_SECONDS * 1000 - Date.now())
@@ -46,27 +61,41 @@ export const brownout: Scenario = {
       })
       await end(rig)
       await sleep(MEND_MS)
-      await traffic.runClosed('answer', 1, 2)
+      await traffic.runClosed('answer', 1, 4)
 
       const during = between(samples, faultAtMs / 1000, Number.POSITIVE_INFINITY)
       const caught = samples.filter(({ atMs, endMs }) => atMs < faultAtMs && endMs >= HEALTHY_SECONDS * 1000)
       const writtenBy = (kind: string) => during.filter(({ generator }) => generator === kind).length
       report.run(label, during, seconds)
       report.atLeast(
-        `${label}: answered within the budget, marked degraded`,
-        shareOf(during, isTimelyAndMarked),
+        `${label}: answered${budgetMs ? ' in time' : ''}, marked degraded`,
+        shareOf(during, (sample) => isTimelyAndMarked(sample, budgetMs)),
         0.99,
         'share',
       )
       rows.push([
         label,
-        ...[writtenBy('llm'), writtenBy('extractive'), caught.length, caught.filter(isServed).length].map(
-          String,
-        ),
+        ...[
+          writtenBy('llm'),
+          writtenBy('extractive'),
+          during.filter(({ ms }) => ms > PROBE_MS_MAX).length,
+          caught.length,
+          caught.filter(isServed).length,
+        ].map(String),
       ])
     }
     report.note(
-      table(['Fault', 'From the LLM', 'Extractive', 'Under way when it began', 'Of those, finished'], rows),
+      table(
+        [
+          'Fault',
+          'From the LLM',
+          'Extractive',
+          `Took over ${PROBE_MS_MAX / 1000} s`,
+          'Under way when it began',
+          'Of those, finished',
+        ],
+        rows,
+      ),
     )
   },
 }

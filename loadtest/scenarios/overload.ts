@@ -75,12 +75,12 @@ async function answerFlood(
   label: string,
   traffic: Traffic,
   report: Report,
-  budgetMs?: number,
+  budgetMs = BUDGET_MS.answer,
 ): Promise<void> {
   const capacity = await traffic.measureCapacity('answer')
   const flood = { perSecond: FLOOD * capacity, seconds: traffic.seconds(25) }
   const samples = await runK6([traffic.open('answer', [flood], { budgetMs })])
-  const run = { label, samples, seconds: flood.seconds, capacity, budgetMs: budgetMs ?? BUDGET_MS.answer }
+  const run = { label, samples, seconds: flood.seconds, capacity, budgetMs }
   judge(run, report)
   judgeRefusals(run, report)
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { TAKEOVERS } from '../replication/descriptor.ts'
 import { edgeReportSchema } from '../replication/edge-report.ts'
+import { tenantAnswerChangeSchema, tenantAnswerSchema } from './answer.ts'
 import { findingSchema } from './integrity.ts'
 import { regionSchema } from './names.ts'
 import { standbyRoleSchema } from './rollout.ts'
@@ -25,6 +26,7 @@ export const tenantSettingsSchema = z.strictObject({
     .optional()
     .describe('Builds the new model or shard count as a canary, and does not switch.'),
   dropStandby: z.boolean().optional().describe('Gives up the canary or the previous generation.'),
+  answer: tenantAnswerChangeSchema.nullable().optional().describe('Null clears all of them.'),
 })
 
 export type TenantSettings = z.output<typeof tenantSettingsSchema>
@@ -73,6 +75,7 @@ export const tenantStatusSchema = z.object({
   generation: z.string(),
   model: z.string(),
   shardCount: z.int(),
+  answer: tenantAnswerSchema.optional(),
   building: buildStatusSchema.extend({ canary: z.boolean() }).nullable(),
   standby: buildStatusSchema
     .extend({

@@ -28,6 +28,15 @@ export const tenantAnswerSchema = z.strictObject({
 
 export type TenantAnswerSettings = z.output<typeof tenantAnswerSchema>
 
+/** A field left out keeps its value, and null returns it to the operator's. */
+export const tenantAnswerChangeSchema = z.strictObject({
+  contextTokens: tenantAnswerSchema.shape.contextTokens.nullable(),
+  sourcesMax: tenantAnswerSchema.shape.sourcesMax.nullable(),
+  instructions: tenantAnswerSchema.shape.instructions.nullable(),
+})
+
+export type TenantAnswerChange = z.output<typeof tenantAnswerChangeSchema>
+
 export const answerRequestSchema = searchRequestSchema.extend({
   ...contextSizeSchema.shape,
   history: z.array(turnSchema).max(200).optional(),

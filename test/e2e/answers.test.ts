@@ -87,6 +87,22 @@ describe('an LLM that needs longer than the other stages may take', () => {
   })
 })
 
+it("follows a tenant's settings at once, under a request's, and a backup holds them", async () => {
+  const promptSize = async (request = {}) =>
+    (await ask({ query, cache: true, ...request })).sources[0].text.length
+  const usual = await promptSize()
+  await shop.admin('PUT', { answer: { instructions: 'Answer like a pirate.', contextTokens: 60 } })
+  await shop.admin('PUT', { answer: { sourcesMax: 1 } })
+  await vi.waitFor(async () => expect(await promptSize()).toBeLessThan(usual / 3), 30_000)
+  expect(lastPrompt()[0].content).toContain('Answer like a pirate.')
+  expect(await promptSize({ contextTokens: 2000 })).toBeGreaterThanOrEqual(usual)
+  const { stdout } = await stack.cli('export', '--tenant', 'shop')
+  expect(stdout).toMatch(/"answer":\{.*pirate.*"sourcesMax":1/)
+  expect((await shop.admin('PUT', { answer: { contextTokens: 0 } })).status).toBe(400)
+  expect((await stack.cli('tenant', 'set', 'shop', '--default-answers')).code).toBe(0)
+  await vi.waitFor(async () => expect(await promptSize()).toBe(usual), 30_000)
+})
+
 it('takes up an offer', async () => {
   const history = [
     { role: 'user', content: query },
@@ -98,7 +114,7 @@ it('takes up an offer', async () => {
 it('gives reasoning that had no opening tag neither to the caller nor to the cache', async () => {
   llm.script({ text: 'Okay, the user asks.</think>Use acid [1].' })
   for (const _ of [1, 2]) {
-    const { answer, metrics } = await ask({ query, cache: true })
+    const { answer, metrics } = await ask({ query: 'How long is the warranty?', cache: true })
     expect([answer, metrics.reused]).toEqual(['Use acid [1].', expect.not.stringContaining('answer')])
   }
 })

@@ -62,7 +62,7 @@ export const NATIVE_ROUTES: Route[] = [
     async handle(exchange) {
       const visitor = await identify(exchange, 'search')
       const url = new URL(exchange.request.url)
-      const asked = { ...Object.fromEntries(url.searchParams), id: resourceName(url, DOCUMENTS_PATH) }
+      const asked = { ...Object.fromEntries(url.searchParams), id: resourceName(url.href, DOCUMENTS_PATH) }
       const document = await readDocument(
         exchange,
         visitor,
