@@ -1,6 +1,6 @@
 import { type Block, collapseSpace, itemMarker, tooManyBlocks } from './block.ts'
 import { type Attributes, type HtmlListener, parseHtml } from './html-events.ts'
-import { isFurniture, isMain, isUnseen } from './html-furniture.ts'
+import { isFurniture, isHidden, isMain, isUnseen } from './html-furniture.ts'
 import { TableGrid } from './html-table.ts'
 
 const BLOCK_TAGS = new Set(
@@ -47,6 +47,7 @@ class BlockReader implements HtmlListener {
     const skipped =
       parent.skipped ||
       isUnseen(tag) ||
+      isHidden(tag, attributes) ||
       (this.#skipsFurniture && isFurniture(tag, attributes, parent.inContent))
     if (!skipped && (tag === 'table' || HEADING_TAG.test(tag))) this.#abandonGrid()
     if (!skipped && BLOCK_TAGS.has(tag)) this.#breakBlock()

@@ -12,6 +12,7 @@ const CONTROL_CLASSES = words(
     'skip-link breadcrumb breadcrumbs toc table-of-contents navbox noprint linenos cookie-banner search-results ' +
     'mw-portlet catlinks printfooter',
 )
+const HIDING_STYLE = /display\s*:\s*none|visibility\s*:\s*hidden/i
 const MARGIN_TAGS = words('header footer aside')
 const MARGIN_NAMES = words('nav navbar navigation menu sidebar footer site-header site-footer')
 
@@ -24,6 +25,16 @@ export function isUnseen(tag: string): boolean {
   return UNSEEN_TAGS.has(tag)
 }
 
+function opensOnRequest({ role, hidden }: Attributes): boolean {
+  return role === 'tabpanel' || hidden === 'until-found'
+}
+
+/** Elements that their author has hidden. A whole page is hidden only until it has loaded. */
+export function isHidden(tag: string, attributes: Attributes): boolean {
+  if (tag === 'html' || tag === 'body' || opensOnRequest(attributes)) return false
+  return attributes.hidden !== undefined || HIDING_STYLE.test(attributes.style ?? '')
+}
+
 export function isMain(tag: string, attributes: Attributes): boolean {
   return tag === 'main' || attributes.role === 'main'
 }
@@ -31,8 +42,7 @@ export function isMain(tag: string, attributes: Attributes): boolean {
 /** Elements that serve the site rather than say anything. Inside the content, a header or an aside is content. */
 export function isFurniture(tag: string, attributes: Attributes, insideContent: boolean): boolean {
   if (CONTROL_TAGS.has(tag) || CONTROL_ROLES.has(attributes.role ?? '')) return true
-  if (attributes.role === 'tabpanel' || attributes.hidden === 'until-found') return false
-  if (attributes.hidden !== undefined || /display: ?none/.test(attributes.style ?? '')) return true
+  if (opensOnRequest(attributes)) return false
   // These get an id from their own words, and classes that describe the page: "navigation", "toc".
   if (/^(?:html|body|main|article|section|h\d)$/.test(tag)) return false
   if (hasName({ class: attributes.class }, CONTROL_CLASSES)) return true

@@ -2,6 +2,7 @@ import Slugger from 'github-slugger'
 import type { Env, Token } from 'markdown-it'
 import { type Block, type Heading, itemMarker } from './block.ts'
 import { htmlFragmentBlocks } from './html-blocks.ts'
+import { withoutHiddenHtml } from './markdown-hidden.ts'
 import { withWholeHtml } from './markdown-html.ts'
 import { inlineText } from './markdown-inline.ts'
 import { markdownParser } from './markdown-parser.ts'
@@ -89,7 +90,8 @@ export function* markdownBlocks(markdown: string): Generator<Block> {
   const slugger = new Slugger()
   let headingLevel = 0
   let marker = ''
-  for (const token of withWholeHtml(blockTokens(markdown.slice(frontMatter?.[0].length), env))) {
+  const tokens = blockTokens(markdown.slice(frontMatter?.[0].length), env)
+  for (const token of withoutHiddenHtml(withWholeHtml(tokens))) {
     switch (token.type) {
       case 'heading_open':
         headingLevel = Number(token.tag.slice(1))

@@ -2,18 +2,27 @@ import { extname } from 'node:path'
 import type { Extraction, ExtractOptions } from './extracted.ts'
 import type { FileBytes } from './file-bytes.ts'
 import { FileText } from './file-text.ts'
+import { withoutAsciiDocComments, withoutRstComments } from './markup-comments.ts'
 
 const EXTENSIONS = {
   markdown: ['.md', '.markdown', '.mdown', '.mkd'],
   mdx: ['.mdx'],
   html: ['.html', '.htm', '.xhtml'],
-  text: ['.txt', '.text', '.rst', '.adoc'],
+  text: ['.txt', '.text'],
+  rst: ['.rst'],
+  adoc: ['.adoc'],
   pdf: ['.pdf'],
   docx: ['.docx'],
   csv: ['.csv'],
   tsv: ['.tsv', '.tab'],
   json: ['.json'],
   jsonl: ['.jsonl', '.ndjson'],
+}
+
+const SHOWN_TEXT = {
+  text: (text: string): string => text,
+  rst: withoutRstComments,
+  adoc: withoutAsciiDocComments,
 }
 
 export type FileFormat = keyof typeof EXTENSIONS
@@ -53,10 +62,14 @@ export async function* extract(
   } else if (format === 'html') {
     const { extractHtmlPage } = await import('./html.ts')
     yield { document: extractHtmlPage(await text.whole(), columns) }
-  } else if (format === 'text') {
+  } else if (format === 'text' || format === 'rst' || format === 'adoc') {
     const { withFrontMatter } = await import('./front-matter.ts')
     const source = withoutTrailingSpace(await text.whole())
-    yield { document: withFrontMatter(source, { columns, isPlainText: true }, (body) => ({ text: body })) }
+    yield {
+      document: withFrontMatter(source, { columns, isPlainText: true }, (body) => ({
+        text: SHOWN_TEXT[format](body),
+      })),
+    }
   } else {
     const { extractMarkdown } = await import('./markdown.ts')
     yield { document: extractMarkdown(withoutTrailingSpace(await text.whole()), format, columns) }

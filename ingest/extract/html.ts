@@ -5,6 +5,7 @@ import { parseHtml } from '../chunking/html-events.ts'
 import { draftMark } from './drafts.ts'
 import { type ColumnNames, type Extracted, unreadable } from './extracted.ts'
 import { withFrontMatter } from './front-matter.ts'
+import { withoutLiquidComments } from './markdown-templates.ts'
 import { takeRegions } from './regions.ts'
 
 const META_NAMES = new Set(['description', 'author', 'keywords'])
@@ -93,9 +94,11 @@ function readPage(html: string, columns: ColumnNames): Extracted {
   return { ...content, ...head, title: head.title || content.title }
 }
 
-/** The sources of Jekyll's and Hugo's HTML pages have front matter too. */
+/** The sources of Jekyll's and Hugo's HTML pages have front matter too, and then their template's comments. */
 export function extractHtmlPage(source: string, columns: ColumnNames): Extracted {
-  return withFrontMatter(source, { columns }, (html) => readPage(html, columns))
+  return withFrontMatter(source, { columns }, (html) =>
+    readPage(html === source ? html : withoutLiquidComments(html), columns),
+  )
 }
 
 export function extractHtmlFragment(html: string): Extracted {

@@ -81,7 +81,7 @@ export function mdxToMarkdown(mdx: string): string {
   return segments.join('\n')
 }
 
-function withoutLiquidComments(markdown: string): string {
+export function withoutLiquidComments(markdown: string): string {
   const kept: string[] = []
   let keptFrom = 0
   let open: { kind: string; index: number } | undefined

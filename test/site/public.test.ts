@@ -122,6 +122,42 @@ it("leaves out comments, but not a code sample's", async () => {
   expect(JSON.stringify(documents)).toContain('shown')
 })
 
+it.each([
+  ['a.md', '<div hidden>unseen</div>\n\nshown'],
+  [
+    'a.md',
+    '<DIV Hidden>\n\n# unseen\n\n<div>\n\n- unseen\n\n</div>\n\n```\nunseen </div>\n```\n\n</div>\n\nshown',
+  ],
+  ['a.md', '<div style="display : none">\n\n| unseen |\n|-|\n\nunseen</div>\n\nshown'],
+  ['a.md', '# Tea <span hidden>unseen</span>\n\n<span hidden>unseen `</span>` unseen</span> shown'],
+  ['a.md', 'Tea <span style="visibility:hidden">unseen\n\nshown'],
+  ['a.md', '| Tea |\n|-|\n| <i hidden>unseen</i> shown |'],
+  ['a.md', '<ul><li hidden>unseen<li>shown</ul>'],
+  ['a.md', '<ul>\n<li hidden>\n\nunseen\n\n</li>\n<li>shown</li>\n</ul>'],
+  ['a.md', '<img hidden alt="unseen">\n\nshown'],
+  ['a.md', '<div>\n<!-- unseen\n\nunseen\n\n-->\n</div>\n\nshown'],
+  ['a.md', 'Write `<div hidden>`, or \\<div hidden>:\n\n    <div hidden>\n\n```\n<div hidden>shown\n```'],
+  ['a.md', '<div role="tabpanel" hidden>\n\n<b class="not hidden" aria-hidden="true">shown</b>\n\n</div>'],
+  ['a.mdx', "<div style={{ display: 'none' }}>\n\nunseen\n\n</div>\n\nshown"],
+  ['a.html', '---\ntitle: Tea\n---\n<p>{% comment %}unseen{% endcomment %}shown'],
+  ['a.html', '<body style="visibility: hidden"><p style="DISPLAY:  none">unseen<p>shown'],
+  ['a.jsonl', '{"html": "<p hidden>unseen</p><p>shown"}'],
+  ['a.rst', '.. unseen: unseen\n   unseen\n\n   unseen\n\nshown'],
+  ['a.rst', '..\n   unseen\n\n.. todo:: unseen\n\n.. note::\n\n   .. unseen\n\n   shown'],
+  ['a.rst', 'Tea.\n\n..\n\n   shown'],
+  ['a.rst', 'Write::\n\n   .. shown\n\n.. unseen'],
+  ['a.rst', '.. code-block:: rst\n\n   .. shown\n\n.. unseen'],
+  ['a.rst', '.. [1] shown'],
+  ['a.adoc', '// unseen\n////\nunseen\n\n----\n////\nshown'],
+  ['a.adoc', '[comment]\nunseen\nunseen\n\n[comment]\n--\nunseen\n\nunseen\n--\nshown'],
+  ['a.adoc', 'Kettles\n-------\n// unseen\n\n[source,js]\n----\n// shown\n----\n// unseen'],
+  ['a.adoc', '= Tea\n:api-key: unseen\n:brand: shown\n\nBuy {brand}.'],
+])('publishes only what a reader sees of %s: %j', async (name, text) => {
+  const published = JSON.stringify((await publish({ [name]: text })).documents)
+  expect(published).not.toContain('unseen')
+  expect(published).toContain('shown')
+})
+
 it('keeps no trace of what it left out in any file, over an earlier build, and serves no file', async () => {
   const cwd = folderOf({
     'docs/kettle.md': '---\ntags: [tea]\napi_key: zqxsecret\n---\nDescale the kettle.',
