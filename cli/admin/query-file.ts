@@ -2,6 +2,7 @@
 import { existsSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { z } from 'zod'
+import { quoteLargeNumbers } from '../../ingest/extract/json-values.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { forEachLine, unusable } from '../eval/lines.ts'
 import { type Judgements, readQrels } from '../eval/qrels.ts'
@@ -27,7 +28,13 @@ const lineSchema = z.object({
 })
 
 function queryIn(line: string): TestQuery {
-  const { _id, id = _id, query, text = query, relevant = [] } = parseWith(lineSchema, JSON.parse(line))
+  const {
+    _id,
+    id = _id,
+    query,
+    text = query,
+    relevant = [],
+  } = parseWith(lineSchema, JSON.parse(quoteLargeNumbers(line)))
   if (!text?.trim()) throw new Error('expected "query" or "text"')
   const grades = Array.isArray(relevant)
     ? relevant.map((each) => [each, 1] as const)

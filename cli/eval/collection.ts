@@ -2,6 +2,7 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { z } from 'zod'
+import { quoteLargeNumbers } from '../../ingest/extract/json-values.ts'
 import type { TextFormat } from '../../shared/chunking/chunk.ts'
 import { NearsideError } from '../../shared/errors.ts'
 import type { Turn } from '../../shared/wire/answer.ts'
@@ -98,7 +99,7 @@ async function readRecords<Row extends { _id: string }>(
   const rows = new Map<string, Row>()
   await forEachLine(path, (line) => {
     if (!line.trimStart().startsWith('{')) throw new Error('expected one JSON object on each line')
-    const row = parseWith(schema, JSON.parse(line))
+    const row = parseWith(schema, JSON.parse(quoteLargeNumbers(line)))
     if (rows.has(row._id)) throw new Error(`the id "${row._id}" is used twice`)
     rows.set(row._id, row)
   })

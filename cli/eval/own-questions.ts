@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { z } from 'zod'
+import { quoteLargeNumbers } from '../../ingest/extract/json-values.ts'
 import { readSources } from '../../ingest/sources/read-sources.ts'
 import { turnSchema } from '../../shared/wire/answer.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
@@ -40,7 +41,7 @@ export async function readOwnQuestions(folder: string): Promise<Collection> {
       query,
       pages,
       ...rest
-    } = parseWith(questionSchema, JSON.parse(line))
+    } = parseWith(questionSchema, JSON.parse(quoteLargeNumbers(line)))
     if (queries.has(id)) throw new Error(`the id "${id}" is used twice`)
     queries.set(id, {
       id,

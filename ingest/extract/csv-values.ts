@@ -1,5 +1,5 @@
 import type { JsonValue } from '../../shared/filter/filter.ts'
-import { mayBeRounded } from '../../shared/wire/numbers.ts'
+import { needsQuotes } from '../../shared/wire/numbers.ts'
 
 type DecimalMark = '.' | ','
 
@@ -16,8 +16,8 @@ const CODE = /^0\d+$/
 function numberIn(cell: string, mark: DecimalMark): number | undefined {
   const plain = cell.normalize('NFKC').replace('−', '-')
   if (!NOTATIONS[mark].test(plain) || plain.replace(/\D/g, '').length > DIGITS_MAX) return undefined
-  const value = Number(plain.replace(mark === '.' ? /[, '’]/g : /[. '’]/g, '').replace(',', '.'))
-  return mayBeRounded(value) ? undefined : value
+  const spelling = plain.replace(mark === '.' ? /[, '’]/g : /[. '’]/g, '').replace(',', '.')
+  return needsQuotes(spelling) ? undefined : Number(spelling)
 }
 
 /** The mark that alone explains some cell, as the comma does 12,5. Undefined if neither does, or both. */

@@ -3,7 +3,7 @@ import { parseDocument, visit } from 'yaml'
 import { messageOf } from '../../shared/errors.ts'
 import type { JsonValue } from '../../shared/filter/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
-import { mayBeRounded } from '../../shared/wire/numbers.ts'
+import { needsQuotes } from '../../shared/wire/numbers.ts'
 import { draftMark } from './drafts.ts'
 import { type ColumnNames, type Extracted, unreadable } from './extracted.ts'
 import { LARGE_NUMBER_WARNING } from './json-values.ts'
@@ -26,7 +26,7 @@ function parseYaml(source: string): unknown {
   if (document.errors.length > 0) throw document.errors[0]
   visit(document, {
     Scalar(role, node) {
-      if (typeof node.value !== 'number' || !mayBeRounded(node.value)) return
+      if (typeof node.value !== 'number' || !needsQuotes(String(node.source), node.value)) return
       node.value = role === 'key' ? node.source : new LargeNumber(String(node.source))
     },
   })
@@ -60,7 +60,8 @@ interface FrontMatter {
 function fieldsOf(parsed: unknown): Omit<FrontMatter, 'body'> | undefined {
   let hasLargeNumber = false
   const exact = (_key: string, value: unknown): unknown => {
-    const isLarge = typeof value === 'bigint' || (typeof value === 'number' && mayBeRounded(value))
+    const isLarge =
+      typeof value === 'bigint' || (typeof value === 'number' && needsQuotes(value.toExponential()))
     if (!isLarge && !(value instanceof LargeNumber)) return value
     hasLargeNumber = true
     return value instanceof LargeNumber ? value.digits : String(value)

@@ -1,4 +1,4 @@
-import { mayBeRounded } from '../../shared/wire/numbers.ts'
+import { needsQuotes } from '../../shared/wire/numbers.ts'
 
 const QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g
 /** Most JSON has neither, and needs no closer look. */
@@ -10,7 +10,7 @@ export function quoteLargeNumbers(json: string): string {
   let inString = false
   return json.replace(QUOTE_OR_NUMBER, (token) => {
     if (token === '"') inString = !inString
-    return !inString && mayBeRounded(Number(token)) ? `"${token}"` : token
+    return !inString && needsQuotes(token) ? `"${token}"` : token
   })
 }
 

@@ -3,7 +3,7 @@ import type { JsonValue } from '../../shared/filter/filter.ts'
 import { type Change, changeSchema, restoredChangeSchema } from '../../shared/wire/changes.ts'
 import { isJsonObject, withoutNulls } from '../../shared/wire/json-object.ts'
 import type { Limits } from '../../shared/wire/limits.ts'
-import { mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../../shared/wire/numbers.ts'
+import { isMagnitude, mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../../shared/wire/numbers.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 
 // Filters and serializers recurse, so depth is bounded as well as size.
@@ -18,7 +18,11 @@ function requireWithin(field: string, text: string, limits: Limits, limit: keyof
 
 function checkMetadata(value: JsonValue, path: string[], restore: boolean): void {
   // A backup may hold a number that was rounded when it was first written.
-  if (typeof value === 'number' && mayBeRounded(value) && !(restore && Number.isFinite(value))) {
+  if (
+    typeof value === 'number' &&
+    mayBeRounded(value) &&
+    !(restore ? Number.isFinite(value) : isMagnitude(value))
+  ) {
     throw new NearsideError(
       'invalid_request',
       `"${path.join('.').slice(0, 200)}" ${ROUNDED_NUMBER_COMPLAINT}.`,

@@ -1,7 +1,7 @@
 import { NearsideError } from '../errors.ts'
 import { isJsonObject } from '../wire/json-object.ts'
 import type { Limits } from '../wire/limits.ts'
-import { mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../wire/numbers.ts'
+import { isMagnitude, mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../wire/numbers.ts'
 import type { Filter, JsonValue } from './filter.ts'
 import { type Circle, isPoint } from './geo.ts'
 
@@ -121,7 +121,7 @@ class FilterParser {
       case '$lte':
       case '$gt':
       case '$gte':
-        this.#checkExact(operand, place)
+        if (typeof operand !== 'number' || !isMagnitude(operand)) this.#checkExact(operand, place)
         if (typeof operand === 'string' || isFiniteNumber(operand)) {
           return { kind: 'compare', path, operator, bound: operand }
         }

@@ -36,6 +36,13 @@ it('takes labels from the lines, or from a collection', async () => {
     expect(await readQueries(path)).toEqual([{ id: '2', text: 'test', judgements: new Map([['x', 1]]) }])
 })
 
+it('keeps every digit of a 64-bit id', async () => {
+  const path = file('wide.jsonl', '{"id":9007199254740993,"query":"a","relevant":[1234567890123456789]}')
+  expect(await readQueries(path)).toEqual([
+    { id: '9007199254740993', text: 'a', judgements: new Map([['1234567890123456789', 1]]) },
+  ])
+})
+
 it('names what is wrong', async () => {
   await expect(readQueries(file('bad.jsonl', '{"query":"a"}\n{"q":"b"}'))).rejects.toThrow(
     'line 2: expected "query"',

@@ -8,12 +8,17 @@ it.each([
   ['a.md', '+++\nn = NUMBER\n+++\nOrder.'],
   ['a.html', '---\nn: NUMBER\n---\n<p>Order.'],
 ])('keeps every digit of a large number in %s, and says how to filter on it: %j', async (name, text) => {
-  for (const digits of ['1234567890123456789', '-9007199254740993', '9007199254740992']) {
+  for (const digits of [
+    '1234567890123456789',
+    '-9007199254740993',
+    '9007199254740992',
+    '100000000000000000001',
+  ]) {
     const { documents, warnings } = await read({ [name]: text.replace('NUMBER', digits) })
     expect(documents[0].metadata).toEqual({ n: digits })
     expect(warnings).toEqual([expect.stringContaining('in quotes')])
   }
-  for (const number of [Number.MAX_SAFE_INTEGER, -0.1, 1e-7]) {
+  for (const number of [Number.MAX_SAFE_INTEGER, -0.1, 1e-7, 6.02e23]) {
     const { documents, warnings } = await read({ [name]: text.replace('NUMBER', String(number)) })
     expect([documents[0].metadata, warnings]).toEqual([{ n: number }, []])
   }

@@ -244,6 +244,15 @@ describe('a 64-bit number', async () => {
     expect(replies).toEqual(replies.map(() => expect.stringContaining(REMEDY)))
   })
 
+  it('is not confused with a measurement, which stays a number', async () => {
+    const { cli, find } = await tenantNamed('measures')
+    await cli(
+      'ingest',
+      folderOf({ 'a.csv': 'id,text,kg\nearth,A planet.,5.97e+24\nmars,A planet.,6.42e+23\n' }),
+    )
+    expect(await find('planet', { filter: { kg: { $gt: 1e24 } } })).toEqual(['earth'])
+  })
+
   it('is refused in metadata, over HTTP and NATS, and costs only its own change', async () => {
     const fields = `"text":"An order.","metadata":{"acl":[{"owner":${BIG}}]}`
     const change = (id) => `{"op":"upsert","id":"${id}",${fields}}`

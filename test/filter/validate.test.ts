@@ -35,7 +35,13 @@ describe('validateFilter', () => {
 
   it('takes the largest exact number, and says how to send a larger one', () => {
     expect(validating({ a: Number.MAX_SAFE_INTEGER, b: { $gt: -Number.MAX_SAFE_INTEGER } })).not.toThrow()
-    for (const test of [2 ** 53, { $ne: -(2 ** 63) }, { $nin: [1, 2 ** 64] }, { $not: { $gte: 1e30 } }])
+    for (const test of [2 ** 53, { $ne: -(2 ** 63) }, { $nin: [1, 2 ** 64] }, { $not: { $gte: 1e18 } }])
+      expect(validating({ a: test })).toThrow(refusal('invalid_filter', 'as a string, in quotes'))
+  })
+
+  it('compares a measurement beyond 64 bits by size, and never for equality', () => {
+    expect(validating({ a: { $gt: -1e30, $lte: 6.02e23 } })).not.toThrow()
+    for (const test of [6.02e23, { $nin: [6.02e23] }, { $gte: 2 ** 100 }])
       expect(validating({ a: test })).toThrow(refusal('invalid_filter', 'as a string, in quotes'))
   })
 
