@@ -14,17 +14,21 @@ export async function readBody(
   const tooLarge = (): NearsideError =>
     new NearsideError('too_large', `The body is over ${bytesMax} bytes (${limitName}); send less at once.`)
   const declared = request.headers.get('content-length')
-  if (declared !== null) {
-    if (Number(declared) > bytesMax) throw tooLarge()
-    if (onArrival === undefined) return new Uint8Array(await request.arrayBuffer())
+  if (Number(declared) > bytesMax) throw tooLarge()
+  try {
+    if (declared !== null && onArrival === undefined) return new Uint8Array(await request.arrayBuffer())
+    const pieces: Uint8Array[] = []
+    let length = 0
+    for await (const piece of request.body?.values({ preventCancel: true }) ?? []) {
+      length += piece.length
+      if (length > bytesMax) throw tooLarge()
+      onArrival?.(piece.length)
+      pieces.push(piece)
+    }
+    return concatBytes(pieces)
+  } catch (cause) {
+    if (cause instanceof NearsideError) throw cause
+    // A client that hangs up is no fault of the server's, to be logged as one.
+    throw new NearsideError('invalid_request', 'The body was cut off; send the request again.', { cause })
   }
-  const pieces: Uint8Array[] = []
-  let length = 0
-  for await (const piece of request.body?.values({ preventCancel: true }) ?? []) {
-    length += piece.length
-    if (length > bytesMax) throw tooLarge()
-    onArrival?.(piece.length)
-    pieces.push(piece)
-  }
-  return concatBytes(pieces)
 }

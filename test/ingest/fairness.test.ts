@@ -55,6 +55,17 @@ describe('the body pool', () => {
       expect(await pool.hold(tenant, post('x'.repeat(100)), sizeOf)).toBe(100)
   })
 
+  it('blames the client for a body that is cut off, and frees what had arrived', async () => {
+    const pool = new BodyPool(100)
+    for (let cut = 0; cut < 5; cut++) {
+      const body = new ReadableStream({
+        start: (controller) => controller.enqueue(new Uint8Array(100)),
+        pull: (controller) => controller.error(new Error('aborted')),
+      })
+      await expect(pool.hold('a', post(body), sizeOf)).rejects.toMatchObject({ code: 'invalid_request' })
+    }
+  })
+
   it('gives a tenant half at most, and gives that back', async () => {
     const pool = new BodyPool(100)
     const releases = []
