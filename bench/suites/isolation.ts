@@ -16,7 +16,7 @@ const QUIET_BYTES = 20_000
 const PAUSE_MS = 100
 const SLOWDOWN_MAX = 3
 const DOCUMENT_SECONDS_MAX = 60
-const DOCUMENT_MIB_MAX = 768
+const DOCUMENT_MIB_MAX = 1024
 // The default intake is full after about 1,200.
 const PUBLISHED_MAX = 2000
 
