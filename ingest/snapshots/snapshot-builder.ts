@@ -6,6 +6,7 @@ import { EntryApplier } from '../../shared/replication/entry-applier.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import {
   type DocumentPiece,
+  decodeEntry,
   LOG_START,
   type LogCursor,
   type LogEntry,
@@ -141,6 +142,23 @@ export async function withCurrentShard(
   }
 }
 
+/** A write that replaces a lost text cannot tell how many chunks it frees, and the shard would seem fuller for good. */
+async function requireRightCount(
+  { link, address }: SnapshotJob,
+  cursor: LogCursor,
+  chunks: number,
+): Promise<void> {
+  const subject = shardSubject('log', address)
+  const message = await link.from(regionStreams(address.region).log, subject, cursor.sequence)
+  if (message?.seq !== cursor.sequence) return
+  const { chunkTotal } = await decodeEntry(message.data)
+  if (chunkTotal !== chunks)
+    throw new NearsideError(
+      'corrupt_data',
+      `The log ${subject} counts ${chunkTotal} chunks, and holds ${chunks}.`,
+    )
+}
+
 /** Publishes a snapshot made from a region's own log, so it can hold nothing that the region was not sent. */
 export async function buildSnapshot(job: SnapshotJob): Promise<boolean> {
   const shard = await openBase(job)
@@ -148,6 +166,7 @@ export async function buildSnapshot(job: SnapshotJob): Promise<boolean> {
     const lastVersions: LastVersions = new Map()
     const cursor = await applyLog(job, shard, lastVersions)
     if (cursor === null) return false
+    await requireRightCount(job, cursor, shard.chunkCount)
     while (shard.maintain()) await pause()
     const about = { id: randomHex(8), cursor, chunkCount: shard.chunkCount }
     await publishSnapshot(job.link, job.address, about, partsOf(shard, livePieces(job, cursor, lastVersions)))
