@@ -6,6 +6,7 @@ import type { TenantUpdate } from '../stores/intake.ts'
 import {
   allowedRegions,
   type BuildFailure,
+  liveGenerations,
   type Shape,
   type Standby,
   type TenantRecord,
@@ -38,6 +39,16 @@ function sameModel(a: Shape, b: Shape): boolean {
 
 function sameShape(a: Shape, b: Shape): boolean {
   return a.shards === b.shards && sameModel(a, b)
+}
+
+/** The shapes whose model's bodies are kept. An interrupted change of model keeps its vectors, and resumes from them. */
+export function shapesInUse(record: TenantRecord): Shape[] {
+  return [...liveGenerations(record), record.wanted ?? [], record.standby?.shape ?? []].flat()
+}
+
+/** `fingerprint` may be cut short, as it is in a body's subject. */
+export function usesModel(record: TenantRecord, fingerprint: string): boolean {
+  return shapesInUse(record).some(({ model }) => model.fingerprint.startsWith(fingerprint))
 }
 
 export function hasRightRegions(generation: Generation, record: TenantRecord, fleet: Fleet): boolean {

@@ -25,20 +25,13 @@ import {
   afterRollback,
   type BuildGoal,
   type Moment,
+  shapesInUse,
+  usesModel,
   withinRegions,
   without,
 } from './rollout.ts'
 
 const FAILURE_CHARS_MAX = 2000
-
-/** The models whose bodies are kept. An interrupted change of model keeps its vectors, and resumes from them. */
-function shapesOf(record: TenantRecord): Shape[] {
-  return [...liveGenerations(record), record.wanted ?? [], record.standby?.shape ?? []].flat()
-}
-
-function usesModel(record: TenantRecord, { model }: Shape): boolean {
-  return shapesOf(record).some((shape) => shape.model.fingerprint === model.fingerprint)
-}
 
 /** What must be purged once `next` replaces `record`: logs in the regions that they leave, and unused bodies. */
 function droppedBy(next: TenantRecord, record: TenantRecord): Generation[] {
@@ -47,7 +40,7 @@ function droppedBy(next: TenantRecord, record: TenantRecord): Generation[] {
     const regions = generation.regions.filter((region) => !kept.get(generation.id)?.includes(region))
     return kept.has(generation.id) && regions.length === 0 ? [] : { ...generation, regions }
   })
-  const unused = shapesOf(record).filter((shape) => !usesModel(next, shape))
+  const unused = shapesInUse(record).filter((shape) => !usesModel(next, shape.model.fingerprint))
   return [...logs, ...unused.map((shape) => ({ ...shape, id: 'bodies', regions: [] }))]
 }
 
@@ -252,7 +245,7 @@ export class TenantState {
       await streams.purge(names.snapshots, { filter: `${generationSubject('manifest', address)}.>` })
       await streams.purge(names.snapshots, { filter: `${generationSubject('snapshot', address)}.>` })
     }
-    if (!usesModel(this.record, leftover))
+    if (!usesModel(this.record, model.fingerprint))
       await core.bodies.purgeShelf({ tenant, fingerprint: model.fingerprint }, this.#fence)
   }
 }

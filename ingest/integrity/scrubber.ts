@@ -4,6 +4,8 @@ import type { Finding } from '../../shared/wire/integrity.ts'
 import type { IngestContext } from '../context.ts'
 import { hasLostText } from '../documents.ts'
 import type { Check } from '../stores/checks.ts'
+import { submit } from '../writing/replies.ts'
+import { isUntidy } from '../writing/tidy.ts'
 import { knownTenants, readDescriptors } from './descriptors.ts'
 import { checkTenant, isUnderRepair } from './verify.ts'
 
@@ -69,7 +71,7 @@ export class Scrubber {
       // Another process may have done it since this round began.
       const before = await core.checks.get(tenant)
       if (!(await this.#isDue(before, staleBeforeMs))) return
-      const { findings } = await checkTenant(this.#context, tenant, true, this.#signal)
+      const { findings, documents } = await checkTenant(this.#context, tenant, true, this.#signal)
       const lost = findings.filter(({ repairable }) => !repairable)
       if (lost.length > 0 && before.findings.every(({ repairable }) => repairable))
         log.error(
@@ -77,6 +79,10 @@ export class Scrubber {
           'found damage that cannot be repaired; run `nearside verify`',
         )
       await this.#renewCopies(tenant)
+      // A repair tidies by itself, and needs the texts that lost heads no longer name.
+      const record = findings.some(({ kind }) => kind !== 'text') ? null : await core.tenants.get(tenant)
+      if (record && (await isUntidy(core, record.value, documents - findings.length)))
+        await submit(core, tenant, { tidy: true }, 0)
     } finally {
       lease.release()
     }

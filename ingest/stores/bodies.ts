@@ -111,6 +111,17 @@ export class Bodies {
     await purgeFenced(this.#link, STREAMS.bodies, strays, fence)
   }
 
+  /** How many bodies the tenant has under each model, by the start of the model's fingerprint. */
+  async countByModel(tenant: string): Promise<Map<string, number>> {
+    const firstParts = `${shelfSubject({ tenant, fingerprint: '*' })}.*.*.0`
+    const counts = new Map<string, number>()
+    for (const subject of (await subjectCounts(this.#link, STREAMS.bodies, firstParts)).keys()) {
+      const fingerprint = subject.split('.')[3]
+      counts.set(fingerprint, (counts.get(fingerprint) ?? 0) + 1)
+    }
+    return counts
+  }
+
   purgeShelf(shelf: Shelf, fence: Fence): Promise<void> {
     return purgeFenced(this.#link, STREAMS.bodies, [`${shelfSubject(shelf)}.>`], fence)
   }

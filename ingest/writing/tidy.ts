@@ -1,4 +1,5 @@
 import { generationSubject, regionStreams } from '../../shared/replication/subjects.ts'
+import { usesModel } from '../generations/rollout.ts'
 import type { BodyKey } from '../stores/bodies.ts'
 import type { Core } from '../stores/core.ts'
 import type { Lease } from '../stores/leases.ts'
@@ -22,13 +23,32 @@ export async function tidy(core: Core, record: TenantRecord, lease: Lease): Prom
     keys.map(({ id }) => id),
   )
   await core.bodies.keepOnly({ tenant, fingerprint: '*' }, keys, lease.verify)
-
-  for (const region of core.regions) {
-    const [link, { log }] = [core.region(region), regionStreams(region)]
-    const logsOf = (id: string): string => `${generationSubject('log', { region, tenant, generation: id })}.`
-    const stored = [...(await subjectCounts(link, log, `${logsOf('*')}*`)).keys()]
-    const live = liveGenerations(record).filter(({ regions }) => regions.includes(region))
-    const strays = stored.filter((subject) => !live.some(({ id }) => subject.startsWith(logsOf(id))))
-    await purgeFenced(link, log, strays, lease.verify)
+  for (const fingerprint of (await core.bodies.countByModel(tenant)).keys()) {
+    if (!usesModel(record, fingerprint)) await core.bodies.purgeShelf({ tenant, fingerprint }, lease.verify)
   }
+  for (const region of core.regions) {
+    const strays = await strayLogs(core, record, region)
+    await purgeFenced(core.region(region), regionStreams(region).log, strays, lease.verify)
+  }
+}
+
+/** Whether `tidy` seems to have work. NATS brings removed messages back when it recovers a damaged file. */
+export async function isUntidy(core: Core, record: TenantRecord, texts: number): Promise<boolean> {
+  for (const [fingerprint, bodies] of await core.bodies.countByModel(record.tenant)) {
+    if (bodies > texts || !usesModel(record, fingerprint)) return true
+  }
+  const building = record.leftovers.map(({ id }) => id)
+  for (const region of core.regions) {
+    const strays = await strayLogs(core, record, region)
+    if (strays.some((subject) => !building.some((id) => subject.includes(id)))) return true
+  }
+  return false
+}
+
+async function strayLogs(core: Core, record: TenantRecord, region: string): Promise<string[]> {
+  const { tenant } = record
+  const logsOf = (id: string): string => `${generationSubject('log', { region, tenant, generation: id })}.`
+  const stored = await subjectCounts(core.region(region), regionStreams(region).log, `${logsOf('*')}*`)
+  const live = liveGenerations(record).filter(({ regions }) => regions.includes(region))
+  return [...stored.keys()].filter((subject) => !live.some(({ id }) => subject.startsWith(logsOf(id))))
 }
