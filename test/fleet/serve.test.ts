@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { parseEnv } from 'node:util'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { newSigningKey, publicKeySet, type SigningKey, signToken } from '../../cli/keys/signing-keys.ts'
+import { packagePath } from '../../cli/package-path.ts'
 import { type ScriptedLlm, startScriptedLlm } from '../support/scripted-llm.ts'
 import { call, runCli } from '../support/stack.ts'
 import { eventually, type Fleet, freePort, natsNodes, type Service, startFleet } from './fleet.ts'
@@ -118,6 +119,21 @@ test("the admin port has every process's metrics, behind the token", async () =>
     '# TYPE nearside_edge_in_flight gauge\nnearside_edge_in_flight{process="0"} 0\nnearside_edge_in_flight{process="1"} 0\n',
   )
   expect(body).toMatch(/^nearside_edge_requests_total\{process="\d",route=/m)
+})
+
+test("the alert rules cover the manual's Watch table, with metrics that the tiers serve", async () => {
+  const namesIn = (text: string) =>
+    new Set(text.match(/nearside_\w+/g).map((name) => name.replace(/_bucket$/, '')))
+  const [table] = readFileSync(packagePath('docs/operating.md'), 'utf8').match(/^\| Watch .*?\n\n/ms)
+  const alerted = namesIn(readFileSync(packagePath('deploy/alerts.yaml'), 'utf8'))
+  expect([...alerted]).toEqual(expect.arrayContaining([...namesIn(table)]))
+
+  const pages = await Promise.all([
+    call(`${edge.about.adminUrl}/metrics`, variablesOf('edge-eu').NEARSIDE_METRICS_TOKEN),
+    ...[ingest, aggregator].map(({ about }) => call(`${about.url}/metrics`, null)),
+  ])
+  const served = namesIn(pages.map(({ body }) => body).join('\n'))
+  expect([...alerted].filter((name) => !served.has(name))).toEqual([])
 })
 
 test('while a killed workerd is restarted, the port goes on answering', async () => {
