@@ -1,4 +1,5 @@
-// The long fault trial. NEARSIDE_SEED chooses another than the published one.
+// The long fault trial. NEARSIDE_SEED chooses another seed, NEARSIDE_NATS_NODES the size of the cluster,
+// and NEARSIDE_FAULTS only the kinds that match it.
 import { FAULTS, type FaultName } from '../../test/faults/faults.ts'
 import { startRig } from '../../test/faults/rig.ts'
 import { runTrial } from '../../test/faults/trial.ts'
@@ -8,10 +9,12 @@ const VIOLATIONS_SHOWN_MAX = 20
 
 export async function run({ quick }: BenchOptions): Promise<void> {
   const seed = Number(process.env.NEARSIDE_SEED ?? 1)
-  const kinds = Object.keys(FAULTS) as FaultName[]
-  const [changeCount, faultCount] = quick ? [1000, kinds.length] : [10_000, 100]
+  const kinds = Object.keys(FAULTS).filter((name) =>
+    name.match(process.env.NEARSIDE_FAULTS ?? ''),
+  ) as FaultName[]
+  const [changeCount, faultCount] = quick ? [1000, Object.keys(FAULTS).length] : [10_000, 100]
   const faults = Array.from({ length: faultCount }, (_, at) => kinds[at % kinds.length])
-  const rig = await startRig({ nodeCount: 3, edgeProcesses: 2 })
+  const rig = await startRig({ nodeCount: Number(process.env.NEARSIDE_NATS_NODES ?? 3), edgeProcesses: 2 })
   const startedAtMs = Date.now()
   let passed = false
   try {
@@ -19,9 +22,9 @@ export async function run({ quick }: BenchOptions): Promise<void> {
       seed,
       changeCount,
       faults,
-      onFault: (name, { acknowledged, violations }) =>
+      onFault: (name, { acknowledged, violations, damaged }) =>
         console.error(
-          `${new Date().toISOString()} ${acknowledged.length} acknowledged, ${violations.length} violations: ${name}`,
+          `${new Date().toISOString()} ${acknowledged.length} acknowledged, ${violations.length} violations, last damage "${damaged.at(-1) ?? 'none'}": ${name}`,
         ),
     })
     const { counts } = traffic
@@ -32,6 +35,9 @@ export async function run({ quick }: BenchOptions): Promise<void> {
       'Writes that had to be sent again': counts.writesRetried,
       'Old changes redelivered': counts.redelivered,
       'Promotions and rollbacks that changed the model': counts.switches,
+      'Backups checked': counts.exports,
+      'Times that files were damaged': traffic.damaged.length,
+      'Texts reported lost, and written again': traffic.losses.length,
       'Searches checked on the way': counts.searches,
       'Of those, with a `writeToken`': counts.searchesWithToken,
       'Searches refused or cut off': counts.searchesRefused,

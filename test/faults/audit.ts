@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { STREAMS } from '../../ingest/stores/streams.ts'
 import { eventually } from '../fleet/fleet.ts'
+import { untilSound } from './damage-faults.ts'
 import { tenantIn } from './rollout-faults.ts'
 import type { Traffic } from './traffic.ts'
 import { MODELS, REGIONS, TENANTS } from './workload.ts'
@@ -59,6 +60,7 @@ async function auditCore(traffic: Traffic, tenant: string): Promise<string[]> {
 /** The active generation, and then the standby, by switching to it. */
 async function auditGenerations(traffic: Traffic, tenant: string): Promise<string[]> {
   const auditActive = async () => {
+    await untilSound(traffic, tenant)
     await eventually(`the edges serve the active generation of ${tenant}`, async () => {
       const { edges, generation, model } = await operator.settled()
       return edges.every(
@@ -78,7 +80,10 @@ export async function audit(traffic: Traffic): Promise<string[]> {
   const faults = (await Promise.all(TENANTS.map((tenant) => auditGenerations(traffic, tenant)))).flat()
 
   const { rejected, tenants } = await traffic.callIngest(TENANTS[0], '/v1/status')
-  faults.push(...rejected.map(({ id, detail }) => `rejected: ${id}: ${detail}`))
+  for (const { tenant, id, code, detail } of rejected) {
+    if (code === 'corrupt_data') traffic.noteLoss(tenant, id)
+    else faults.push(`rejected: ${id}: ${detail}`)
+  }
 
   // Each document here is one message for each model, so any more hold text that should be gone.
   const live = tenants.flatMap((status) =>

@@ -26,11 +26,13 @@ test('every edge ends equal to the model, and no search on the way is wrong', {
       "cut an edge's link",
       "cut ingest's link",
       'redeliver old changes',
+      'export under writes',
     ],
   })
   traffic = trial.traffic
   expect(trial.violations).toEqual([])
   expect(new Set(traffic.acknowledged).size).toBe(300)
+  expect(traffic.counts.exports).toBe(1)
   expect(traffic.counts.searchesWithToken).toBeGreaterThan(0)
 })
 

@@ -3,6 +3,8 @@ import { rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { STREAMS } from '../../ingest/stores/streams.ts'
 import { eventually } from '../fleet/fleet.ts'
+import { DAMAGE_FAULTS } from './damage-faults.ts'
+import { exportUnderWrites } from './export-fault.ts'
 import { ROLLOUT_FAULTS } from './rollout-faults.ts'
 import { alone, crash, type Scene } from './scene.ts'
 import { pick } from './workload.ts'
@@ -83,7 +85,10 @@ export const FAULTS = {
     return crash(service, 300, () => rmSync(rig.fleet.data.path('replicas', region), { recursive: true }))
   },
 
+  'export under writes': exportUnderWrites,
+
   ...ROLLOUT_FAULTS,
+  ...DAMAGE_FAULTS,
 }
 
 export type FaultName = keyof typeof FAULTS

@@ -9,7 +9,7 @@ const step = (serial, state, tenant = 'acme') => ({
   id: 'a',
   shelf: 0,
   state,
-  change: { version: serial },
+  change: { version: serial, text: state?.text },
 })
 const first = step(1, { text: 'birch', regions: ['eu'] })
 const second = step(2, { text: 'cedar', regions: ['eu'] })
@@ -42,6 +42,25 @@ test.each([
     { tenant: 'acme', region: 'eu', shelf: 0, floor: model.floor('acme') },
     candidates,
   )
+  expect(faults.map((fault) => fault.split(':')[0])).toEqual(verdicts)
+})
+
+const saved = ({ serial, state }) => ({ op: 'upsert', id: 'a', metadata: { serial }, ...state })
+
+test.each([
+  ['the acknowledged version', [first], [], [saved(first)], []],
+  ['a delete that is on its way', [first], [deleted], [{ op: 'delete', id: 'a' }], []],
+  ['an older version', [first, second], [], [saved(first)], ['lost']],
+  ['a deleted document', [first, deleted], [], [saved(first)], ['lost']],
+  ['nothing, though no change deletes it', [first], [moved], [], ['lost']],
+  ['an id twice', [first], [second], [saved(first), saved(second)], ['mixed']],
+  ['wider regions', [first], [], [{ ...saved(first), regions: ['apac', 'eu'] }], ['mixed']],
+  ["another tenant's document", [], [others], [saved(others)], ['foreign']],
+])('the checker judges a backup that holds %s', (_, acknowledged, onTheirWay, changes, verdicts) => {
+  const model = new Model()
+  model.send([...acknowledged, ...onTheirWay])
+  model.acknowledge(acknowledged)
+  const faults = model.faultsInBackup('acme', model.floor('acme'), changes)
   expect(faults.map((fault) => fault.split(':')[0])).toEqual(verdicts)
 })
 

@@ -77,9 +77,38 @@ export class Model {
     return faults.map((fault) => `${fault} (${tenant}, ${region})`)
   }
 
-  #hiddenAfter({ tenant, id, serial }: Step, region: string) {
-    return [...this.#sent.values()].some(
-      (later) => later.serial > serial && later.id === id && later.tenant === tenant && !shows(later, region),
+  /** What is wrong with a tenant's changes in a backup that began after `floor` was applied. */
+  faultsInBackup(tenant: string, floor: Floor, changes): string[] {
+    const byId = new Map(changes.map((change) => [change.id, change]))
+    const faults = byId.size === changes.length ? [] : ['mixed: an id comes twice']
+    for (const { id, op, text, regions, metadata } of changes) {
+      if (op === 'delete') continue
+      const step = this.#sent.get(metadata.serial)
+      if (step?.tenant !== tenant || step.id !== id)
+        faults.push(`foreign: ${id} of change ${metadata.serial}`)
+      else if (!isDeepStrictEqual([text, regions], [step.change.text, step.state.regions]))
+        faults.push(`mixed: ${id} is ${JSON.stringify([text, regions])}`)
+      else if (step.serial < (floor.get(id)?.serial ?? 0))
+        faults.push(`lost: ${id} is at change ${step.serial}, after ${floor.get(id).serial} was acknowledged`)
+    }
+    for (const step of floor.values()) {
+      if (
+        step.state &&
+        byId.get(step.id)?.op !== 'upsert' &&
+        !this.#laterThan(step).some(({ state }) => !state)
+      )
+        faults.push(`lost: ${step.id} is missing, after ${step.serial} was acknowledged`)
+    }
+    return faults.map((fault) => `${fault} (${tenant}, a backup)`)
+  }
+
+  #laterThan({ tenant, id, serial }: Step) {
+    return [...this.#sent.values()].filter(
+      (later) => later.serial > serial && later.id === id && later.tenant === tenant,
     )
+  }
+
+  #hiddenAfter(step: Step, region: string) {
+    return this.#laterThan(step).some((later) => !shows(later, region))
   }
 }

@@ -17,7 +17,7 @@ export function tenantIn(traffic: Scene['traffic'], name: string) {
   const status = () => traffic.callIngest(name, path('tenants'))
   /** Once all that was asked for is applied and built. */
   async function settled() {
-    await traffic.post(name, [])
+    await traffic.applied(name)
     return eventually(`${name} is built`, async () => {
       const now = await status()
       return now.building === null && now.standby?.generation !== null && now

@@ -18,9 +18,14 @@ export function alone(target: object, fault: () => Promise<unknown>) {
   return busy.get(target)
 }
 
-export function crash(service: Service, downMs: number, meanwhile = () => {}) {
+export function crash(
+  service: Service,
+  downMs: number,
+  meanwhile = () => {},
+  signal: NodeJS.Signals = 'SIGKILL',
+) {
   return alone(service, async () => {
-    await service.stop('SIGKILL')
+    await service.stop(signal)
     await sleep(downMs)
     meanwhile()
     await service.start()

@@ -1,5 +1,6 @@
 // The two writers and the reader.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { STREAMS } from '../../ingest/stores/streams.ts'
 import { changesSubject } from '../../shared/replication/subjects.ts'
 import { eventually } from '../fleet/fleet.ts'
 import { type Floor, Model, type View } from './model.ts'
@@ -25,7 +26,12 @@ export class Traffic {
     writesRetried: 0,
     redelivered: 0,
     switches: 0,
+    exports: 0,
   }
+  /** The files that were damaged. */
+  readonly damaged: string[] = []
+  /** The texts that ingest reported lost. */
+  readonly losses: Array<{ tenant: string; id: string }> = []
   readonly acknowledged: Step[] = []
   readonly shelves = new Set<number>([0])
   readonly #marks = new Map<string, Mark>()
@@ -83,6 +89,31 @@ export class Traffic {
     this.#acknowledge(steps)
     this.#marks.set(tenant, { floor, writeToken })
     return { floor, writeToken }
+  }
+
+  /** Resolves once all that was acknowledged is applied too. */
+  async applied(tenant: string): Promise<Mark> {
+    const mark = await this.post(tenant, [])
+    const url = () => `${pick(this.random, this.rig.ingests).service.about.url}/v1/changes`
+    const isApplied = async () =>
+      (await request(url(), this.rig.tokens[tenant], { changes: [] })).status === 200
+    await eventually(`${tenant} has no write waiting`, isApplied)
+    return mark
+  }
+
+  noteLoss(tenant: string, id: string | undefined) {
+    if (id === undefined || !this.damaged.some((what) => what.includes(STREAMS.bodies)))
+      this.violations.push(`lost: ${id ?? 'something'} is reported lost, though a copy was whole (${tenant})`)
+    else if (!this.losses.some((loss) => loss.tenant === tenant && loss.id === id))
+      this.losses.push({ tenant, id })
+  }
+
+  /** A document may be absent while its text is reported lost. It may never be an older one. */
+  excuses(violation: string) {
+    return this.losses.some(
+      ({ tenant, id }) =>
+        violation.startsWith(`lost: ${id} is missing,`) && violation.includes(`(${tenant},`),
+    )
   }
 
   /** `msgID` keeps a retry from landing behind later changes, as a pipeline without versions must ensure. */

@@ -48,5 +48,6 @@ export async function runTrial(rig: Rig, { seed, changeCount, faults, onFault }:
     finished.abort()
     await Promise.all(readers)
   }
-  return { traffic, violations: [...traffic.violations, ...(await audit(traffic))] }
+  const atEnd = await audit(traffic)
+  return { traffic, violations: [...traffic.violations.filter((each) => !traffic.excuses(each)), ...atEnd] }
 }
