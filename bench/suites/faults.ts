@@ -24,7 +24,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
       faults,
       onFault: (name, { acknowledged, violations, damaged }) =>
         console.error(
-          `${new Date().toISOString()} ${acknowledged.length} acknowledged, ${violations.length} violations, last damage "${damaged.at(-1) ?? 'none'}": ${name}`,
+          `${new Date().toISOString()} ${acknowledged.length} acknowledged, ${violations.length} violations${violations.length > 0 ? ` (${violations.at(-1)})` : ''}, last damage "${damaged.at(-1) ?? 'none'}": ${name}`,
         ),
     })
     const { counts } = traffic

@@ -49,20 +49,23 @@ function digestOfHead({ content, source, regions }: HeadFields): string {
   return digestOf(JSON.stringify([content, source, regions]))
 }
 
+/** `unproven` heads are another node's copy than the one last compared, and may have a gap anywhere. */
+export type HeadsState = 'sound' | 'unproven' | 'cut'
+
 /** Compares a tenant's heads with its bodies and its logs, while it may be written to. */
 export class Comparison {
   readonly lostTexts: string[] = []
   readonly wrongHeads = new Map<string, WrongHead>()
   readonly #core: Core
   readonly #shelf: Shelf
-  readonly #headsAreCut: boolean
+  readonly #state: HeadsState
   readonly #heads = new Map<string, Summary>()
 
   /** `shelf` is the active generation's. */
-  constructor(core: Core, shelf: Shelf, headsAreCut: boolean) {
+  constructor(core: Core, shelf: Shelf, state: HeadsState) {
     this.#core = core
     this.#shelf = shelf
-    this.#headsAreCut = headsAreCut
+    this.#state = state
   }
 
   get ids(): Iterable<string> {
@@ -95,10 +98,14 @@ export class Comparison {
   }
 
   /**
-   * Returns how many documents the log has wrong. Where `mayCorrectHeads`, those that the heads have
+   * Returns the ids that the log has wrong. Where `mayCorrectHeads`, those that the heads have
    * wrong are noted instead. Throws `corrupt_data` if the log or its snapshot cannot be read.
    */
-  async compareLog(address: ShardAddress, generation: Generation, mayCorrectHeads: boolean): Promise<number> {
+  async compareLog(
+    address: ShardAddress,
+    generation: Generation,
+    mayCorrectHeads: boolean,
+  ): Promise<string[]> {
     const { region, shard } = address
     const { byId, watermark } = await readShardRecords(this.#core.region(region), address, (record) =>
       this.#agrees(record, region) ? record.op : record.op === 'upsert' ? { ...record, chunks: [] } : record,
@@ -113,7 +120,7 @@ export class Comparison {
       if (belongs && !byId.has(id)) differing.set(id, null)
     }
     const lostTexts = new Set(this.lostTexts)
-    let wrong = 0
+    const wrong: string[] = []
     for (const [id, record] of differing) {
       const stored = await this.#core.heads.get(this.#shelf.tenant, id)
       const isUnderWay =
@@ -123,10 +130,12 @@ export class Comparison {
       // An edit removes the text before it, so a head that lacks its own while the log's is there has gone back.
       const content = record?.op === 'upsert' ? record.head?.content : undefined
       const wentBack = lostTexts.has(id) && content !== undefined && (await this.#hasBody(id, content))
-      if (stored === null || this.#headsAreCut || wentBack) {
+      // A log may lack a document because its text was missing, but what it does hold is checksummed.
+      const isOverruled = this.#state === 'cut' || (this.#state === 'unproven' && record !== null)
+      if (stored === null || isOverruled || wentBack) {
         if (mayCorrectHeads) this.#noteWrongHead(id, stored, record, region)
       } else if (!lostTexts.has(id)) {
-        wrong += 1
+        wrong.push(id)
       }
     }
     return wrong

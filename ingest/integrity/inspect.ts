@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { hasCode, NearsideError } from '../../shared/errors.ts'
 import type { Generation } from '../../shared/replication/descriptor.ts'
+import type { ShardAddress } from '../../shared/replication/subjects.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
 import type { Core } from '../stores/core.ts'
 import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
@@ -36,16 +37,16 @@ export interface Inspection {
   damage: Damage | null
 }
 
+/** What is wrong with the log, or the ids in which it differs from the heads. */
 async function faultOf(
   comparison: Comparison,
   tail: Tail,
   generation: Generation,
   isActive: boolean,
-): Promise<string | null> {
+): Promise<string | string[]> {
   if (tail.fault !== null) return `${tail.fault}.`
   try {
-    const wrong = await comparison.compareLog(tail.address, generation, isActive)
-    return wrong === 0 ? null : `differs from the heads in ${wrong} of its documents.`
+    return await comparison.compareLog(tail.address, generation, isActive)
   } catch (error) {
     if (hasCode(error, 'corrupt_data')) return `is damaged. ${error.message}`
     throw error
@@ -62,20 +63,33 @@ async function inspectStores(
   const check = await core.checks.get(tenant)
   const { tails, ...ends } = await readTails(core, record, check.condemned)
   const headsAreCut = ends.headsAreCut || check.headsAreCut
-  const comparison = new Comparison(core, { tenant, fingerprint: active.model.fingerprint }, headsAreCut)
+  const isProven = (await core.heads.leader()) === check.headsLeader
+  const state = headsAreCut ? 'cut' : isProven ? 'sound' : 'unproven'
+  const comparison = new Comparison(core, { tenant, fingerprint: active.model.fingerprint }, state)
   await comparison.readHeads(deletedThrough, signal)
 
-  const findings: Finding[] = []
-  const generations = new Set<string>()
+  const faults = new Map<ShardAddress, string | string[]>()
   for (const generation of liveGenerations(record)) {
     for (const tail of tails.filter(({ address }) => address.generation === generation.id)) {
       signal.throwIfAborted()
-      const fault = await faultOf(comparison, tail, generation, generation.id === active.id)
-      if (fault === null) continue
-      generations.add(generation.id)
-      const detail = `The log of shard ${tail.address.shard} in ${tail.address.region} ${fault}`
-      findings.push({ tenant, kind: 'log', detail, repairable: true })
+      faults.set(tail.address, await faultOf(comparison, tail, generation, generation.id === active.id))
     }
+  }
+  const findings: Finding[] = []
+  const generations = new Set<string>()
+  for (const [{ generation, shard, region }, fault] of faults) {
+    // Another log may have shown that it is the head which is wrong.
+    const wrong = typeof fault === 'string' ? fault : fault.filter((id) => !comparison.wrongHeads.has(id))
+    if (wrong.length === 0) continue
+    generations.add(generation)
+    const how =
+      typeof wrong === 'string' ? wrong : `differs from the heads in ${wrong.length} of its documents.`
+    findings.push({
+      tenant,
+      kind: 'log',
+      detail: `The log of shard ${shard} in ${region} ${how}`,
+      repairable: true,
+    })
   }
 
   const wrongHeads = [...comparison.wrongHeads.values()].map((wrong) => ({

@@ -71,13 +71,16 @@ async function repairHeads(
 async function repairIfDamaged(
   context: IngestContext,
   tenant: string,
+  headsLeader: string | undefined,
   lease: Lease,
   signal: AbortSignal,
 ): Promise<void> {
   const { core, log, metrics } = context
   const [check, record] = await Promise.all([core.checks.get(tenant), repairSettings(context, tenant)])
-  if (!record?.generation) return check.repair ? core.checks.update(tenant, { repair: false }) : undefined
-  if (!check.repair) {
+  const isDue = check.repair || check.headsLeader !== headsLeader
+  if (!record?.generation)
+    return isDue ? core.checks.update(tenant, { repair: false, headsLeader }) : undefined
+  if (!isDue) {
     const { tails, headsAreCut } = await readTails(core, record, check.condemned)
     const isNews = tails.some(
       ({ address, fault }) => fault !== null && !check.condemned.includes(address.generation),
@@ -87,12 +90,20 @@ async function repairIfDamaged(
 
   const { findings, damage } = await inspect(core, tenant, signal)
   const repairable = findings.filter((finding) => finding.repairable)
-  const condemned = damage?.generations ?? []
+  const stillCondemned = liveGenerations(record).flatMap(({ id }) => (check.condemned.includes(id) ? id : []))
+  const condemned = [...new Set([...stillCondemned, ...(damage?.generations ?? [])])]
   await lease.verify()
   if (damage !== null && repairable.some(({ kind }) => kind === 'heads'))
     condemned.push(...(await repairHeads(core, record, record.generation, damage, lease)))
+  await lease.verify()
   // The scrubber then looks again, and records what is left.
-  await core.checks.update(tenant, { repair: false, headsAreCut: false, condemned, checkedAtMs: 0 })
+  await core.checks.update(tenant, {
+    repair: false,
+    headsAreCut: false,
+    headsLeader,
+    condemned,
+    checkedAtMs: 0,
+  })
   for (const { kind, detail } of repairable) {
     metrics.repairs.add({ kind })
     log.warn({ tenant, damage: detail }, 'repairing damage')
@@ -111,9 +122,15 @@ export async function withSoundStores(
 ): Promise<void> {
   const { core } = context
   const { serverId } = core
-  await repairIfDamaged(context, tenant, lease, signal)
+  const headsLeader = await core.heads.leader()
+  const verifyLeader = async (): Promise<void> => {
+    await lease.verify()
+    if (headsLeader !== undefined && (await core.heads.leader()) !== headsLeader)
+      throw new NearsideError('unavailable', 'NATS has a new leader.')
+  }
+  await repairIfDamaged(context, tenant, headsLeader, { ...lease, verify: verifyLeader }, signal)
   const verify = async (): Promise<void> => {
-    const [check] = await Promise.all([core.checks.get(tenant), lease.verify()])
+    const [check] = await Promise.all([core.checks.get(tenant), verifyLeader()])
     if (check.repair) throw new NearsideError('unavailable', 'The tenant must be repaired first.')
     if (core.serverId !== serverId) throw new NearsideError('unavailable', 'NATS has restarted.')
   }

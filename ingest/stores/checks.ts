@@ -14,6 +14,8 @@ export interface Check {
   repair: boolean
   /** Kept while heads are rebuilt, since the first of them hides the cut. */
   headsAreCut: boolean
+  /** In a cluster, the node whose copy of the heads the worker last compared with the logs. */
+  headsLeader?: string
   /** Ids of generations that must be replaced, and never written to again. */
   condemned: string[]
   /** Subjects of unreadable heads that no log knows, which are those of deletes. NATS cannot remove them. */

@@ -81,6 +81,17 @@ export class Heads {
     return (await this.#link.from(STREAMS.heads, subjectOf(tenant, '*'), revision)) !== null
   }
 
+  /**
+   * The node whose copy is read, or undefined if there is one copy. A node that lost the end of its file
+   * carries on after the gap, which shows only once it leads.
+   */
+  async leader(): Promise<string | undefined> {
+    const { config, cluster } = await this.#link.manager.streams.info(STREAMS.heads)
+    if (config.num_replicas === 1) return undefined
+    if (!cluster?.leader) throw new NearsideError('unavailable', 'NATS is electing a leader.')
+    return cluster.leader
+  }
+
   async lastRevision(tenant: string): Promise<number> {
     return (await this.#link.last(STREAMS.heads, subjectOf(tenant, '*')))?.seq ?? 0
   }

@@ -1,3 +1,4 @@
+import type { JsMsg } from '@nats-io/jetstream'
 import type { Link } from '../../shared/replication/link.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { isConflict, isUnreadable, readLatest, spareOf } from './latest.ts'
@@ -61,8 +62,7 @@ export class Table<Value> {
 
   /** In order of revision. A row rewritten meanwhile may come twice, but none is missed. */
   async *scan(subject: string, afterRevision = 0): AsyncGenerator<Row<Value>> {
-    const range = { stream: this.#stream, subject, afterSequence: afterRevision, batchMax: ROWS_HELD_MAX }
-    for await (const message of readSubject(this.#link, range)) {
+    for await (const message of this.#read(subject, afterRevision)) {
       yield { value: message.json<Value>(), revision: message.seq }
     }
   }
@@ -71,8 +71,7 @@ export class Table<Value> {
   async *each(subject: string): AsyncGenerator<Row<Value>> {
     const { state } = await this.#link.manager.streams.info(this.#stream, { subjects_filter: subject })
     const waiting = new Set(Object.keys(state.subjects ?? {}))
-    const range = { stream: this.#stream, subject, afterSequence: 0, batchMax: ROWS_HELD_MAX }
-    for await (const message of readSubject(this.#link, range)) {
+    for await (const message of this.#read(subject, 0)) {
       if (message.seq > state.last_seq) break
       if (waiting.delete(message.subject)) yield { value: message.json<Value>(), revision: message.seq }
     }
@@ -80,5 +79,10 @@ export class Table<Value> {
       const row = await this.get(rewritten)
       if (row !== null) yield row
     }
+  }
+
+  #read(subject: string, afterSequence: number): AsyncGenerator<JsMsg> {
+    const range = { stream: this.#stream, subject, afterSequence, batchMax: ROWS_HELD_MAX }
+    return readSubject(this.#link, { ...range, fromLeader: true })
   }
 }

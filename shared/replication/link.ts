@@ -25,6 +25,11 @@ export class Link {
     return new Link(connection, await jetstreamManager(connection, options))
   }
 
+  /** The name of the node that answers for the stream. */
+  async leaderOf(stream: string): Promise<string | undefined> {
+    return (await this.manager.streams.info(stream)).cluster?.leader
+  }
+
   last(stream: string, subject: string): Promise<StoredMsg | null> {
     return this.manager.streams.getMessage(stream, { last_by_subj: subject })
   }

@@ -1,4 +1,4 @@
-import { AckPolicy, type Consumer, DeliverPolicy, type JsMsg } from '@nats-io/jetstream'
+import { AckPolicy, type Consumer, type ConsumerInfo, DeliverPolicy, type JsMsg } from '@nats-io/jetstream'
 import { nanos } from '@nats-io/nats-core'
 import { randomHex } from '../bytes.ts'
 import { NearsideError } from '../errors.ts'
@@ -7,6 +7,8 @@ import type { Link } from './link.ts'
 /** The shortest wait that the client allows. */
 export const POLL_MS = 1000
 const ABANDONED_AFTER_MS = 120_000
+// NATS places a consumer on any of up to five nodes, at random. 0.8^60 is about one in a million.
+const PLACEMENTS_MAX = 60
 
 export interface ReadRange {
   stream: string
@@ -16,6 +18,8 @@ export interface ReadRange {
   batchMax: number
   /** Each message then comes without its body, and with that body's size in `Nats-Msg-Size`. */
   headersOnly?: boolean
+  /** For messages that cannot show a gap by themselves. Another node's copy may lag, or lack what its disk lost. */
+  fromLeader?: boolean
 }
 
 /**
@@ -38,7 +42,20 @@ export class SubjectReader {
   }
 
   static async open(link: Link, range: ReadRange): Promise<SubjectReader> {
-    const info = await link.manager.consumers.add(range.stream, {
+    for (let attempt = 0; attempt < PLACEMENTS_MAX; attempt += 1) {
+      const info = await SubjectReader.#addConsumer(link, range)
+      const consumer = link.client.consumers.getConsumerFromInfo(info)
+      const reader = new SubjectReader(link, consumer, range.batchMax, info.num_pending)
+      const node = info.cluster?.leader
+      if (!range.fromLeader || node === undefined || node === (await link.leaderOf(range.stream)))
+        return reader
+      reader.close()
+    }
+    throw new NearsideError('unavailable', `The leader of ${range.stream} cannot be read from.`)
+  }
+
+  static #addConsumer(link: Link, range: ReadRange): Promise<ConsumerInfo> {
+    return link.manager.consumers.add(range.stream, {
       name: `reader-${randomHex(8)}`,
       filter_subject: range.subject,
       deliver_policy: DeliverPolicy.StartSequence,
@@ -49,8 +66,6 @@ export class SubjectReader {
       num_replicas: 1,
       inactive_threshold: nanos(ABANDONED_AFTER_MS),
     })
-    const consumer = link.client.consumers.getConsumerFromInfo(info)
-    return new SubjectReader(link, consumer, range.batchMax, info.num_pending)
   }
 
   /** Messages handed out so far. */

@@ -25,7 +25,7 @@ export const flipAt =
   }
 
 /** The newest block file of a stream, in the folder of whichever account has it. */
-function lastBlock(storeDir: string, stream: string) {
+export function lastBlock(storeDir: string, stream: string) {
   const blocks = readdirSync(storeDir, { recursive: true, encoding: 'utf8' }).filter(
     (path) => path.includes(join(stream, 'msgs')) && path.endsWith('.blk'),
   )
