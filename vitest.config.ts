@@ -2,8 +2,8 @@ import { defineConfig } from 'vitest/config'
 
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
-    globalSetup: 'test/support/global-setup.ts',
+    include: ['{test,loadtest}/**/*.test.ts'],
+    globalSetup: 'test/harness/global-setup.ts',
     // Tests assert behaviour, never speed, so these limits only have to catch a hang.
     testTimeout: 120_000,
     hookTimeout: 600_000,

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { NearsideError } from '../shared/errors.ts'
+import { NearsideError } from '../shared/base/errors.ts'
 import type { PairScore } from '../shared/model/model.ts'
 import { DEFAULT_LIMITS } from '../shared/wire/limits.ts'
 import { parseWith } from '../shared/wire/parse.ts'

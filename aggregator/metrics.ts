@@ -1,4 +1,4 @@
-import { type Counter, type Histogram, MetricsRegistry } from '../shared/telemetry/metrics.ts'
+import { type Counter, type Histogram, MetricsRegistry } from '../shared/base/metrics.ts'
 import type { Degradation } from '../shared/wire/search.ts'
 
 export class AggregatorMetrics {

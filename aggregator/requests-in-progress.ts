@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { NearsideError } from '../shared/errors.ts'
+import { NearsideError } from '../shared/base/errors.ts'
 
 export interface RequestInProgress {
   /** Aborts when the caller disconnects, or a shutdown runs out of patience. */

@@ -1,14 +1,14 @@
-import { NearsideError } from '../shared/errors.ts'
+import { NearsideError } from '../shared/base/errors.ts'
 import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
-import type { Reading } from '../shared/rerank/reading.ts'
+import type { Reading } from '../shared/answer/rerank/reading.ts'
 import {
   EFFORT_TOKENS_MAX,
   type Judged,
   type Reranking,
   rerank,
   wholeTokens,
-} from '../shared/rerank/rerank.ts'
-import type { Logger } from '../shared/telemetry/logger.ts'
+} from '../shared/answer/rerank/rerank.ts'
+import type { Logger } from '../shared/base/logger.ts'
 import type { Load } from '../shared/wire/aggregator.ts'
 import type { Degradation } from '../shared/wire/search.ts'
 import type { AggregatorMetrics } from './metrics.ts'

@@ -1,7 +1,7 @@
 import { z } from 'zod'
-import { answerSettingsSchema } from '../shared/answer/settings.ts'
-import { authSettingsSchema } from '../shared/auth/authenticator.ts'
-import { llmSettingsSchema } from '../shared/llm/settings.ts'
+import { answerSettingsSchema } from '../shared/settings/answer.ts'
+import { authSettingsSchema } from '../shared/http/authenticator.ts'
+import { llmSettingsSchema } from '../shared/settings/llm.ts'
 import { tierSecretSchema } from '../shared/wire/aggregator.ts'
 import { regionSchema } from '../shared/wire/names.ts'
 

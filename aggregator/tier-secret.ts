@@ -1,5 +1,5 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
-import { NearsideError } from '../shared/errors.ts'
+import { NearsideError } from '../shared/base/errors.ts'
 
 // Digests have one length, so the comparison reveals neither a secret's content nor its size.
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest()

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander'
-import { messageOf } from '../shared/errors.ts'
-import type { JsonValue } from '../shared/filter/filter.ts'
+import { messageOf } from '../shared/base/errors.ts'
+import type { JsonValue } from '../shared/wire/filter.ts'
 import { isJsonObject } from '../shared/wire/json-object.ts'
 
 export function positiveInteger(value: string): number {

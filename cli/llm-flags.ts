@@ -1,17 +1,17 @@
 /** The flags that name an LLM, which `dev` and `build` share. */
 import { type Command, InvalidArgumentError } from 'commander'
-import { NearsideError } from '../shared/errors.ts'
-import { LlmClient } from '../shared/llm/llm-client.ts'
-import { ModelUnclear } from '../shared/llm/llm-error.ts'
+import { NearsideError } from '../shared/base/errors.ts'
+import { LlmClient } from '../shared/answer/llm/llm-client.ts'
+import { ModelUnclear } from '../shared/answer/llm/llm-error.ts'
 import {
   LLM_TIMEOUT_MS_MAX,
   type LlmSettings,
   llmHeadersSchema,
   llmSettingsSchema,
-} from '../shared/llm/settings.ts'
+} from '../shared/settings/llm.ts'
 import { parseWith } from '../shared/wire/parse.ts'
 import { durationMs } from './flag-values.ts'
-import { printable } from './printable.ts'
+import { printable } from '../node/system/printable.ts'
 
 const LISTING_WAIT_MS = 3000
 

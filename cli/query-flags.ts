@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander'
-import { NearsideClient } from '../../shared/client/client.ts'
-import type { Filter } from '../../shared/filter/filter.ts'
-import { SEARCH_MODES, type SearchMode, type SearchRequest } from '../../shared/wire/search.ts'
-import { jsonObject, positiveInteger } from '../flag-values.ts'
-import { addTargetOptions, resolveTarget, type TargetOptions } from '../target.ts'
+import { NearsideClient } from '../shared/client/client.ts'
+import type { Filter } from '../shared/wire/filter.ts'
+import { SEARCH_MODES, type SearchMode, type SearchRequest } from '../shared/wire/search.ts'
+import { jsonObject, positiveInteger } from './flag-values.ts'
+import { addTargetOptions, resolveTarget, type TargetOptions } from './target.ts'
 
 export interface QueryFlags extends TargetOptions {
   region?: string

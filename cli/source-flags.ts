@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander'
-import { FILE_FORMATS, type FileFormat } from '../../ingest/extract/extract.ts'
-import { isKnownEncoding } from '../../ingest/extract/file-text.ts'
-import type { SourceOptions } from '../../ingest/sources/read-sources.ts'
-import { type CommonOptions, commaList } from '../common-options.ts'
-import { positiveInteger } from '../flag-values.ts'
+import { FILE_FORMATS, type FileFormat } from '../documents/formats/extract.ts'
+import { isKnownEncoding } from '../documents/formats/file-text.ts'
+import type { SourceOptions } from '../documents/sources/read-sources.ts'
+import { type CommonOptions, commaList } from './common-options.ts'
+import { positiveInteger } from './flag-values.ts'
 
 export interface SourceFlags extends CommonOptions {
   baseUrl?: string

@@ -1,5 +1,5 @@
-import { hasCode, NearsideError } from '../shared/errors.ts'
-import type { Position } from '../shared/replication/position.ts'
+import { hasCode, NearsideError } from '../shared/base/errors.ts'
+import type { Position } from '../shared/wire/position.ts'
 import type { Change, DocumentPage, DocumentSummary, StoredDocument } from '../shared/wire/changes.ts'
 import type { Core } from './stores/core.ts'
 import type { Head } from './stores/heads.ts'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { authSettingsSchema } from '../shared/auth/authenticator.ts'
-import { BATCH_SLOTS } from '../shared/replication/position.ts'
+import { authSettingsSchema } from '../shared/http/authenticator.ts'
+import { BATCH_SLOTS } from '../shared/wire/position.ts'
 import { limitsSchema } from '../shared/wire/limits.ts'
 import { regionSchema } from '../shared/wire/names.ts'
 import { mappingsSchema } from './debezium/mapping.ts'

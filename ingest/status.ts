@@ -1,4 +1,4 @@
-import { REPORT_EVERY_MS } from '../shared/replication/edge-report.ts'
+import { REPORT_EVERY_MS } from '../shared/wire/edge-report.ts'
 import { regionStreams, shardSubject, tenantToken } from '../shared/replication/subjects.ts'
 import type { EdgeStatus, ProcessStatus, Status, TenantStatus } from '../shared/wire/admin.ts'
 import { failureOf, pendingBuilds } from './generations/rollout.ts'

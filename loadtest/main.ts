@@ -1,7 +1,7 @@
 // `npm run loadtest [-- SCENARIO… --scale 0.2 --write-docs]`. docs/benchmarks/load.md has the method.
 import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
-import { messageOf } from '../shared/errors.ts'
+import { messageOf } from '../shared/base/errors.ts'
 import { requireK6 } from './k6/run.ts'
 import { writeToManual } from './report/manual.ts'
 import { Report } from './report/report.ts'

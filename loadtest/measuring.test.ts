@@ -1,16 +1,16 @@
 import { expect, it } from 'vitest'
-import { latencyChart } from '../../loadtest/report/chart.ts'
+import { latencyChart } from './report/chart.ts'
 import {
   firstGoodSecondMs,
   isWhole,
   medianOfTicks,
   percentile,
   stepCounts,
-} from '../../loadtest/report/figures.ts'
-import { Report } from '../../loadtest/report/report.ts'
-import { openWanLink } from '../../loadtest/rig/wan-link.ts'
-import { Traffic } from '../../loadtest/traffic.ts'
-import { startScriptedLlm } from '../support/scripted-llm.ts'
+} from './report/figures.ts'
+import { Report } from './report/report.ts'
+import { openWanLink } from './rig/wan-link.ts'
+import { Traffic } from './traffic.ts'
+import { startScriptedLlm } from '../test/harness/scripted-llm.ts'
 
 it('takes percentiles by nearest rank, and medians within a clock tick', () => {
   const values = Array.from({ length: 200 }, (_, at) => 200 - at)

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { ShardKernel } from '../shared/shard/memory-pool.ts'
-import { packagePath } from './package-path.ts'
+import { packagePath } from './system/package-path.ts'
 
 let compiled: WebAssembly.Module | undefined
 

@@ -9,7 +9,7 @@ import { WORKER_BUNDLING } from './worker-bundling.js'
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 
-const NODE_FOLDERS = ['shared', 'ingest', 'aggregator', 'cli']
+const NODE_FOLDERS = ['shared', 'documents', 'node', 'ingest', 'aggregator', 'ops', 'cli']
 const BUILD_INPUTS = ['scripts/build.js', 'scripts/worker-bundling.js', 'package-lock.json'].filter((file) =>
   existsSync(file),
 )
@@ -59,10 +59,10 @@ function buildNodeCode() {
   if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755)
 }
 
-/** `playground/` becomes one page, `dist/playground/index.html`, which the Workers bundle. */
+/** `web/playground/` becomes one page, `dist/playground/index.html`, which the Workers bundle. */
 async function buildPlayground() {
   const { build } = await import('esbuild')
-  let page = readFileSync('playground/index.html', 'utf8')
+  let page = readFileSync('web/playground/index.html', 'utf8')
   for (const [entry, tag, inlined] of [
     [
       'main.ts',
@@ -72,7 +72,7 @@ async function buildPlayground() {
     ['style.css', '<link rel="stylesheet" href="style.css">', (css) => `<style>${css}</style>`],
   ]) {
     const options = { bundle: true, minify: true, write: false, format: 'esm', target: 'es2022' }
-    const { outputFiles } = await build({ entryPoints: [`playground/${entry}`], ...options })
+    const { outputFiles } = await build({ entryPoints: [`web/playground/${entry}`], ...options })
     page = page.replace(tag, () => inlined(outputFiles[0].text))
   }
   mkdirSync('dist/playground', { recursive: true })
@@ -101,5 +101,5 @@ async function buildWorkers() {
 mkdirSync('dist/assets', { recursive: true })
 await buildKernels()
 await step('node', filesUnder(...NODE_FOLDERS), buildNodeCode)
-await step('playground', filesUnder('shared', 'playground'), buildPlayground)
-await step('worker', filesUnder('shared', 'worker', 'playground'), buildWorkers)
+await step('playground', filesUnder('shared', 'web'), buildPlayground)
+await step('worker', filesUnder('shared', 'worker', 'web'), buildWorkers)

@@ -1,44 +1,92 @@
-// Enforces the import rules in docs/architecture.md.
+// Enforces the layout in docs/architecture.md.
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
-import { dirname, join, sep } from 'node:path'
+import { posix, sep } from 'node:path'
 
+const TIERS = ['shared', 'documents', 'node', 'ingest', 'aggregator', 'ops']
+const PRODUCT = [...TIERS, 'worker', 'web', 'cli']
+const FOR_TESTS = { may: [...PRODUCT, 'test/harness', 'test/fixtures', 'scripts', 'dist', 'node_modules'], isTest: true }
+
+/** What each folder may import besides itself, and the platform whose API it may use. */
 const RULES = {
-  shared: { folders: ['shared'], node: false, workers: false },
-  worker: { folders: ['worker', 'shared', 'dist'], node: false, workers: true },
-  playground: { folders: ['playground', 'shared'], node: false, workers: false },
-  aggregator: { folders: ['aggregator', 'shared'], node: true, workers: false },
-  ingest: { folders: ['ingest', 'shared'], node: true, workers: false },
-  cli: { folders: ['cli', 'ingest', 'aggregator', 'worker', 'shared'], node: true, workers: false },
+  shared: { may: [] },
+  worker: { may: ['shared', 'dist'], platform: 'workers' },
+  web: { may: ['shared'] },
+  documents: { may: ['shared'], platform: 'node' },
+  node: { may: ['shared'], platform: 'node' },
+  ingest: { may: ['shared', 'documents', 'node'], platform: 'node' },
+  aggregator: { may: ['shared', 'documents', 'node'], platform: 'node' },
+  ops: { may: TIERS, platform: 'node' },
+  cli: { may: TIERS, platform: 'node' },
+  test: FOR_TESTS,
+  bench: FOR_TESTS,
+  loadtest: FOR_TESTS,
 }
 const IMPORT = /(?:^(?:import|export)\s[^'`;=]*?\bfrom\s+|^import\s+|\bimport\()'([^']+)'/gm
 
-const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
+const { name: self, dependencies, devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
 
-function objection(rule, file, specifier) {
-  if (specifier.startsWith('.')) {
-    const folder = join(dirname(file), specifier).split(sep)[0]
-    if (folder === 'dist' && !/\.(wasm|html)$/.test(specifier))
-      return 'only WASM and HTML may come from dist/'
-    return rule.folders.includes(folder) ? null : `${folder}/ is out of bounds`
-  }
-  if (isBuiltin(specifier)) return rule.node ? null : 'Node APIs are out of bounds'
-  if (specifier.startsWith('cloudflare:')) return rule.workers ? null : 'Workers APIs are out of bounds'
-  const name = specifier.match(/^(?:@[^/]+\/)?[^/]+/)[0]
-  return name in dependencies || `@types/${name}` in dependencies ? null : `${name} is not a dependency`
+function importsUnder(folder) {
+  return readdirSync(folder, { recursive: true })
+    .map((name) => posix.join(folder, name.replaceAll(sep, '/')))
+    .filter((file) => /\.[jt]s$/.test(file) && !/\/(fixtures|assembly)\//.test(file))
+    .flatMap((file) =>
+      [...readFileSync(file, 'utf8').matchAll(IMPORT)].map(([statement, specifier]) => ({
+        file,
+        specifier,
+        target: specifier.startsWith('.') ? posix.join(posix.dirname(file), specifier) : undefined,
+        isErased: statement.startsWith('import type'),
+      })),
+    )
 }
 
-let failures = 0
-for (const [folder, rule] of Object.entries(RULES)) {
-  const names = existsSync(folder) ? readdirSync(folder, { recursive: true }) : []
-  for (const file of names.filter((name) => name.endsWith('.ts')).map((name) => join(folder, name))) {
-    for (const [statement, specifier] of readFileSync(file, 'utf8').matchAll(IMPORT)) {
-      const erased = statement.startsWith('import type') && !specifier.startsWith('.')
-      const reason = erased && !isBuiltin(specifier) ? null : objection(rule, file, specifier)
-      if (reason === null) continue
-      console.error(`${file} imports '${specifier}': ${reason}`)
-      failures += 1
-    }
-  }
+function objectionToFile(folder, { may, isTest }, { file, target }) {
+  const own = file.startsWith('test/harness/') ? [] : [folder]
+  if (![...own, ...may].some((allowed) => target.startsWith(`${allowed}/`))) return 'it is out of bounds'
+  if (!target.startsWith('dist/')) return existsSync(target) ? undefined : 'there is no such file'
+  return isTest || !/\.[jt]s$/.test(target) ? undefined : 'only assets may come from dist/'
 }
-process.exit(failures === 0 ? 0 : 1)
+
+function objectionToPackage({ platform, isTest }, { file, specifier, isErased }) {
+  if (isBuiltin(specifier)) return isTest || platform === 'node' ? undefined : 'Node APIs are out of bounds'
+  if (specifier.startsWith('cloudflare:'))
+    return isTest || platform === 'workers' ? undefined : 'Workers APIs are out of bounds'
+  const [name] = specifier.match(/^(?:@[^/]+\/)?[^/]+/)
+  if (name === 'k6' && file.startsWith('loadtest/k6/')) return undefined
+  const installed = isTest || isErased ? { ...dependencies, ...devDependencies, [self]: '' } : dependencies
+  return name in installed || `@types/${name}` in installed ? undefined : `${name} is not a dependency`
+}
+
+/** A second-level folder, or a file that stands beside such folders. */
+const partOf = (file) => file.split('/').slice(0, 2).join('/')
+
+/** One line for each import that closes a cycle of parts. */
+function cyclesAmong(imports) {
+  const edges = new Map()
+  for (const { file, target } of imports) {
+    if (target === undefined || partOf(target) === partOf(file)) continue
+    edges.set(partOf(file), (edges.get(partOf(file)) ?? new Map()).set(partOf(target), `${file} → ${target}`))
+  }
+  const cycles = []
+  const done = new Set()
+  const visit = (part, path) => {
+    const at = path.findIndex((step) => step.part === part)
+    if (at !== -1) cycles.push(['A cycle:', ...path.slice(at).map(({ by }) => by)].join('\n  '))
+    if (at !== -1 || done.has(part)) return
+    for (const [next, by] of edges.get(part) ?? []) visit(next, [...path, { part, by }])
+    done.add(part)
+  }
+  for (const part of edges.keys()) visit(part, [])
+  return cycles
+}
+
+const failures = Object.entries(RULES).flatMap(([folder, rule]) => {
+  const imports = importsUnder(folder)
+  const objections = imports.flatMap((one) => {
+    const reason = one.target ? objectionToFile(folder, rule, one) : objectionToPackage(rule, one)
+    return reason ? `${one.file} imports '${one.specifier}': ${reason}` : []
+  })
+  return rule.isTest ? objections : [...objections, ...cyclesAmong(imports)]
+})
+for (const failure of failures) console.error(failure)
+process.exit(failures.length === 0 ? 0 : 1)

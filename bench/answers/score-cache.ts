@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs'
-import type { PreparedModel } from '../../cli/models/prepare.ts'
-import { userCachePath } from '../../cli/user-cache.ts'
+import type { PreparedModel } from '../../node/models/prepare.ts'
+import { userCachePath } from '../../node/system/user-cache.ts'
 import type { CrossEncoder, PairScore } from '../../shared/model/model.ts'
 
 function readScores(file: string): Map<string, PairScore> {

@@ -1,5 +1,5 @@
 import { create, insert, type Results, search } from '@orama/orama'
-import { STOP_WORDS, stemWord } from '../../shared/keyword/english.ts'
+import { STOP_WORDS, stemWord } from '../../shared/shard/keyword/english.ts'
 import { DIMENSION, engineWorker, TOP_K } from './engine.ts'
 
 /** At Orama's default of 0.8 the vector leg finds next to nothing; at 0 it would sort half of the corpus. */

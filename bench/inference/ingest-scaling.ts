@@ -5,7 +5,7 @@ import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
-import { packagePath } from '../../cli/package-path.ts'
+import { packagePath } from '../../node/system/package-path.ts'
 import { race } from '../support/timing.ts'
 
 interface PinnedStack {

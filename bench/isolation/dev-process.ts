@@ -5,11 +5,11 @@ import { createInterface } from 'node:readline'
 import { promisify } from 'node:util'
 import { jetstream } from '@nats-io/jetstream'
 import { connect } from '@nats-io/transport-node'
-import { DataFolder } from '../../cli/data/data-folder.ts'
-import { ensureSigningKeys, signToken } from '../../cli/keys/signing-keys.ts'
-import { assert, messageOf } from '../../shared/errors.ts'
+import { DataFolder } from '../../ops/data/data-folder.ts'
+import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
+import { assert, messageOf } from '../../shared/base/errors.ts'
 import { changesSubject } from '../../shared/replication/subjects.ts'
-import { CLI, temporaryFolder } from '../../test/support/stack.ts'
+import { CLI, temporaryFolder } from '../../test/harness/stack.ts'
 
 export interface Tenant {
   send(

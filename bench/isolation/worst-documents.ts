@@ -1,4 +1,4 @@
-import type { TextFormat } from '../../shared/chunking/chunk.ts'
+import type { TextFormat } from '../../shared/wire/chunk.ts'
 
 export interface WorstDocument {
   name: string

@@ -1,8 +1,8 @@
 import { EventEmitter, once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import WebSocket from 'ws'
-import { startPlainEdge } from '../../test/support/plain-edge.ts'
-import type { TestStack } from '../../test/support/stack.ts'
+import { startPlainEdge } from '../../test/harness/plain-edge.ts'
+import type { TestStack } from '../../test/harness/stack.ts'
 
 const SAMPLE_EVERY_MS = 5
 

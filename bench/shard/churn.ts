@@ -1,4 +1,4 @@
-import { seededRandom } from '../../test/shard/vectors.ts'
+import { seededRandom } from '../../test/harness/vectors.ts'
 import { K } from './engine.ts'
 import { exactNeighbours, recallOf } from './recall.ts'
 import { mebibytes, printTable } from './report.ts'

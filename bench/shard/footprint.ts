@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
-import { loadShardKernel } from '../../cli/shard-kernel.ts'
+import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { Shard } from '../../shared/shard/index.ts'
 import { BENCH_MODEL } from './engine.ts'
 import { mebibytes, printTable } from './report.ts'

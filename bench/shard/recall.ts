@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
-import { userCachePath } from '../../cli/user-cache.ts'
+import { userCachePath } from '../../node/system/user-cache.ts'
 import { K } from './engine.ts'
 
 /** Each query's `K` nearest of `labels`, by exact float inner product. Results are cached by their inputs' hash. */

@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url'
 import type { Filter, Metadata, SearchEffort } from '../../shared/shard/index.ts'
-import { startWorkerd, type Workerd } from '../support/workerd.ts'
+import { startWorkerd, type Workerd } from '../../test/harness/inference/workerd.ts'
 import { type Effort, type Engine, flatten, K, type SearchRun } from './engine.ts'
 
 export interface Upserts {

@@ -1,8 +1,8 @@
 // The long fault trial. NEARSIDE_SEED chooses another seed, NEARSIDE_NATS_NODES the size of the cluster,
 // and NEARSIDE_FAULTS only the kinds that match it.
-import { FAULTS, type FaultName } from '../../test/faults/faults.ts'
-import { startRig } from '../../test/faults/rig.ts'
-import { runTrial } from '../../test/faults/trial.ts'
+import { FAULTS, type FaultName } from '../../test/harness/faults/faults.ts'
+import { startRig } from '../../test/harness/faults/rig.ts'
+import { runTrial } from '../../test/harness/faults/trial.ts'
 import type { BenchOptions } from '../main.ts'
 
 const VIOLATIONS_SHOWN_MAX = 20

@@ -1,15 +1,15 @@
 // Ingests a folder of ordinary files, and looks for each with sentences that no other file holds.
 import { extname, join } from 'node:path'
-import { ingestPaths } from '../../cli/ingesting/ingest-paths.ts'
-import { noticeLines, summaryLine } from '../../cli/ingesting/ingest-report.ts'
-import { userCachePath } from '../../cli/user-cache.ts'
-import { chunkDocument } from '../../ingest/chunking/chunker.ts'
-import { formatOf } from '../../ingest/extract/extract.ts'
-import { readSources } from '../../ingest/sources/read-sources.ts'
-import { splitSentences } from '../../shared/chunking/sentences.ts'
+import { ingestPaths } from '../../ops/sync/ingest-paths.ts'
+import { noticeLines, summaryLine } from '../../ops/sync/ingest-report.ts'
+import { userCachePath } from '../../node/system/user-cache.ts'
+import { chunkDocument } from '../../documents/chunking/chunker.ts'
+import { formatOf } from '../../documents/formats/extract.ts'
+import { readSources } from '../../documents/sources/read-sources.ts'
+import { splitSentences } from '../../shared/text/sentences.ts'
 import { NearsideClient } from '../../shared/client/client.ts'
 import { BUDGET_MS_MAX } from '../../shared/wire/search.ts'
-import { startTestStack } from '../../test/support/stack.ts'
+import { startTestStack } from '../../test/harness/stack.ts'
 import type { BenchOptions } from '../main.ts'
 
 const SENTENCES_PER_FILE = 5

@@ -1,18 +1,18 @@
 // The tuned runtime beside onnxruntime-web with int8 weights, both through the product's own loaders.
 import { existsSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
-import { loadInThisThread } from '../../cli/models/load-model.ts'
+import { loadInThisThread } from '../../node/models/load-model.ts'
 import {
   DEFAULT_EMBEDDER,
   DEFAULT_RERANKER,
   loadTokenizer,
   type PreparedModel,
   prepareModel,
-} from '../../cli/models/prepare.ts'
-import { userCachePath } from '../../cli/user-cache.ts'
-import { assert } from '../../shared/errors.ts'
+} from '../../node/models/prepare.ts'
+import { userCachePath } from '../../node/system/user-cache.ts'
+import { assert } from '../../shared/base/errors.ts'
 import { type ColdStart, coldStart } from '../inference/cold-start.ts'
-import { embedRequest, type ModelEdge, startModelEdge } from '../inference/edge.ts'
+import { embedRequest, type ModelEdge, startModelEdge } from '../../test/harness/inference/edge.ts'
 import { ingestRates } from '../inference/ingest-scaling.ts'
 import type { BenchOptions } from '../main.ts'
 import { median, printRow, race } from '../support/timing.ts'

@@ -1,16 +1,16 @@
 // Each preset beside the frozen outputs of float32 sentence-transformers, on all 200 texts.
-import { loadInThisThread } from '../../cli/models/load-model.ts'
-import { DEFAULT_EMBEDDER, type PreparedModel, prepareModel } from '../../cli/models/prepare.ts'
-import { PRESETS } from '../../cli/models/presets.ts'
-import { hasCode, messageOf } from '../../shared/errors.ts'
+import { loadInThisThread } from '../../node/models/load-model.ts'
+import { DEFAULT_EMBEDDER, type PreparedModel, prepareModel } from '../../node/models/prepare.ts'
+import { PRESETS } from '../../node/models/presets.ts'
+import { hasCode, messageOf } from '../../shared/base/errors.ts'
 import {
   cosines,
   hashIds,
   type ReferenceCase,
   referenceCases,
   scoreAgreement,
-} from '../../test/models/reference.ts'
-import { startModelEdge } from '../inference/edge.ts'
+} from '../../test/harness/reference-models.ts'
+import { startModelEdge } from '../../test/harness/inference/edge.ts'
 import type { BenchOptions } from '../main.ts'
 import { printRow } from '../support/timing.ts'
 

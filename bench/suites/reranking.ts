@@ -1,12 +1,12 @@
 // The CPU that the default rerank takes, beside the plain way: 20 whole passages through six layers.
 import { join } from 'node:path'
-import { loadInThisThread } from '../../cli/models/load-model.ts'
-import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../cli/models/prepare.ts'
+import { loadInThisThread } from '../../node/models/load-model.ts'
+import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
 import { toPassages } from '../../shared/answer/passages.ts'
 import type { CrossEncoder, PairScore } from '../../shared/model/model.ts'
 import type { ModelInput } from '../../shared/model/network.ts'
-import { Reading } from '../../shared/rerank/reading.ts'
-import { type RerankOptions, rerank } from '../../shared/rerank/rerank.ts'
+import { Reading } from '../../shared/answer/rerank/reading.ts'
+import { type RerankOptions, rerank } from '../../shared/answer/rerank/rerank.ts'
 import { loadLabelledSet } from '../answers/labelled-set.ts'
 import type { BenchOptions } from '../main.ts'
 

@@ -6,7 +6,7 @@ import { exactNeighbours, recallOf } from '../shard/recall.ts'
 import { mebibytes, printTable } from '../shard/report.ts'
 import { ShardEngine } from '../shard/shard-engine.ts'
 import { blendsOf } from '../support/blends.ts'
-import { loadWikiVectors } from '../support/wiki-vectors.ts'
+import { loadWikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 
 const SIZE_FACTORS = [1, 3, 10]
 const QUESTIONS = 100

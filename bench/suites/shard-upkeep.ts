@@ -4,7 +4,7 @@ import { reportChurn, reportDeletes } from '../shard/churn.ts'
 import { filterFields, reportFilters } from '../shard/filters.ts'
 import { reportFootprint } from '../shard/footprint.ts'
 import { ShardEngine } from '../shard/shard-engine.ts'
-import { loadWikiVectors } from '../support/wiki-vectors.ts'
+import { loadWikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 
 export async function run({ collections, quick }: BenchOptions): Promise<void> {
   const { texts, vectors, queries } = await loadWikiVectors(

@@ -1,5 +1,5 @@
 // Freezes ingest before every request of each scenario. `--quick` takes every fifth.
-import { SCENARIOS, startSweep } from '../../test/faults/stall-sweep.ts'
+import { SCENARIOS, startSweep } from '../../test/harness/faults/stall-sweep.ts'
 import type { BenchOptions } from '../main.ts'
 
 export async function run({ quick }: BenchOptions): Promise<void> {

@@ -6,7 +6,7 @@ import { buildInTurns, leastEffortFor, raceQueries, type Setting } from '../shar
 import { exactNeighbours, recallOf } from '../shard/recall.ts'
 import { printTable } from '../shard/report.ts'
 import { ShardEngine, type ShardSearch } from '../shard/shard-engine.ts'
-import { loadWikiVectors } from '../support/wiki-vectors.ts'
+import { loadWikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 
 const RECALL_TARGETS = [0.95, 0.98]
 

@@ -1,4 +1,4 @@
-import { normalized, seededRandom } from '../../test/shard/vectors.ts'
+import { normalized, seededRandom } from '../../test/harness/vectors.ts'
 
 /** A blend's cosine with its main source is about 0.86. */
 const BLEND_WEIGHT = 0.6

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { TenantStatus } from '../../shared/wire/admin.ts'
 import type { AdminClient } from './admin-client.ts'
 

@@ -1,6 +1,6 @@
-import { FileBytes } from '../../ingest/extract/file-bytes.ts'
-import { FileText } from '../../ingest/extract/file-text.ts'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { FileBytes } from '../../documents/formats/file-bytes.ts'
+import { FileText } from '../../documents/formats/file-text.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import { requireReadable } from '../../shared/replication/envelope.ts'
 import {
   type BackupOrigin,

@@ -1,4 +1,4 @@
-import { messageOf } from '../../shared/errors.ts'
+import { messageOf } from '../../shared/base/errors.ts'
 import type { EdgeStatus, Status } from '../../shared/wire/admin.ts'
 
 const PROBE_TIMEOUT_MS = 8000

@@ -1,18 +1,18 @@
 import { existsSync } from 'node:fs'
 import { Command, Option } from 'commander'
 import { z } from 'zod'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
 import { regionSchema } from '../../shared/wire/names.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { commaList } from '../common-options.ts'
-import { DataFolder } from '../data/data-folder.ts'
+import { DataFolder } from '../../ops/data/data-folder.ts'
 import { portNumber, positiveInteger } from '../flag-values.ts'
-import { readMappings } from '../fleet/config.ts'
-import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../ingesting/source-flags.ts'
-import { ensureSigningKeys, signToken } from '../keys/signing-keys.ts'
+import { readMappings } from '../../ops/fleet/config.ts'
+import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../source-flags.ts'
+import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
 import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
-import { DEFAULT_PORT } from '../stack/ports.ts'
+import { DEFAULT_PORT } from '../../ops/dev/ports.ts'
 import {
   clientOf,
   EXAMPLES,
@@ -20,12 +20,12 @@ import {
   questionFromTitles,
   removeExamples,
   seed,
-} from '../stack/seed.ts'
-import type { Stack, StackOptions } from '../stack/stack.ts'
-import { sampleLines, welcomeLines } from '../stack/welcome.ts'
+} from '../../ops/dev/seed.ts'
+import type { Stack, StackOptions } from '../../ops/dev/stack.ts'
+import { sampleLines, welcomeLines } from '../../ops/dev/welcome.ts'
 import { stopSignal } from '../stop-signal.ts'
 import { DEMO_TENANT } from '../target.ts'
-import type { LogLevel } from '../tiers/logger.ts'
+import type { LogLevel } from '../../node/server/logger.ts'
 
 const TOKEN_TTL_SECONDS = 30 * 24 * 3600
 
@@ -106,7 +106,7 @@ async function run(paths: string[], flags: DevFlags): Promise<void> {
   const missing = paths.find((path) => !existsSync(path))
   if (missing !== undefined) throw new NearsideError('not_found', `There is no file or folder ${missing}.`)
   const options = await stackOptionsOf(flags)
-  const { startStack } = await import('../stack/stack.ts')
+  const { startStack } = await import('../../ops/dev/stack.ts')
   // Until the stack is up a signal simply ends this process, and its children are tethered to it.
   const stack = await startStack(options)
   const { signal, stopped } = stopSignal()

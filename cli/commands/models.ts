@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander'
 import type { RuntimeName } from '../../shared/model/model.ts'
 import type { CommonOptions } from '../common-options.ts'
-import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, PRESETS } from '../models/presets.ts'
+import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, PRESETS } from '../../node/models/presets.ts'
 
 interface PullOptions extends CommonOptions {
   out: string
@@ -9,7 +9,7 @@ interface PullOptions extends CommonOptions {
 }
 
 async function pull(names: string[], { out, runtime, json }: PullOptions): Promise<void> {
-  const { pullModel } = await import('../models/pull.ts')
+  const { pullModel } = await import('../../node/models/pull.ts')
   const models = []
   for (const name of names.length > 0 ? names : [DEFAULT_EMBEDDER, DEFAULT_RERANKER]) {
     const model = await pullModel(name, out, runtime)

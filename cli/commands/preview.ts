@@ -1,15 +1,15 @@
 import { unwatchFile, watchFile } from 'node:fs'
 import { join } from 'node:path'
 import { Command } from 'commander'
-import { messageOf } from '../../shared/errors.ts'
-import type { BuiltSite } from '../../shared/site/built-site.ts'
+import { messageOf } from '../../shared/base/errors.ts'
+import type { BuiltSite } from '../../shared/settings/built-site.ts'
 import { playgroundLink } from '../../shared/wire/playground.ts'
 import type { CommonOptions } from '../common-options.ts'
-import { DataFolder } from '../data/data-folder.ts'
-import { WRANGLER_CONFIG } from '../deploying/output-folder.ts'
+import { DataFolder } from '../../ops/data/data-folder.ts'
+import { WRANGLER_CONFIG } from '../../ops/deploying/output-folder.ts'
 import { portNumber } from '../flag-values.ts'
-import { readSigningKeys, signToken } from '../keys/signing-keys.ts'
-import { DEFAULT_PORT } from '../stack/ports.ts'
+import { readSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
+import { DEFAULT_PORT } from '../../ops/dev/ports.ts'
 import { stopSignal } from '../stop-signal.ts'
 
 /** The token is good at the deployed site too. */
@@ -31,7 +31,7 @@ async function tokenFor({ manifest, settings }: BuiltSite, data: DataFolder): Pr
 }
 
 async function run(folder: string, { port, data, json }: PreviewFlags): Promise<void> {
-  const { startPreview } = await import('../site/preview.ts')
+  const { startPreview } = await import('../../ops/site/preview.ts')
   const { url, site, reload, close } = await startPreview(folder, port)
   const { stopped } = stopSignal()
   const config = join(folder, WRANGLER_CONFIG)

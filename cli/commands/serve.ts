@@ -1,15 +1,15 @@
 import { Argument, Command, Option } from 'commander'
-import { AUDIENCE_MISSING } from '../../shared/auth/authenticator.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import { AUDIENCE_MISSING } from '../../shared/http/authenticator.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { CommonOptions } from '../common-options.ts'
-import { DataFolder } from '../data/data-folder.ts'
+import { DataFolder } from '../../ops/data/data-folder.ts'
 import { portNumber } from '../flag-values.ts'
-import { chooseRegion, configOption, readFleetConfig } from '../fleet/config.ts'
-import { Secrets } from '../fleet/secrets.ts'
-import type { ServedTier, Serving } from '../fleet/serving.ts'
+import { chooseRegion, configOption, readFleetConfig } from '../../ops/fleet/config.ts'
+import { Secrets } from '../../ops/fleet/secrets.ts'
+import type { ServedTier, Serving } from '../../ops/fleet/serving.ts'
 import { stopSignal } from '../stop-signal.ts'
-import { tierLogger } from '../tiers/logger.ts'
-import { Resources } from '../tiers/resources.ts'
+import { tierLogger } from '../../node/server/logger.ts'
+import { Resources } from '../../node/server/resources.ts'
 
 interface ServeFlags extends CommonOptions {
   config: string
@@ -20,9 +20,9 @@ interface ServeFlags extends CommonOptions {
 
 // Each is loaded only by the process that runs it.
 const TIERS = {
-  edge: () => import('../fleet/serve-edge.ts'),
-  aggregator: () => import('../fleet/serve-aggregator.ts'),
-  ingest: () => import('../fleet/serve-ingest.ts'),
+  edge: () => import('../../ops/fleet/serve-edge.ts'),
+  aggregator: () => import('../../ops/fleet/serve-aggregator.ts'),
+  ingest: () => import('../../ops/fleet/serve-ingest.ts'),
 } satisfies Record<string, () => Promise<{ serve(serving: Serving, region: string): Promise<ServedTier> }>>
 
 async function run(tier: keyof typeof TIERS, flags: ServeFlags): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Rejection, TenantStatus } from '../../shared/wire/admin.ts'
-import { counted } from '../ingesting/ingest-report.ts'
-import { edgeLabel } from './tier-health.ts'
+import { counted } from '../../ops/sync/ingest-report.ts'
+import { edgeLabel } from '../admin/tier-health.ts'
 
 const REJECTIONS_SHOWN_MAX = 10
 

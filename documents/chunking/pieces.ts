@@ -1,4 +1,4 @@
-import { sentenceSpans } from '../../shared/chunking/sentences.ts'
+import { sentenceSpans } from '../../shared/text/sentences.ts'
 import type { TokenCounter } from '../../shared/model/model.ts'
 import type { Span } from '../../shared/wire/search.ts'
 import type { Code, Content, Table } from './block.ts'

@@ -1,5 +1,5 @@
 import { Piscina } from 'piscina'
-import { messageOf } from '../../shared/errors.ts'
+import { messageOf } from '../../shared/base/errors.ts'
 import type { BinaryResult, BinaryTask } from './binary-thread.ts'
 import { type Extracted, unreadable } from './extracted.ts'
 import { type FileBytes, MIB } from './file-bytes.ts'
@@ -10,7 +10,7 @@ const READING_MS_MAX = 180_000
 const IDLE_THREAD_MS = 5000
 
 // Tests import this file as TypeScript, but a thread can only start from the build.
-const THREAD_FOLDER = import.meta.url.endsWith('.ts') ? '../../dist/ingest/extract/' : './'
+const THREAD_FOLDER = import.meta.url.endsWith('.ts') ? '../../dist/documents/formats/' : './'
 
 let pool: Piscina<BinaryTask, BinaryResult> | undefined
 

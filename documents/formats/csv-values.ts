@@ -1,4 +1,4 @@
-import type { JsonValue } from '../../shared/filter/filter.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import { needsQuotes } from '../../shared/wire/numbers.ts'
 
 type DecimalMark = '.' | ','

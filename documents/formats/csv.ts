@@ -1,6 +1,6 @@
 import { pipeline, Readable } from 'node:stream'
 import { CsvError, type Options, parse } from 'csv-parse'
-import type { JsonValue } from '../../shared/filter/filter.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import { collapseSpace } from '../chunking/block.ts'
 import { assignRoles, type Roles } from './columns.ts'
 import { type CsvRow, detectLayout } from './csv-layout.ts'

@@ -1,6 +1,6 @@
 import { type UnzipFileInfo, unzipSync, zipSync } from 'fflate'
 import mammoth from 'mammoth'
-import { messageOf } from '../../shared/errors.ts'
+import { messageOf } from '../../shared/base/errors.ts'
 import { type Extracted, unreadable } from './extracted.ts'
 import { MIB } from './file-bytes.ts'
 import { extractHtmlFragment } from './html.ts'

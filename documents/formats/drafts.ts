@@ -1,5 +1,5 @@
 /** How site generators and content systems mark what readers, or at least search, must not be shown. */
-import type { JsonValue } from '../../shared/filter/filter.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { comparable } from './columns.ts'
 import type { Fields } from './record.ts'

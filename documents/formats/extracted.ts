@@ -1,4 +1,4 @@
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
 
 /** What a file, or one record in it, says about a document. */

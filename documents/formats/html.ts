@@ -1,4 +1,4 @@
-import type { Metadata } from '../../shared/filter/filter.ts'
+import type { Metadata } from '../../shared/wire/filter.ts'
 import { type Block, collapseSpace } from '../chunking/block.ts'
 import { htmlFragmentBlocks, htmlPageBlocks } from '../chunking/html-blocks.ts'
 import { parseHtml } from '../chunking/html-events.ts'

@@ -1,5 +1,5 @@
 import { getDocumentProxy } from 'unpdf'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import { type Extracted, unreadable } from './extracted.ts'
 import { openingHeading } from './markdown.ts'
 import { pagesToMarkdown, type TextRun } from './pdf-layout.ts'

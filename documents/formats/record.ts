@@ -1,5 +1,5 @@
-import { hasCode } from '../../shared/errors.ts'
-import type { JsonValue } from '../../shared/filter/filter.ts'
+import { hasCode } from '../../shared/base/errors.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import type { Roles } from './columns.ts'
 import { draftMark } from './drafts.ts'

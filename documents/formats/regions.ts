@@ -1,5 +1,5 @@
 /** A field called `regions` confines its document in every format. One that cannot be understood refuses it. */
-import type { JsonValue } from '../../shared/filter/filter.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { regionSchema } from '../../shared/wire/names.ts'
 import { type ColumnNames, unreadable } from './extracted.ts'

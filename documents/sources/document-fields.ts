@@ -2,8 +2,8 @@ import { posix } from 'node:path'
 import type { Upsert } from '../../shared/wire/changes.ts'
 import { DEFAULT_LIMITS, type Limits } from '../../shared/wire/limits.ts'
 import { collapseSpace } from '../chunking/block.ts'
-import { type Extracted, unreadable } from '../extract/extracted.ts'
-import { narrowRegions } from '../extract/regions.ts'
+import { type Extracted, unreadable } from '../formats/extracted.ts'
+import { narrowRegions } from '../formats/regions.ts'
 
 const TITLE_CHARS_MAX = 2000
 

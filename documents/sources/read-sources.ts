@@ -1,8 +1,8 @@
-import { hasCode, messageOf } from '../../shared/errors.ts'
+import { hasCode, messageOf } from '../../shared/base/errors.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
-import { extract } from '../extract/extract.ts'
-import { type Extracted, type Extraction, type ExtractOptions, unreadable } from '../extract/extracted.ts'
-import { FileBytes } from '../extract/file-bytes.ts'
+import { extract } from '../formats/extract.ts'
+import { type Extracted, type Extraction, type ExtractOptions, unreadable } from '../formats/extracted.ts'
+import { FileBytes } from '../formats/file-bytes.ts'
 import { type DocumentOptions, toUpsert } from './document-fields.ts'
 import {
   type ListedFile,

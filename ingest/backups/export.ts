@@ -1,5 +1,5 @@
-import { hasCode, messageOf } from '../../shared/errors.ts'
-import { endOfMessage } from '../../shared/replication/position.ts'
+import { hasCode, messageOf } from '../../shared/base/errors.ts'
+import { endOfMessage } from '../../shared/wire/position.ts'
 import { EXPORT_FORMAT, type ExportLine } from '../../shared/wire/backup.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
 import type { IngestContext } from '../context.ts'

@@ -1,4 +1,4 @@
-import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import type { TenantSettings } from '../../shared/wire/admin.ts'
 import type { ImportPlan, ImportRequest } from '../../shared/wire/backup.ts'

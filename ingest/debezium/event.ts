@@ -1,6 +1,6 @@
 /** Reads Debezium's envelope, with or without its schema, and the flat row that `ExtractNewRecordState` makes of it. */
-import { NearsideError } from '../../shared/errors.ts'
-import type { JsonValue } from '../../shared/filter/filter.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 
 export type Columns = Record<string, JsonValue>

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
-import { NearsideError } from '../../shared/errors.ts'
-import type { JsonValue } from '../../shared/filter/filter.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import type { StoredDocument } from '../../shared/wire/changes.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import type { Columns } from './event.ts'

@@ -1,6 +1,6 @@
 import { Hono } from 'hono'
 import { z } from 'zod'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
 import { changeResultSchema } from '../../shared/wire/changes.ts'
 import { parseWith } from '../../shared/wire/parse.ts'

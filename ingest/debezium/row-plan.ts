@@ -1,4 +1,4 @@
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Change, StoredDocument, Version } from '../../shared/wire/changes.ts'
 import type { IngestContext } from '../context.ts'
 import { getDocument } from '../documents.ts'

@@ -1,13 +1,13 @@
 /** What the threads that chunk documents run. */
 import { workerData } from 'piscina'
-import { chunkDocument } from '../../ingest/chunking/chunker.ts'
-import type { DocumentText } from '../../ingest/embedding/models.ts'
-import type { Chunk } from '../../shared/chunking/chunk.ts'
-import { type ErrorCode, messageOf, NearsideError } from '../../shared/errors.ts'
+import { chunkDocument } from '../../documents/chunking/chunker.ts'
+import type { DocumentText } from './models.ts'
+import type { Chunk } from '../../shared/wire/chunk.ts'
+import { type ErrorCode, messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { ModelTokenizer } from '../../shared/model/tokenizer/model-tokenizer.ts'
-import { yieldCores } from '../models/background.ts'
-import type { ThreadSetup } from '../models/model-thread.ts'
-import { loadTokenizer } from '../models/prepared-model.ts'
+import { yieldCores } from '../../node/models/background.ts'
+import type { ThreadSetup } from '../../node/models/model-thread.ts'
+import { loadTokenizer } from '../../node/models/prepared-model.ts'
 
 export interface ChunkTask {
   document: DocumentText

@@ -1,5 +1,5 @@
-import type { Chunk, TextFormat } from '../../shared/chunking/chunk.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import type { Chunk, TextFormat } from '../../shared/wire/chunk.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Embedder, ModelIdentity } from '../../shared/model/model.ts'
 import type { EmbeddingQueue } from './embedding-queue.ts'
 

@@ -1,8 +1,8 @@
 /** Runs queries on two generations here in the core, so that no edge has to load a second model and index. */
 import { setImmediate as pause } from 'node:timers/promises'
 import type { z } from 'zod'
-import { NearsideError } from '../../shared/errors.ts'
-import type { Generation } from '../../shared/replication/descriptor.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import type { Generation } from '../../shared/wire/descriptor.ts'
 import { type FusedQuery, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import type { ShardHits } from '../../shared/shard/query.ts'
 import type { ComparedGeneration, CompareResponse, compareRequestSchema } from '../../shared/wire/rollout.ts'

@@ -1,7 +1,7 @@
 /** How a tenant's generations change roles. Each function takes a record and returns the next. */
 import { isDeepStrictEqual } from 'node:util'
-import { NearsideError } from '../../shared/errors.ts'
-import type { Generation } from '../../shared/replication/descriptor.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import type { Generation } from '../../shared/wire/descriptor.ts'
 import type { TenantUpdate } from '../stores/intake.ts'
 import {
   allowedRegions,

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util'
-import { randomHex } from '../../shared/bytes.ts'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { randomHex } from '../../shared/base/bytes.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import {
   DESCRIPTOR_FORMAT,
   type Generation,
   type TenantDescriptor,
-} from '../../shared/replication/descriptor.ts'
-import type { Position } from '../../shared/replication/position.ts'
+} from '../../shared/wire/descriptor.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import { descriptorSubject, generationSubject, regionStreams } from '../../shared/replication/subjects.ts'
 import type { RolloutStep } from '../../shared/wire/rollout.ts'
 import type { IngestContext } from '../context.ts'

@@ -1,7 +1,7 @@
 import { type Context, Hono } from 'hono'
 import pLimit from 'p-limit'
 import { z } from 'zod'
-import { isErrorCode, messageOf, NearsideError } from '../../shared/errors.ts'
+import { isErrorCode, messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
 import { resourceName } from '../../shared/http/resource-name.ts'
 import {

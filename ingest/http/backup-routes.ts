@@ -1,6 +1,6 @@
 import { type Context, Hono } from 'hono'
 import { z } from 'zod'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Operation } from '../../shared/http/openapi.ts'
 import { resourceName } from '../../shared/http/resource-name.ts'
 import { importPlanSchema, importRequestSchema, restoredSettingsSchema } from '../../shared/wire/backup.ts'

@@ -1,4 +1,4 @@
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import { readBody } from '../../shared/http/body.ts'
 
 // Bodies in memory at once, as a multiple of the largest.

@@ -1,5 +1,5 @@
 import type { Context } from 'hono'
-import type { Position } from '../../shared/replication/position.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import type { Preconditions } from '../stores/intake.ts'
 
 /** Every commit gives a document a new position. The core's id is there because a new core counts from 1 again. */

@@ -1,4 +1,4 @@
-import type { Logger } from '../../shared/telemetry/logger.ts'
+import type { Logger } from '../../shared/base/logger.ts'
 
 /** Streams JSON lines no faster than they are read. `signal` aborts when the reader goes away. */
 export function jsonLines(produce: (signal: AbortSignal) => AsyncGenerator<unknown>, log: Logger): Response {

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit'
-import type { Generation } from '../../shared/replication/descriptor.ts'
+import type { Generation } from '../../shared/wire/descriptor.ts'
 import type {
   DocumentFields,
   DocumentPiece,
@@ -7,7 +7,7 @@ import type {
   LogRecord,
 } from '../../shared/replication/log-entry.ts'
 import { shardOf } from '../../shared/replication/partition.ts'
-import type { Position } from '../../shared/replication/position.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import type { ShardAddress } from '../../shared/replication/subjects.ts'
 import type { Shelf } from '../stores/bodies.ts'
 import type { Core } from '../stores/core.ts'

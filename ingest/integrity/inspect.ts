@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
-import { hasCode, NearsideError } from '../../shared/errors.ts'
-import type { Generation } from '../../shared/replication/descriptor.ts'
+import { hasCode, NearsideError } from '../../shared/base/errors.ts'
+import type { Generation } from '../../shared/wire/descriptor.ts'
 import type { ShardAddress } from '../../shared/replication/subjects.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
 import type { Core } from '../stores/core.ts'

@@ -1,6 +1,6 @@
-import { TEXT_FORMATS } from '../../shared/chunking/chunk.ts'
+import { TEXT_FORMATS } from '../../shared/wire/chunk.ts'
 import type { HeadFields } from '../../shared/replication/log-entry.ts'
-import type { Position } from '../../shared/replication/position.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import { contentOf } from '../embedding/body-builder.ts'
 import type { Bodies, Shelf } from '../stores/bodies.ts'
 import type { Head } from '../stores/heads.ts'

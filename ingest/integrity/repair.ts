@@ -1,5 +1,5 @@
-import { hasCode, NearsideError } from '../../shared/errors.ts'
-import type { Generation } from '../../shared/replication/descriptor.ts'
+import { hasCode, NearsideError } from '../../shared/base/errors.ts'
+import type { Generation } from '../../shared/wire/descriptor.ts'
 import type { IngestContext } from '../context.ts'
 import type { Core } from '../stores/core.ts'
 import type { Lease } from '../stores/leases.ts'

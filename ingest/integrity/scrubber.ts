@@ -1,4 +1,4 @@
-import { messageOf } from '../../shared/errors.ts'
+import { messageOf } from '../../shared/base/errors.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
 import type { IngestContext } from '../context.ts'

@@ -1,4 +1,4 @@
-import { BATCH_SLOTS, type Position } from '../../shared/replication/position.ts'
+import { BATCH_SLOTS, type Position } from '../../shared/wire/position.ts'
 import type { ShardAddress } from '../../shared/replication/subjects.ts'
 import type { Core } from '../stores/core.ts'
 import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'

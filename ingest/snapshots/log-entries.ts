@@ -1,4 +1,4 @@
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { decodeEntry, type LogCursor, type LogEntry } from '../../shared/replication/log-entry.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'

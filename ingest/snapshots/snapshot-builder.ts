@@ -1,6 +1,6 @@
 import { setImmediate as pause } from 'node:timers/promises'
-import { randomHex } from '../../shared/bytes.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import { randomHex } from '../../shared/base/bytes.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import { EntryApplier } from '../../shared/replication/entry-applier.ts'
 import type { Link } from '../../shared/replication/link.ts'

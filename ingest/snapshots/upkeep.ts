@@ -1,4 +1,4 @@
-import { hasCode, messageOf } from '../../shared/errors.ts'
+import { hasCode, messageOf } from '../../shared/base/errors.ts'
 import {
   descriptorSubject,
   regionStreams,

@@ -1,6 +1,6 @@
 import type { StoredMsg } from '@nats-io/jetstream'
-import { concatBytes } from '../../shared/bytes.ts'
-import { hasCode } from '../../shared/errors.ts'
+import { concatBytes } from '../../shared/base/bytes.ts'
+import { hasCode } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import { type Body, decodeBody, encodeBody } from './body-codec.ts'

@@ -1,4 +1,4 @@
-import type { Chunk } from '../../shared/chunking/chunk.ts'
+import type { Chunk } from '../../shared/wire/chunk.ts'
 import { type EnvelopeFormat, seal, unseal } from '../../shared/replication/envelope.ts'
 
 const FORMAT: EnvelopeFormat = { name: 'document body', magic: 'NSBD', version: 1 }

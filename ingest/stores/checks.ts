@@ -1,5 +1,5 @@
 import type { Link } from '../../shared/replication/link.ts'
-import type { Position } from '../../shared/replication/position.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
 import { STREAMS } from './streams.ts'

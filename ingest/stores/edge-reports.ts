@@ -3,7 +3,7 @@ import {
   edgeReportSchema,
   edgeReportSubject,
   edgeReportsStream,
-} from '../../shared/replication/edge-report.ts'
+} from '../../shared/wire/edge-report.ts'
 import type { Core } from './core.ts'
 
 export interface StoredReport extends Omit<EdgeReport, 'serving' | 'loading'> {

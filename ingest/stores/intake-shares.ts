@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { OBJECT_BYTES_HEADER, OBJECT_STREAM, subjectsOf } from './intake-stream.ts'

@@ -1,5 +1,5 @@
 import { DiscardPolicy } from '@nats-io/jetstream'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import type { IngestSettings } from '../settings.ts'
 import { MESSAGE_IDS_STREAM } from './message-ids.ts'

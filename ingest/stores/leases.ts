@@ -1,5 +1,5 @@
-import { randomHex } from '../../shared/bytes.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import { randomHex } from '../../shared/base/bytes.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { type Fence, STREAMS } from './streams.ts'
 import { isConflict, Table } from './table.ts'

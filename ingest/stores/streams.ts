@@ -6,8 +6,8 @@ import {
   type StreamInfo,
 } from '@nats-io/jetstream'
 import { nanos } from '@nats-io/nats-core'
-import { randomHex } from '../../shared/bytes.ts'
-import { edgeReportSubject, edgeReportsStream } from '../../shared/replication/edge-report.ts'
+import { randomHex } from '../../shared/base/bytes.ts'
+import { edgeReportSubject, edgeReportsStream } from '../../shared/wire/edge-report.ts'
 import { requireReadable } from '../../shared/replication/envelope.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'

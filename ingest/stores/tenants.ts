@@ -1,6 +1,6 @@
-import type { Generation, Takeover } from '../../shared/replication/descriptor.ts'
+import type { Generation, Takeover } from '../../shared/wire/descriptor.ts'
 import type { Link } from '../../shared/replication/link.ts'
-import type { Position } from '../../shared/replication/position.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
 import { overwrite } from './latest.ts'

@@ -1,4 +1,4 @@
-import { messageOf } from '../../shared/errors.ts'
+import { messageOf } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import type { Core } from './core.ts'
 

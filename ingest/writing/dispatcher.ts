@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { hasCode, messageOf } from '../../shared/errors.ts'
+import { hasCode, messageOf } from '../../shared/base/errors.ts'
 import { tenantOfToken, tenantToken } from '../../shared/replication/subjects.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import type { IngestContext } from '../context.ts'
 import { digestOf } from '../stores/digest.ts'
 import { WAKE_PREFIX } from '../stores/streams.ts'
-import { Doorbell } from './doorbell.ts'
+import { Doorbell } from './wake-signal.ts'
 import { submit } from './replies.ts'
 import { TenantWorker } from './tenant-worker.ts'
 

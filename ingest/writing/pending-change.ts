@@ -1,5 +1,5 @@
-import { NearsideError } from '../../shared/errors.ts'
-import type { Position } from '../../shared/replication/position.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import type { Change } from '../../shared/wire/changes.ts'
 import type { IngestContext } from '../context.ts'
 import { type BodyBuilder, contentOf } from '../embedding/body-builder.ts'

@@ -1,5 +1,5 @@
-import type { Chunk } from '../../shared/chunking/chunk.ts'
-import { hasCode } from '../../shared/errors.ts'
+import type { Chunk } from '../../shared/wire/chunk.ts'
+import { hasCode } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import {
   type DocumentFields,
@@ -10,7 +10,7 @@ import {
   type LogCursor,
   type LogEntry,
 } from '../../shared/replication/log-entry.ts'
-import type { Position } from '../../shared/replication/position.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
 import type { Version } from '../../shared/wire/changes.ts'

@@ -1,7 +1,7 @@
 /** How much of an edge's memory a shard takes, reckoned without building it, so that a write can be refused. */
-import { fieldTerm } from '../../shared/filter/field-terms.ts'
-import { forEachField } from '../../shared/filter/fields.ts'
-import type { Metadata } from '../../shared/filter/filter.ts'
+import { fieldTerm } from '../../shared/shard/filter/field-terms.ts'
+import { forEachField } from '../../shared/shard/filter/fields.ts'
+import type { Metadata } from '../../shared/wire/filter.ts'
 
 /** A chunk's vector, links and keywords, as measured with the default model. */
 const CHUNK_BYTES = 800

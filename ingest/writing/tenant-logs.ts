@@ -1,5 +1,5 @@
-import type { Generation } from '../../shared/replication/descriptor.ts'
-import type { Position } from '../../shared/replication/position.ts'
+import type { Generation } from '../../shared/wire/descriptor.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import { type IngestContext, openBodyBuilder } from '../context.ts'
 import { type BodyBuilder, contentOf } from '../embedding/body-builder.ts'
 import type { TenantState } from '../generations/tenant-state.ts'

@@ -1,5 +1,5 @@
-import { NearsideError } from '../../shared/errors.ts'
-import type { JsonValue } from '../../shared/filter/filter.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import { type Change, changeSchema, restoredChangeSchema } from '../../shared/wire/changes.ts'
 import { isJsonObject, withoutNulls } from '../../shared/wire/json-object.ts'
 import type { Limits } from '../../shared/wire/limits.ts'

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
-import { readRows } from '../../bench/support/rows.ts'
+import { readRows } from '../../test/harness/corpus/rows.ts'
 import type { Change } from '../../shared/wire/changes.ts'
-import { seededRandom } from '../../test/shard/vectors.ts'
+import { seededRandom } from '../../test/harness/vectors.ts'
 
 const QUESTION_FILES = ['wiki-75k/queries.jsonl', 'squad-dev/queries.jsonl']
 /** The writes go round this many documents, so the tenant stops growing. */

@@ -12,7 +12,7 @@ import {
   shareOf,
 } from '../report/figures.ts'
 import { number, type Report } from '../report/report.ts'
-import { TENANT } from '../rig/corpus.ts'
+import { TENANT } from '../../test/harness/corpus/corpus.ts'
 import type { Rig } from '../rig/rig.ts'
 import { BUDGET_MS, type Traffic } from '../traffic.ts'
 import type { Scenario } from './scenario.ts'

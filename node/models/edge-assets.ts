@@ -1,6 +1,6 @@
 import { copyFile, mkdir, rename } from 'node:fs/promises'
 import { join } from 'node:path'
-import { randomHex } from '../../shared/bytes.ts'
+import { randomHex } from '../../shared/base/bytes.ts'
 import { manifestName } from '../../shared/model/manifest.ts'
 import { expectTask, type PreparedModel } from './prepared-model.ts'
 

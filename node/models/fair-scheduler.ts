@@ -1,4 +1,4 @@
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 
 /** Callers keep about `concurrency` calls in flight, so a queue this long means that one has lost count. */
 const WAITING_CALLS_MAX = 4096

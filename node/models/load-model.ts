@@ -3,7 +3,7 @@ import { tunedLoader } from '../../shared/model/bert/load.ts'
 import { LoadedModel, type NetworkLoader } from '../../shared/model/loaded-model.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
 import { onnxLoader } from '../../shared/model/onnx/network.ts'
-import { packagePath } from '../package-path.ts'
+import { packagePath } from '../system/package-path.ts'
 import { folderParts, type PreparedModel } from './prepared-model.ts'
 
 export async function compileKernel(): Promise<WebAssembly.Module> {

@@ -1,6 +1,6 @@
 /** What each of the pool's threads runs. */
 import { workerData } from 'piscina'
-import { type ErrorCode, NearsideError } from '../../shared/errors.ts'
+import { type ErrorCode, NearsideError } from '../../shared/base/errors.ts'
 import type { LoadedModel } from '../../shared/model/loaded-model.ts'
 import type { Embedding, PairScore, TextKind } from '../../shared/model/model.ts'
 import { yieldCores } from './background.ts'

@@ -1,11 +1,11 @@
 /** Models on worker threads, a copy in each, behind the interfaces that the tiers use. */
 import { availableParallelism } from 'node:os'
 import { Piscina } from 'piscina'
-import { NearsideError } from '../../shared/errors.ts'
-import { FairScheduler } from '../../shared/model/fair-scheduler.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { FairScheduler } from './fair-scheduler.ts'
 import type { CrossEncoder, Embedding, PairScore, TextKind } from '../../shared/model/model.ts'
-import type { PrefixedEmbedder } from '../../shared/model/remote-embedder.ts'
-import { packagePath } from '../package-path.ts'
+import type { PrefixedEmbedder } from './remote/remote-embedder.ts'
+import { packagePath } from '../system/package-path.ts'
 import type { ModelReply, ModelTask, ThreadSetup } from './model-thread.ts'
 import { expectTask, loadTokenizer, type PreparedModel } from './prepared-model.ts'
 import { VectorCache } from './vector-cache.ts'
@@ -60,7 +60,7 @@ class ModelThreads {
   private constructor(setup: ThreadSetup, threads: number) {
     this.scheduler = new FairScheduler(threads)
     this.#pool = new Piscina({
-      filename: packagePath('dist/cli/models/model-thread.js'),
+      filename: packagePath('dist/node/models/model-thread.js'),
       workerData: setup,
       minThreads: threads,
       maxThreads: threads,

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from 'node:fs'
 import { mkdir, mkdtemp, readFile, rename, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
-import { sha256Hex } from '../../shared/bytes.ts'
-import { assert, hasCode } from '../../shared/errors.ts'
+import { sha256Hex } from '../../shared/base/bytes.ts'
+import { assert, hasCode } from '../../shared/base/errors.ts'
 import { identityOf } from '../../shared/model/loaded-model.ts'
 import { MODEL_FORMAT, manifestName, parseManifest } from '../../shared/model/manifest.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
-import { userCachePath } from '../user-cache.ts'
+import { userCachePath } from '../system/user-cache.ts'
 import type { PreparedModel } from './prepared-model.ts'
 import { type ModelSource, openSource } from './source.ts'
 
@@ -44,7 +44,7 @@ async function packInto(
   source: ModelSource,
   runtime: RuntimeName | undefined,
 ): Promise<void> {
-  const { packModel } = await import('./pack-model.ts')
+  const { packModel } = await import('./packing/pack-model.ts')
   await mkdir(dirname(folder), { recursive: true })
   const draft = await mkdtemp(`${folder}.partial-`)
   try {

@@ -1,6 +1,6 @@
 import { open } from 'node:fs/promises'
 import { join } from 'node:path'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { ModelManifest } from '../../shared/model/manifest.ts'
 import type { ModelIdentity, RuntimeName } from '../../shared/model/model.ts'
 import type { PartSource } from '../../shared/model/parts.ts'

@@ -2,8 +2,8 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { type AddressInfo, createServer as createTcpServer, isIPv6, type Server } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
-import { NearsideError } from '../../shared/errors.ts'
-import { isSystemError } from '../data/json-file.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { isSystemError } from '../system/json-file.ts'
 
 // Longer than any proxy's or client's own, so that it is never we who close a connection as it is reused.
 const KEEP_ALIVE_MS = 120_000

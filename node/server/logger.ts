@@ -1,6 +1,6 @@
 import { pino } from 'pino'
-import type { Logger } from '../../shared/telemetry/logger.ts'
-import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
+import type { Logger } from '../../shared/base/logger.ts'
+import type { EdgeSettings } from '../../shared/settings/edge.ts'
 
 export type LogLevel = EdgeSettings['logLevel']
 

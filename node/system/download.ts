@@ -1,4 +1,4 @@
-import { NearsideError } from '../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 
 /** Read as curl reads it: the lower-case name first, and `http://` if no scheme is given. */
 function proxyIn(name: string): string {

@@ -1,7 +1,7 @@
 import { linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import type { z } from 'zod'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 
 export function isSystemError(error: unknown, code: string): boolean {

@@ -1,14 +1,14 @@
 /** From a fleet's configuration to the variables and secrets of one Worker that serves several of its regions. */
 import { isDeepStrictEqual } from 'node:util'
-import { NearsideError } from '../../shared/errors.ts'
-import { natsPasswordVariable, replicaSettingsSchema } from '../../shared/replication/replica-settings.ts'
-import { type EdgeSettingsInput, tierSecretVariable } from '../../shared/wire/edge-settings.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { natsPasswordVariable, replicaSettingsSchema } from '../../shared/settings/replica.ts'
+import { type EdgeSettingsInput, tierSecretVariable } from '../../shared/settings/edge.ts'
 import { utf8Length } from '../../shared/wire/names.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import type { FleetConfig } from '../fleet/config.ts'
 import { Secrets } from '../fleet/secrets.ts'
 import { edgeConfigurationOf } from '../fleet/tier-settings.ts'
-import type { EdgeConfiguration, ReplicaSettingsInput } from '../tiers/edge-worker.ts'
+import type { EdgeConfiguration, ReplicaSettingsInput } from '../workerd/edge-worker.ts'
 
 /** Cloudflare's limit for one variable or secret. */
 const VARIABLE_BYTES_MAX = 5 * 1024

@@ -1,7 +1,7 @@
 import { basename, dirname } from 'node:path'
 import { parse, stringify } from 'smol-toml'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
-import { COMPATIBILITY_DATE, COMPATIBILITY_FLAGS } from '../tiers/edge-worker.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
+import { COMPATIBILITY_DATE, COMPATIBILITY_FLAGS } from '../workerd/edge-worker.ts'
 import { ASSETS, type OutputFolder, WORKER, WRANGLER_CONFIG } from './output-folder.ts'
 
 const BEGIN = '# --- Each build rewrites this block. Your changes outside it are kept. ---'

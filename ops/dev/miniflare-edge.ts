@@ -1,13 +1,13 @@
 import type { MiniflareOptions } from 'miniflare'
-import { removeCutDatabases, removeOnReportedDamage } from '../tiers/edge-storage.ts'
+import { removeCutDatabases, removeOnReportedDamage } from '../workerd/edge-storage.ts'
 import {
   COMPATIBILITY_DATE,
   COMPATIBILITY_FLAGS,
   OBJECT_CLASSES,
   type WorkerBundle,
-} from '../tiers/edge-worker.ts'
-import { type Address, httpUrl } from '../tiers/http-server.ts'
-import { tierLogger } from '../tiers/logger.ts'
+} from '../workerd/edge-worker.ts'
+import { type Address, httpUrl } from '../../node/server/http-server.ts'
+import { tierLogger } from '../../node/server/logger.ts'
 import { type RunningMiniflare, startMiniflare } from './miniflare.ts'
 
 export interface MiniflareEdgeOptions {

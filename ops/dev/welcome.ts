@@ -3,9 +3,9 @@ import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import { playgroundLink } from '../../shared/wire/playground.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import type { StackAddresses } from '../data/running-stack.ts'
-import { printable } from '../printable.ts'
-import { sourceLines } from '../querying/result-lines.ts'
-import { shellWord } from '../shell-word.ts'
+import { printable } from '../../node/system/printable.ts'
+import { sourceLines } from '../../cli/output/result-lines.ts'
+import { shellWord } from '../../node/system/shell-word.ts'
 
 export function sampleLines(question: string, response: AnswerResponse): string[] {
   const lines = [response.answer, ...sourceLines(response)]

@@ -1,4 +1,4 @@
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import { MEASURES, type MeasureName, type Row, type Variant, variantName } from './rows.ts'
 
 export interface Threshold {

@@ -1,4 +1,4 @@
-import { DEFAULT_EMBEDDER, DEFAULT_RERANKER } from '../models/presets.ts'
+import { DEFAULT_EMBEDDER, DEFAULT_RERANKER } from '../../node/models/presets.ts'
 import { CONFIG_FORMAT, DEFAULT_PORTS } from './config-schema.ts'
 import { isLoopback } from './nats-nodes.ts'
 

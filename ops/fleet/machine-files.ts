@@ -1,7 +1,7 @@
 /** The file that each kind of machine gets: a tier's secrets, or a NATS node's configuration. */
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { isIPv6 } from 'node:net'
-import { edgeUser, natsPasswordVariable } from '../../shared/replication/replica-settings.ts'
+import { edgeUser, natsPasswordVariable } from '../../shared/settings/replica.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import { ensureSigningKeys, publicKeySet } from '../keys/signing-keys.ts'
 import { INGEST_USER, PUBLISHER_USER, regionalIngestUser } from '../nats/accounts.ts'

@@ -1,7 +1,7 @@
 /** What one machine knows: `NEARSIDE_*` variables, over the file that `nearside init` wrote for its tier. */
 import { existsSync, readFileSync } from 'node:fs'
 import { parseEnv } from 'node:util'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 
 export const PUBLIC_KEYS = 'NEARSIDE_PUBLIC_KEYS'

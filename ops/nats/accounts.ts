@@ -1,7 +1,7 @@
 /** Who may connect to NATS, and what each may do. */
 import { DEBEZIUM_SUBJECTS } from '../../ingest/debezium/subjects.ts'
-import { edgeReportSubject } from '../../shared/replication/edge-report.ts'
-import { edgeUser, inboxPrefix } from '../../shared/replication/replica-settings.ts'
+import { edgeReportSubject } from '../../shared/wire/edge-report.ts'
+import { edgeUser, inboxPrefix } from '../../shared/settings/replica.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
 
 export const INGEST_USER = 'ingest'

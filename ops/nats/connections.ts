@@ -1,7 +1,7 @@
 import { connect, type NatsConnection } from '@nats-io/transport-node'
 import type { CoreConnections } from '../../ingest/stores/core.ts'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
-import { inboxPrefix } from '../../shared/replication/replica-settings.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
+import { inboxPrefix } from '../../shared/settings/replica.ts'
 import { INGEST_USER, PUBLISHER_USER, regionalIngestUser } from './accounts.ts'
 
 export interface NatsAccess {

@@ -1,7 +1,7 @@
 import { statfs } from 'node:fs/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { messageOf } from '../../shared/errors.ts'
-import type { Logger } from '../../shared/telemetry/logger.ts'
+import { messageOf } from '../../shared/base/errors.ts'
+import type { Logger } from '../../shared/base/logger.ts'
 import type { NatsProcess, NatsServer } from './server-process.ts'
 
 const POLL_MS = 1000

@@ -1,13 +1,13 @@
 /** What of a folder may go into a site that anyone can search: only what the readers of its pages could see. */
 import { posix } from 'node:path'
-import { comparable } from '../../ingest/extract/columns.ts'
-import { draftMark } from '../../ingest/extract/drafts.ts'
-import { type ListedFile, SECRETS_FILE } from '../../ingest/sources/listing.ts'
-import type { SourceDocument } from '../../ingest/sources/read-sources.ts'
-import type { JsonValue } from '../../shared/filter/filter.ts'
+import { comparable } from '../../documents/formats/columns.ts'
+import { draftMark } from '../../documents/formats/drafts.ts'
+import { type ListedFile, SECRETS_FILE } from '../../documents/sources/listing.ts'
+import type { SourceDocument } from '../../documents/sources/read-sources.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
-import type { Notice } from '../ingesting/ingest-report.ts'
+import type { Notice } from '../sync/ingest-report.ts'
 import type { Omissions } from './omissions.ts'
 
 /** As `comparable` spells them. A list of what is safe, since a secret can have any name. */

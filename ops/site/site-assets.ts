@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto'
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { randomHex } from '../../shared/bytes.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import { randomHex } from '../../shared/base/bytes.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Shard } from '../../shared/shard/shard.ts'
 import {
   pageFileName,
@@ -13,7 +13,7 @@ import {
   type SiteManifest,
   shardFileName,
   shardFiles,
-} from '../../shared/site/site-format.ts'
+} from '../../shared/replication/site-format.ts'
 
 /** Cloudflare's limit for one static asset. */
 const ASSET_BYTES_MAX = 25 * 1024 * 1024

@@ -1,5 +1,5 @@
-import type { Refusal, Skip } from '../../ingest/sources/listing.ts'
-import { printable } from '../printable.ts'
+import type { Refusal, Skip } from '../../documents/sources/listing.ts'
+import { printable } from '../../node/system/printable.ts'
 
 /** A file of a million bad lines must not fill the memory or the screen. All are counted. */
 const NOTICES_KEPT_MAX = 1000

@@ -1,6 +1,6 @@
 /** A folder that is empty or half gone is more often unmounted or mistyped than meant to be. */
-import type { NamedScope } from '../../ingest/sources/listing.ts'
-import { inScope } from '../../ingest/sources/source-name.ts'
+import type { NamedScope } from '../../documents/sources/listing.ts'
+import { inScope } from '../../documents/sources/source-name.ts'
 import { counted } from './ingest-report.ts'
 
 /** In a small folder, removing two files is an ordinary edit. */

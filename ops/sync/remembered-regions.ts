@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
-import { narrowRegions, type Regions } from '../../ingest/extract/regions.ts'
-import type { ListedFile, Listing } from '../../ingest/sources/listing.ts'
-import { fullPathOf, inScope, rootOf, type SourceScope } from '../../ingest/sources/source-name.ts'
+import { narrowRegions, type Regions } from '../../documents/formats/regions.ts'
+import type { ListedFile, Listing } from '../../documents/sources/listing.ts'
+import { fullPathOf, inScope, rootOf, type SourceScope } from '../../documents/sources/source-name.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
 import type { SourcePage, SourceRegions } from '../../shared/wire/sources.ts'
 

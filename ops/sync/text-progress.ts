@@ -1,6 +1,6 @@
-import type { FileFormat } from '../../ingest/extract/extract.ts'
-import type { ListedFile } from '../../ingest/sources/listing.ts'
-import { type Progress, startProgress } from '../progress.ts'
+import type { FileFormat } from '../../documents/formats/extract.ts'
+import type { ListedFile } from '../../documents/sources/listing.ts'
+import { type Progress, startProgress } from '../../node/system/progress.ts'
 
 /** Results come in bursts, so the bar is moved by the clock. A run that ends before the first tick shows none. */
 const TICK_MS = 1000

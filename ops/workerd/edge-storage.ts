@@ -14,7 +14,7 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import { LRUCache } from 'lru-cache'
-import type { Logger } from '../../shared/telemetry/logger.ts'
+import type { Logger } from '../../shared/base/logger.ts'
 import { OBJECT_CLASSES } from './edge-worker.ts'
 
 // From https://www.sqlite.org/fileformat.html.

@@ -3,14 +3,14 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { z } from 'zod'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
 import {
   natsPasswordVariable,
   type replicaSettingsSchema,
-} from '../../shared/replication/replica-settings.ts'
-import type { EdgeSettingsInput } from '../../shared/wire/edge-settings.ts'
-import { packagePath } from '../package-path.ts'
+} from '../../shared/settings/replica.ts'
+import type { EdgeSettingsInput } from '../../shared/settings/edge.ts'
+import { packagePath } from '../../node/system/package-path.ts'
 
 export const COMPATIBILITY_DATE = '2026-04-01'
 export const COMPATIBILITY_FLAGS = ['enable_request_signal']

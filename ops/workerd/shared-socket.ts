@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
-import { packagePath } from '../package-path.ts'
-import { type Address, httpUrl, requireFreePort } from '../tiers/http-server.ts'
+import { packagePath } from '../../node/system/package-path.ts'
+import { type Address, httpUrl, requireFreePort } from '../../node/server/http-server.ts'
 
 /**
  * One listening socket, from which every workerd accepts for itself: there is no proxy, and a busy
@@ -15,7 +15,7 @@ export interface SharedSocket {
 
 export async function openSharedSocket(purpose: string, address: Address): Promise<SharedSocket> {
   await requireFreePort(purpose, address)
-  const thread = new Worker(packagePath('dist/cli/workerd/socket-thread.js'), {
+  const thread = new Worker(packagePath('dist/ops/workerd/socket-thread.js'), {
     workerData: address,
     execArgv: [],
   })

@@ -6,7 +6,7 @@ import {
   COMPATIBILITY_FLAGS,
   OBJECT_CLASSES,
   type WorkerBundle,
-} from '../tiers/edge-worker.ts'
+} from './edge-worker.ts'
 
 /** The command that runs the edge, but for one process's own socket and folders. */
 export interface WorkerdProgram {
@@ -15,7 +15,7 @@ export interface WorkerdProgram {
 }
 
 // With no limit to press it, V8 lets garbage grow to twice the live heap before it collects.
-// `gc` is for worker/garbage-collection.ts.
+// `gc` is for worker/runtime/garbage-collection.ts.
 const V8_FLAGS = ['--max-semi-space-size=4', '--heap-growing-percent=25', '--expose-gc']
 
 const quoted = (text: string): string => JSON.stringify(text)

@@ -1,5 +1,5 @@
-import { messageOf, NearsideError } from '../errors.ts'
-import { serverSentData } from '../llm/server-sent-data.ts'
+import { messageOf, NearsideError } from '../base/errors.ts'
+import { serverSentData } from './llm/server-sent-data.ts'
 import {
   ANSWER_PATH,
   type AnswerStep,

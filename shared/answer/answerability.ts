@@ -3,9 +3,9 @@
  * Angular" is close to every page about the logger. What gives it away is that without "Angular", the word that the
  * best passages lack, it comes closer still. Without the user's own word for what they say, it moves away.
  */
-import { analyse, type Token } from '../keyword/analyser.ts'
-import { Reading } from '../rerank/reading.ts'
-import { firstStageRanking } from '../rerank/rerank.ts'
+import { analyse, type Token } from '../shard/keyword/analyser.ts'
+import { Reading } from './rerank/reading.ts'
+import { firstStageRanking } from './rerank/rerank.ts'
 import { type SearchedPart, toPassages } from './passages.ts'
 
 /** Embeds a text, and gives the cosines of the `count` chunks nearest to it. Undefined if that cannot be had. */

@@ -1,5 +1,5 @@
-import { Reading } from '../rerank/reading.ts'
-import { contentTerms } from '../rerank/terms.ts'
+import { Reading } from './rerank/reading.ts'
+import { contentTerms } from './rerank/terms.ts'
 import type { AnswerTask } from '../wire/aggregator.ts'
 import { pointsBack, subjectTerms } from './retrieval-query.ts'
 

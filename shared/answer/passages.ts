@@ -1,6 +1,6 @@
 /** Between the edge's candidates and the passages that are ranked and pruned. */
-import { NearsideError } from '../errors.ts'
-import { keptText } from '../prune/kept-text.ts'
+import { NearsideError } from '../base/errors.ts'
+import { keptText } from './prune/kept-text.ts'
 import type { AnswerTask, Passage, Ranked, Selection, SentChunk } from '../wire/aggregator.ts'
 import type { Source } from '../wire/answer.ts'
 import type { Candidate } from '../wire/search.ts'

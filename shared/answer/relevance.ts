@@ -1,5 +1,5 @@
-import type { Reading } from '../rerank/reading.ts'
-import type { Judged } from '../rerank/rerank.ts'
+import type { Reading } from './rerank/reading.ts'
+import type { Judged } from './rerank/rerank.ts'
 
 /** The best sign of each kind among the leading passages. Null where that stage did not run. */
 export type Evidence = {

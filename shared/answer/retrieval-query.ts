@@ -1,5 +1,5 @@
-import { splitSentences } from '../chunking/sentences.ts'
-import { contentTerms } from '../rerank/terms.ts'
+import { splitSentences } from '../text/sentences.ts'
+import { contentTerms } from './rerank/terms.ts'
 import type { Turn } from '../wire/answer.ts'
 
 const POINTS_BACK =

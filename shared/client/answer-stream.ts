@@ -1,5 +1,5 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../base/errors.ts'
 import type { AnswerEvent } from '../wire/answer.ts'
 import { connectionError, problemError } from './transport.ts'
 

@@ -1,5 +1,5 @@
-import { NearsideError } from '../errors.ts'
-import type { Filter } from '../filter/filter.ts'
+import { NearsideError } from '../base/errors.ts'
+import type { Filter } from '../wire/filter.ts'
 import type { AnswerRequest, AnswerResponse } from '../wire/answer.ts'
 import type {
   Change,

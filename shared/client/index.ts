@@ -1,5 +1,5 @@
-export { type ErrorCode, NearsideError } from '../errors.ts'
-export type { Filter, JsonValue, Metadata } from '../filter/filter.ts'
+export { type ErrorCode, NearsideError } from '../base/errors.ts'
+export type { Filter, JsonValue, Metadata } from '../wire/filter.ts'
 export { changesSubject } from '../replication/subjects.ts'
 export type { AnswerResponse, Citation, Source, Turn } from '../wire/answer.ts'
 export type {

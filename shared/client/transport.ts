@@ -1,4 +1,4 @@
-import { isErrorCode, messageOf, NearsideError } from '../errors.ts'
+import { isErrorCode, messageOf, NearsideError } from '../base/errors.ts'
 
 export interface TransportOptions {
   /** A JWT, or a function that is asked for a fresh one before each request. A public static site needs none. */

@@ -10,8 +10,8 @@ import {
   jwtVerify,
 } from 'jose'
 import { z } from 'zod'
-import { messageOf, NearsideError } from '../errors.ts'
-import type { Filter } from '../filter/filter.ts'
+import { messageOf, NearsideError } from '../base/errors.ts'
+import type { Filter } from '../wire/filter.ts'
 import { isJsonObject } from '../wire/json-object.ts'
 import { tenantSchema } from '../wire/names.ts'
 import { claimAt, scopesIn } from './claims.ts'

@@ -1,5 +1,5 @@
-import { concatBytes } from '../bytes.ts'
-import { NearsideError } from '../errors.ts'
+import { concatBytes } from '../base/bytes.ts'
+import { NearsideError } from '../base/errors.ts'
 
 /**
  * Reads a body, and stops as soon as it is known to pass the limit called `limitName`. `onArrival` is told the

@@ -1,5 +1,5 @@
-import { NearsideError } from '../errors.ts'
-import type { Logger } from '../telemetry/logger.ts'
+import { NearsideError } from '../base/errors.ts'
+import type { Logger } from '../base/logger.ts'
 import { toProblem } from '../wire/problem.ts'
 
 /** The one place where an error becomes HTTP. */

@@ -1,4 +1,4 @@
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../base/errors.ts'
 
 /**
  * The rest of the path after `prefix`, decoded once. An id may hold slashes, encoded or not.

@@ -1,7 +1,7 @@
 import type { Hono, MiddlewareHandler } from 'hono'
 import { methodNotAllowed } from 'hono/method-not-allowed'
-import { NearsideError } from '../errors.ts'
-import type { Logger } from '../telemetry/logger.ts'
+import { NearsideError } from '../base/errors.ts'
+import type { Logger } from '../base/logger.ts'
 import { problemResponse } from './problem-response.ts'
 
 /** Turns the 404 for a path that `app` serves under other methods into a 405 that names them. */

@@ -1,6 +1,6 @@
 /** A prepared model is a manifest, `<runtime>.json`, and the checksummed parts that it lists. */
 import { z } from 'zod'
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../base/errors.ts'
 import type { RuntimeName } from './model.ts'
 
 /** Raise this when the manifest, the vocabulary file or `bert/layout.ts` changes. */

@@ -1,5 +1,5 @@
-import { sha256Hex } from '../bytes.ts'
-import { NearsideError } from '../errors.ts'
+import { sha256Hex } from '../base/bytes.ts'
+import { NearsideError } from '../base/errors.ts'
 import type { FilePart } from './manifest.ts'
 
 /** Where a prepared model's files are: a folder, or a Worker's assets. */

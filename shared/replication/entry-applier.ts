@@ -1,5 +1,5 @@
-import { searchableText } from '../chunking/chunk.ts'
-import { assert } from '../errors.ts'
+import { searchableText } from '../wire/chunk.ts'
+import { assert } from '../base/errors.ts'
 import type { Shard, StagedDocument } from '../shard/shard.ts'
 import type { LogEntry } from './log-entry.ts'
 

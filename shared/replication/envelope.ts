@@ -1,5 +1,5 @@
-import { sha256Hex } from '../bytes.ts'
-import { NearsideError } from '../errors.ts'
+import { sha256Hex } from '../base/bytes.ts'
+import { NearsideError } from '../base/errors.ts'
 
 /**
  * The framing of every binary message that we store:

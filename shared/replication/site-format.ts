@@ -6,10 +6,10 @@
 // A passage's page follows from a hash of its document's id, so the Worker keeps no table of contents,
 // and an edit changes few pages for `wrangler deploy` to upload.
 import { z } from 'zod'
-import { concatBytes } from '../bytes.ts'
-import type { Chunk } from '../chunking/chunk.ts'
-import { type EnvelopeFormat, requireReadable, seal, unseal } from '../replication/envelope.ts'
-import type { DocumentFields } from '../replication/log-entry.ts'
+import { concatBytes } from '../base/bytes.ts'
+import type { Chunk } from '../wire/chunk.ts'
+import { type EnvelopeFormat, requireReadable, seal, unseal } from './envelope.ts'
+import type { DocumentFields } from './log-entry.ts'
 import { crc32 } from '../shard/crc32.ts'
 import type { Shard } from '../shard/shard.ts'
 import { tenantSchema, utf8Length } from '../wire/names.ts'

@@ -1,5 +1,5 @@
-import { sha256Hex } from '../bytes.ts'
-import { hasCode, NearsideError } from '../errors.ts'
+import { sha256Hex } from '../base/bytes.ts'
+import { hasCode, NearsideError } from '../base/errors.ts'
 import { type EnvelopeFormat, seal, unseal } from './envelope.ts'
 import type { Link } from './link.ts'
 import type { DocumentPiece, LogCursor } from './log-entry.ts'

@@ -1,7 +1,7 @@
 import { AckPolicy, type Consumer, type ConsumerInfo, DeliverPolicy, type JsMsg } from '@nats-io/jetstream'
 import { nanos } from '@nats-io/nats-core'
-import { randomHex } from '../bytes.ts'
-import { NearsideError } from '../errors.ts'
+import { randomHex } from '../base/bytes.ts'
+import { NearsideError } from '../base/errors.ts'
 import type { Link } from './link.ts'
 
 /** The shortest wait that the client allows. */

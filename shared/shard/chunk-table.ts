@@ -1,4 +1,4 @@
-import type { SlotSet } from '../filter/slot-set.ts'
+import type { SlotSet } from './filter/slot-set.ts'
 import { bytesOf, type FrameReader, uint32Bytes } from './frames.ts'
 import { NONE } from './graph-kernel.ts'
 import { emptySlots, NO_SLOTS, withSlot } from './slot-array.ts'

@@ -4,7 +4,7 @@
 //
 // The last frame is the first that is not full, so it may be empty. A frame is checked before any of it
 // is parsed, and the running checksum also catches frames that are missing, swapped or from another shard.
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../base/errors.ts'
 import { crc32 } from './crc32.ts'
 
 export const PART_BYTES_MAX = 256 * 1024

@@ -1,4 +1,4 @@
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../base/errors.ts'
 import type { GraphKernel } from './graph-kernel.ts'
 import { type Guest, growMemory, memoryBytes, type ShardKernel } from './memory-pool.ts'
 

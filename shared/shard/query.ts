@@ -1,4 +1,4 @@
-import type { Filter } from '../filter/filter.ts'
+import type { Filter } from '../wire/filter.ts'
 
 /** What a shard is asked. A leg runs when its input is present. */
 export interface ShardQuery {

@@ -1,9 +1,9 @@
 // What a stored shard holds, inside its frames, in order:
 //
 //   version u32 | model as JSON | id table | chunk table | metadata index | keyword index | vector index
-import { NearsideError } from '../errors.ts'
-import { MetadataIndex } from '../filter/metadata-index.ts'
-import { KeywordIndex } from '../keyword/keyword-index.ts'
+import { NearsideError } from '../base/errors.ts'
+import { MetadataIndex } from './filter/metadata-index.ts'
+import { KeywordIndex } from './keyword/keyword-index.ts'
 import type { ModelIdentity } from '../model/model.ts'
 import { ChunkTable } from './chunk-table.ts'
 import { FrameReader, type Parts, uint32Bytes, writeFrames } from './frames.ts'

@@ -1,4 +1,4 @@
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../base/errors.ts'
 
 /** A vector in 8-bit scalar quantization: component `i` is about `codes[i] * scale`. */
 export interface Sq8Vector {

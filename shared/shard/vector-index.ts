@@ -1,4 +1,4 @@
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../base/errors.ts'
 import type { ChunkHit, DocumentCap } from './best-hits.ts'
 import { type FrameReader, uint32Bytes } from './frames.ts'
 import { type GraphKernel, NONE } from './graph-kernel.ts'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { TAKEOVERS } from '../replication/descriptor.ts'
-import { edgeReportSchema } from '../replication/edge-report.ts'
+import { TAKEOVERS } from './descriptor.ts'
+import { edgeReportSchema } from './edge-report.ts'
 import { tenantAnswerChangeSchema, tenantAnswerSchema } from './answer.ts'
 import { findingSchema } from './integrity.ts'
 import { regionSchema } from './names.ts'

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { TEXT_FORMATS } from '../chunking/chunk.ts'
+import { TEXT_FORMATS } from './chunk.ts'
 import { jsonObjectSchema } from './json-object.ts'
 import { nameSchema } from './names.ts'
 

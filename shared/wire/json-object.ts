@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { JsonValue } from '../filter/filter.ts'
+import type { JsonValue } from './filter.ts'
 
 export function isJsonObject(value: unknown): value is Record<string, JsonValue> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)

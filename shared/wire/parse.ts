@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import { type ErrorCode, messageOf, NearsideError } from '../errors.ts'
+import { type ErrorCode, messageOf, NearsideError } from '../base/errors.ts'
 
 const ISSUES_SHOWN_MAX = 5
 

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { isErrorCode, NearsideError } from '../errors.ts'
+import { isErrorCode, NearsideError } from '../base/errors.ts'
 
 /** An RFC 9457 problem. */
 export const problemSchema = z.looseObject({

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { NOTHING_RELEVANT } from '../../shared/answer/answerer.ts'
 import { retrievalQuery } from '../../shared/answer/retrieval-query.ts'
-import { startScriptedLlm } from '../support/scripted-llm.ts'
+import { startScriptedLlm } from '../harness/scripted-llm.ts'
 import { answerer } from './answering.ts'
 import { openHousehold } from './household.ts'
 

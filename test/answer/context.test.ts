@@ -1,13 +1,13 @@
 // What a prompt holds, from real chunks but with no models: the hits are named by the test.
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { chunkDocument } from '../../ingest/chunking/chunker.ts'
+import { chunkDocument } from '../../documents/chunking/chunker.ts'
 import { surroundingsOf } from '../../shared/answer/neighbours.ts'
 import { toMaterial, toSources } from '../../shared/answer/passages.ts'
 import { partsOf } from '../../shared/answer/question.ts'
-import { answerSettingsSchema } from '../../shared/answer/settings.ts'
-import { joinChunks } from '../../shared/chunking/join.ts'
-import { estimateTokens } from '../../shared/prompt/token-estimate.ts'
+import { answerSettingsSchema } from '../../shared/settings/answer.ts'
+import { joinChunks } from '../../shared/text/join.ts'
+import { estimateTokens } from '../../shared/answer/prompt/token-estimate.ts'
 import { answerer, collect, task } from './answering.ts'
 
 const WINDOW = { tokenizer: { count: (text) => estimateTokens(text.replace(/\s+/g, ' ')) }, tokensMax: 200 }

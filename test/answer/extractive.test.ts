@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { estimateTokens } from '../../shared/prompt/token-estimate.ts'
+import { estimateTokens } from '../../shared/answer/prompt/token-estimate.ts'
 import { answerer, collect, task } from './answering.ts'
 
 const ask = (query: string, texts: string[], fields = {}, settings = {}) =>

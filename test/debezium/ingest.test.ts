@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs'
 import { jetstreamManager } from '@nats-io/jetstream'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { NearsideClient } from '../../shared/client/index.ts'
-import { eventually, type Fleet, natsNodes, startFleet } from '../fleet/fleet.ts'
+import { eventually, type Fleet, natsNodes, startFleet } from '../harness/fleet.ts'
 
 const SHAPES = ['wrapped', 'plain', 'unwrapped']
 const TOAST = '__debezium_unavailable_value'

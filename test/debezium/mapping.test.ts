@@ -6,7 +6,7 @@ import { parseExactJson } from '../../ingest/debezium/exact-json.ts'
 import { MappedRow } from '../../ingest/debezium/mapped-row.ts'
 import { mappingFor, mappingsSchema } from '../../ingest/debezium/mapping.ts'
 import { isReplay, stateAfter } from '../../ingest/debezium/row-states.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 
 const TOAST = '__debezium_unavailable_value'

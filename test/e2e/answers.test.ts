@@ -1,8 +1,8 @@
 // Answers and documents at a real edge, with default budgets. Only the LLM is scripted.
 import { afterAll, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest'
 import { NearsideClient } from '../../shared/client/client.ts'
-import { startScriptedLlm } from '../support/scripted-llm.ts'
-import { call, runCli, startTestStack } from '../support/stack.ts'
+import { startScriptedLlm } from '../harness/scripted-llm.ts'
+import { call, runCli, startTestStack } from '../harness/stack.ts'
 
 const remarks = (subject: string, count: number) =>
   Array.from({ length: count }, (_, at) => `Remark ${at} on ${subject} is of no use.`).join(' ')

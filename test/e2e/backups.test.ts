@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { NearsideClient } from '../../shared/client/client.ts'
-import { call, startTestStack, type TestStack } from '../support/stack.ts'
+import { call, startTestStack, type TestStack } from '../harness/stack.ts'
 import { eventually, remove, statuses, upsert } from './support.ts'
 
 let stack: TestStack

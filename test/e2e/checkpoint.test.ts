@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { startTestStack } from '../support/stack.ts'
+import { startTestStack } from '../harness/stack.ts'
 import { edgeRows, eventually, inEveryShard, upsert } from './support.ts'
 
 it('an edge that was killed with a long journal replays it once, even if nothing more is written', async () => {

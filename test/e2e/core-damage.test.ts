@@ -2,7 +2,7 @@
 import { afterAll, expect, it } from 'vitest'
 import { STREAMS } from '../../ingest/stores/streams.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
-import { call, startTestStack } from '../support/stack.ts'
+import { call, startTestStack } from '../harness/stack.ts'
 import { cutAt, damageFiles, flipAt } from './disk-damage.ts'
 import { asNatsUser, eventually, remove, statuses, storedText, upsert } from './support.ts'
 

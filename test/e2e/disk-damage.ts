@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import type { TestStack } from '../support/stack.ts'
+import type { TestStack } from '../harness/stack.ts'
 
 export type Edit = (bytes: Buffer) => Buffer
 

@@ -2,11 +2,11 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { afterAll, expect, it } from 'vitest'
-import { Miniflare } from '../../cli/stack/miniflare.ts'
-import { COMPATIBILITY_DATE } from '../../cli/tiers/edge-worker.ts'
+import { Miniflare } from '../../ops/dev/miniflare.ts'
+import { COMPATIBILITY_DATE } from '../../ops/workerd/edge-worker.ts'
 import { decodeEntry, encodeEntry } from '../../shared/replication/log-entry.ts'
 import { descriptorSubject, regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
-import { call, startTestStack } from '../support/stack.ts'
+import { call, startTestStack } from '../harness/stack.ts'
 import { asNatsUser, eventually, filesHolding, remove, upsert } from './support.ts'
 
 const stack = await startTestStack({ regions: ['eu'], logLevel: 'silent' })

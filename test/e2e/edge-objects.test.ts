@@ -2,11 +2,11 @@
 import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, afterEach, expect, it } from 'vitest'
-import { startMiniflareEdge } from '../../cli/stack/miniflare-edge.ts'
-import { liveBundle, untilReady } from '../../cli/tiers/edge-worker.ts'
+import { startMiniflareEdge } from '../../ops/dev/miniflare-edge.ts'
+import { liveBundle, untilReady } from '../../ops/workerd/edge-worker.ts'
 import { regionStreams } from '../../shared/replication/subjects.ts'
 import { ROUTE_CACHE_MS } from '../../worker/replica/calls.ts'
-import { call, startTestStack } from '../support/stack.ts'
+import { call, startTestStack } from '../harness/stack.ts'
 import { asNatsUser, eventually, filesHolding, remove, upsert } from './support.ts'
 
 const stack = await startTestStack({ regions: ['eu'], logLevel: 'silent' })

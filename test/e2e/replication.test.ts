@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises'
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest'
 import { listSnapshots } from '../../shared/replication/snapshot.ts'
 import { regionStreams, shardSubject, snapshotPartsSubject } from '../../shared/replication/subjects.ts'
-import { call, startTestStack, type TestStack } from '../support/stack.ts'
+import { call, startTestStack, type TestStack } from '../harness/stack.ts'
 import { asNatsUser, edgeRows, eventually, remove, storedText, upsert } from './support.ts'
 
 const STREAMS = regionStreams('eu')

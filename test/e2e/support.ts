@@ -3,11 +3,11 @@ import { join } from 'node:path'
 import { jetstream } from '@nats-io/jetstream'
 import { connect } from '@nats-io/transport-node'
 import { vi } from 'vitest'
-import { connectAs } from '../../cli/nats/connections.ts'
-import { Miniflare } from '../../cli/stack/miniflare.ts'
-import { COMPATIBILITY_DATE } from '../../cli/tiers/edge-worker.ts'
+import { connectAs } from '../../ops/nats/connections.ts'
+import { Miniflare } from '../../ops/dev/miniflare.ts'
+import { COMPATIBILITY_DATE } from '../../ops/workerd/edge-worker.ts'
 import { Link } from '../../shared/replication/link.ts'
-import { type TestStack, temporaryFolder } from '../support/stack.ts'
+import { type TestStack, temporaryFolder } from '../harness/stack.ts'
 
 export const MODES = ['hybrid', 'vector', 'keyword']
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { newSigningKey, signToken } from '../../cli/keys/signing-keys.ts'
+import { newSigningKey, signToken } from '../../ops/keys/signing-keys.ts'
 import { changesSubject } from '../../shared/replication/subjects.ts'
-import { call, startTestStack, type TestStack } from '../support/stack.ts'
+import { call, startTestStack, type TestStack } from '../harness/stack.ts'
 import {
   asNatsUser,
   eventually,

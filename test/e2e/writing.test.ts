@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { DEFAULT_EMBEDDER } from '../../cli/models/prepare.ts'
+import { DEFAULT_EMBEDDER } from '../../node/models/prepare.ts'
 import { Table } from '../../ingest/stores/table.ts'
 import { Tenants } from '../../ingest/stores/tenants.ts'
 import { changesSubject, descriptorSubject, regionStreams } from '../../shared/replication/subjects.ts'
-import { call, startTestStack, type TestStack } from '../support/stack.ts'
+import { call, startTestStack, type TestStack } from '../harness/stack.ts'
 import { asNatsUser, eventually, MODES, publish, remove, statuses, storedText, upsert } from './support.ts'
 
 let stack: TestStack

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest'
-import { AnswerCache } from '../../worker/caching/answer-cache.ts'
-import { questionFacts } from '../../worker/caching/question-facts.ts'
+import { AnswerCache } from '../../worker/query/caching/answer-cache.ts'
+import { questionFacts } from '../../worker/query/caching/question-facts.ts'
 import { candidate, simulateEdge } from './support/simulated-edge.ts'
 import { VirtualClock } from './support/virtual-clock.ts'
 

@@ -1,5 +1,5 @@
 import { afterEach, expect, it, vi } from 'vitest'
-import { GarbageCollection } from '../../worker/garbage-collection.ts'
+import { GarbageCollection } from '../../worker/runtime/garbage-collection.ts'
 
 afterEach(() => vi.unstubAllGlobals())
 

@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, it, vi } from 'vitest'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import { CAPACITY_PER_SECOND, KETTLE, simulateEdge } from './support/simulated-edge.ts'
 
 const ask = (at = 0, more = {}) => ({ query: `how do I descale the kettle ${at}`, ...more })

@@ -7,8 +7,8 @@ import { StreamableHTTPClientTransport as Transport2025 } from '@modelcontextpro
 import { generateText, streamText } from 'ai'
 import OpenAI from 'openai'
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest'
-import { startScriptedLlm } from '../support/scripted-llm.ts'
-import { startTestStack } from '../support/stack.ts'
+import { startScriptedLlm } from '../harness/scripted-llm.ts'
+import { startTestStack } from '../harness/stack.ts'
 
 const query = 'How do I descale the kettle?'
 const TEXT = 'Use citric acid, süß 茶 [1].'

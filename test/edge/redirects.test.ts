@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { afterAll, expect, it } from 'vitest'
 import { rankRemotely } from '../../shared/answer/aggregator-client.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import { RANK_PATH } from '../../shared/wire/aggregator.ts'
 import { simulateEdge } from './support/simulated-edge.ts'
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
-import { ndcg, recall, reciprocalRank } from '../../cli/eval/measures.ts'
-import { summarize } from '../../cli/eval/rows.ts'
-import { sliceCollection } from '../../cli/eval/slice.ts'
+import { ndcg, recall, reciprocalRank } from '../../ops/eval/measures.ts'
+import { summarize } from '../../ops/eval/rows.ts'
+import { sliceCollection } from '../../ops/eval/slice.ts'
 import reference from '../fixtures/eval/trec-reference.json' with { type: 'json' }
 
 describe('measures', () => {

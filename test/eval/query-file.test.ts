@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { afterAll, expect, it } from 'vitest'
 import { readQueries } from '../../cli/admin/query-file.ts'
-import { temporaryFolder } from '../support/stack.ts'
+import { temporaryFolder } from '../harness/stack.ts'
 
 const folder = temporaryFolder()
 afterAll(() => rmSync(folder, { recursive: true }))

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { STREAMS } from '../../ingest/stores/streams.ts'
-import { audit } from './audit.ts'
-import { type Rig, startRig } from './rig.ts'
-import type { Traffic } from './traffic.ts'
-import { runTrial } from './trial.ts'
+import { audit } from '../harness/faults/audit.ts'
+import { type Rig, startRig } from '../harness/faults/rig.ts'
+import type { Traffic } from '../harness/faults/traffic.ts'
+import { runTrial } from '../harness/faults/trial.ts'
 
 let rig: Rig
 let traffic: Traffic

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
-import { seededRandom } from '../shard/vectors.ts'
-import { Model } from './model.ts'
-import { chunksOf, planChanges } from './workload.ts'
+import { seededRandom } from '../harness/vectors.ts'
+import { Model } from '../harness/faults/model.ts'
+import { chunksOf, planChanges } from '../harness/faults/workload.ts'
 
 const step = (serial, state, tenant = 'acme') => ({
   serial,

@@ -1,6 +1,6 @@
 // `npm run bench -- stalls` tries every request. These are the ones that compare-and-set alone does not cover.
 import { afterAll, beforeAll, expect, test } from 'vitest'
-import { startSweep } from './stall-sweep.ts'
+import { startSweep } from '../harness/faults/stall-sweep.ts'
 
 let sweep: Awaited<ReturnType<typeof startSweep>>
 

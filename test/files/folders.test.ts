@@ -2,7 +2,7 @@ import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { describe, expect, it } from 'vitest'
-import { inScope, sourceName } from '../../ingest/sources/source-name.ts'
+import { inScope, sourceName } from '../../documents/sources/source-name.ts'
 import { DEFAULT_LIMITS } from '../../shared/wire/limits.ts'
 import { folderOf, read, readFolder } from './folders.ts'
 

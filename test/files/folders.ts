@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join, relative } from 'node:path'
 import { onTestFinished } from 'vitest'
-import { chunkDocument } from '../../ingest/chunking/chunker.ts'
-import { readSources } from '../../ingest/sources/read-sources.ts'
+import { chunkDocument } from '../../documents/chunking/chunker.ts'
+import { readSources } from '../../documents/sources/read-sources.ts'
 
 export function writeFiles(folder, files) {
   for (const [name, content] of Object.entries(files)) {

@@ -1,8 +1,8 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { compileFilter } from '../../shared/filter/match.ts'
-import { MetadataIndex } from '../../shared/filter/metadata-index.ts'
-import { allOf } from '../../shared/filter/validate.ts'
+import { compileFilter } from '../../shared/shard/filter/match.ts'
+import { MetadataIndex } from '../../shared/shard/filter/metadata-index.ts'
+import { allOf } from '../../shared/shard/filter/validate.ts'
 import { restoreFixture } from '../postings/stored-pieces.ts'
 
 function slotsOf(set) {

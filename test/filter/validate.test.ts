@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { validateFilter } from '../../shared/filter/validate.ts'
+import { validateFilter } from '../../shared/shard/filter/validate.ts'
 import { DEFAULT_LIMITS } from '../../shared/wire/limits.ts'
 
 const validating = (filter) => () => validateFilter(filter, DEFAULT_LIMITS)

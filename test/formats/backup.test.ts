@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { afterAll, expect, it } from 'vitest'
 import { checkBackup, fileLines } from '../../cli/admin/backup-file.ts'
-import { temporaryFolder } from '../support/stack.ts'
+import { temporaryFolder } from '../harness/stack.ts'
 
 const backup = readFileSync(new URL('../fixtures/formats/backup-v1.jsonl', import.meta.url), 'utf8')
 const lines = backup.trimEnd().split('\n')

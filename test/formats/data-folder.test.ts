@@ -4,9 +4,9 @@ import { dirname } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { unzipSync } from 'fflate'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { DataFolder } from '../../cli/data/data-folder.ts'
+import { DataFolder } from '../../ops/data/data-folder.ts'
 import { eventually, statuses, upsert } from '../e2e/support.ts'
-import { startTestStack, type TestStack, temporaryFolder } from '../support/stack.ts'
+import { startTestStack, type TestStack, temporaryFolder } from '../harness/stack.ts'
 
 const fixture = (name: string) => fileURLToPath(new URL(`../fixtures/formats/${name}`, import.meta.url))
 

@@ -1,5 +1,5 @@
-import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../cli/models/prepare.ts'
-import { ensureNatsServer } from '../../cli/nats/server-binary.ts'
+import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
+import { ensureNatsServer } from '../../ops/nats/server-binary.ts'
 
 /** Fetches what the tests share before any of them runs, so that no test's time limit includes a download. */
 export async function setup() {

@@ -1,13 +1,13 @@
 /** A one-machine stack's edge on plain workerd, as `nearside serve` sets it up, once its own has been stopped. */
-import type { DataFolder } from '../../cli/data/data-folder.ts'
-import { LOOPBACK } from '../../cli/stack/ports.ts'
-import type { Stack } from '../../cli/stack/stack.ts'
-import { liveBundle } from '../../cli/tiers/edge-worker.ts'
-import { requireFreePort } from '../../cli/tiers/http-server.ts'
-import { tierLogger } from '../../cli/tiers/logger.ts'
-import { openSharedSocket } from '../../cli/workerd/shared-socket.ts'
-import { writeWorkerdConfig } from '../../cli/workerd/workerd-config.ts'
-import { startWorkerd } from '../../cli/workerd/workerd-process.ts'
+import type { DataFolder } from '../../ops/data/data-folder.ts'
+import { LOOPBACK } from '../../ops/dev/ports.ts'
+import type { Stack } from '../../ops/dev/stack.ts'
+import { liveBundle } from '../../ops/workerd/edge-worker.ts'
+import { requireFreePort } from '../../node/server/http-server.ts'
+import { tierLogger } from '../../node/server/logger.ts'
+import { openSharedSocket } from '../../ops/workerd/shared-socket.ts'
+import { writeWorkerdConfig } from '../../ops/workerd/workerd-config.ts'
+import { startWorkerd } from '../../ops/workerd/workerd-process.ts'
 
 const FREE = { host: LOOPBACK, port: 0 }
 

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import type { TextKind } from '../../shared/model/model.ts'
 import { dot, toUnitLength } from '../../shared/model/pooling.ts'
-import { Safetensors } from '../../shared/model/safetensors.ts'
+import { Safetensors } from '../../node/models/packing/safetensors.ts'
 
 export interface ReferenceCase {
   text: string

@@ -1,7 +1,7 @@
 import { setImmediate as tick } from 'node:timers/promises'
 import { describe, expect, it } from 'vitest'
-import { BLOCKS_MAX } from '../../ingest/chunking/block.ts'
-import { chunkDocument } from '../../ingest/chunking/chunker.ts'
+import { BLOCKS_MAX } from '../../documents/chunking/block.ts'
+import { chunkDocument } from '../../documents/chunking/chunker.ts'
 import { EmbeddingQueue } from '../../ingest/embedding/embedding-queue.ts'
 import { BodyPool } from '../../ingest/http/body-pool.ts'
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { analyse } from '../../shared/keyword/analyser.ts'
-import { highlight } from '../../shared/keyword/highlight.ts'
+import { analyse } from '../../shared/shard/keyword/analyser.ts'
+import { highlight } from '../../shared/shard/keyword/highlight.ts'
 
 const terms = (text) => analyse(text).map((token) => token.term)
 const marked = (text, query, options?) =>

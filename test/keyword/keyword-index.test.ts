@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { analyse } from '../../shared/keyword/analyser.ts'
-import { KeywordIndex } from '../../shared/keyword/keyword-index.ts'
+import { analyse } from '../../shared/shard/keyword/analyser.ts'
+import { KeywordIndex } from '../../shared/shard/keyword/keyword-index.ts'
 import { restoreFixture } from '../postings/stored-pieces.ts'
 
 function indexOf(texts) {

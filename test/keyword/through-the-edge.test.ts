@@ -1,7 +1,7 @@
 // Filters, prefixes and highlights as a client sees them, on a real stack.
 import { afterAll, describe, expect, it } from 'vitest'
 import { SEARCH_MODES } from '../../shared/wire/search.ts'
-import { call, startTestStack } from '../support/stack.ts'
+import { call, startTestStack } from '../harness/stack.ts'
 
 const stack = await startTestStack({ regions: ['eu'] })
 afterAll(() => stack.close())

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { topHits } from '../../shared/keyword/top-hits.ts'
+import { topHits } from '../../shared/shard/keyword/top-hits.ts'
 
 test('the best hits are those of a full sort, whatever the ties, the filter and the cap', () => {
   const cases = fc.record({

@@ -1,8 +1,8 @@
 import { setImmediate as turn } from 'node:timers/promises'
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
-import { llmSettingsSchema } from '../../shared/llm/settings.ts'
+import { llmSettingsSchema } from '../../shared/settings/llm.ts'
 import { answerer, collect, task } from '../answer/answering.ts'
-import { deltaFrame, frame, type ScriptedLlm, startScriptedLlm } from '../support/scripted-llm.ts'
+import { deltaFrame, frame, type ScriptedLlm, startScriptedLlm } from '../harness/scripted-llm.ts'
 
 let llm: ScriptedLlm
 beforeEach(async () => {

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest'
-import { TokensInFlight } from '../../shared/llm/tokens-in-flight.ts'
+import { TokensInFlight } from '../../shared/answer/llm/tokens-in-flight.ts'
 import { answerer, collect, task } from '../answer/answering.ts'
-import { type ScriptedLlm, startScriptedLlm } from '../support/scripted-llm.ts'
+import { type ScriptedLlm, startScriptedLlm } from '../harness/scripted-llm.ts'
 
 let first: ScriptedLlm
 let second: ScriptedLlm

@@ -1,8 +1,8 @@
 // Answers without a budget: how long an LLM is waited for, and when it is left alone.
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
-import { LlmHealth } from '../../shared/llm/llm-health.ts'
+import { LlmHealth } from '../../shared/answer/llm/llm-health.ts'
 import { answerer, collect, task } from '../answer/answering.ts'
-import { deltaFrame, frame, type ScriptedLlm, startScriptedLlm } from '../support/scripted-llm.ts'
+import { deltaFrame, frame, type ScriptedLlm, startScriptedLlm } from '../harness/scripted-llm.ts'
 
 let llm: ScriptedLlm
 beforeEach(async () => {

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
-import { answerPieces, markedPieces, webLink } from '../../playground/text.ts'
-import { layOutStages } from '../../playground/waterfall.ts'
+import { answerPieces, markedPieces, webLink } from '../../web/playground/text.ts'
+import { layOutStages } from '../../web/playground/waterfall.ts'
 
 it('makes citations only of known sources, outside code', () => {
   expect(answerPieces('Yes [1, 2]. Not [9] or `a[1]`.\n```\nb[2]', new Set([1, 2]))).toEqual([

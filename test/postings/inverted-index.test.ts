@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { InvertedIndex } from '../../shared/postings/inverted-index.ts'
-import { prefixRange, singleTerm, termRange } from '../../shared/postings/term-range.ts'
+import { InvertedIndex } from '../../shared/shard/postings/inverted-index.ts'
+import { prefixRange, singleTerm, termRange } from '../../shared/shard/postings/term-range.ts'
 
 const KIND = { name: 'test index', termsVersion: 1 }
 const VISIBLE = { length: 1, visible: true }

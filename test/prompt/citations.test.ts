@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { CitationFilter, withoutCitations, withoutOwnMarkers } from '../../shared/prompt/citations.ts'
+import { CitationFilter, withoutCitations, withoutOwnMarkers } from '../../shared/answer/prompt/citations.ts'
 
 const GIVEN = 'Values lie in [1, 2]. See argv[7]. The shape [8] is flat.'
 

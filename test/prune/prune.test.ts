@@ -1,11 +1,11 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { judgeParts } from '../../shared/answer/material.ts'
-import { renderSource } from '../../shared/prompt/prompt.ts'
-import { estimateTokens } from '../../shared/prompt/token-estimate.ts'
-import { contextBytes } from '../../shared/prune/context.ts'
-import { prune } from '../../shared/prune/prune.ts'
-import { splitPieces } from '../../shared/rerank/pieces.ts'
+import { renderSource } from '../../shared/answer/prompt/prompt.ts'
+import { estimateTokens } from '../../shared/answer/prompt/token-estimate.ts'
+import { contextBytes } from '../../shared/answer/prune/context.ts'
+import { prune } from '../../shared/answer/prune/prune.ts'
+import { splitPieces } from '../../shared/answer/rerank/pieces.ts'
 
 async function pruned(query: string, texts: Array<string | object>, budget = {}) {
   const passages = texts.map((one) => ({ score: 1, ...(typeof one === 'string' ? { text: one } : one) }))

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest'
-import { CircuitBreaker } from '../../shared/resilience/circuit-breaker.ts'
-import { LatencyWindow } from '../../shared/resilience/latency-window.ts'
-import { RetryBudget } from '../../shared/resilience/retry-budget.ts'
-import { TokenBucket } from '../../shared/resilience/token-bucket.ts'
+import { CircuitBreaker } from '../../shared/base/resilience/circuit-breaker.ts'
+import { LatencyWindow } from '../../shared/base/resilience/latency-window.ts'
+import { RetryBudget } from '../../shared/base/resilience/retry-budget.ts'
+import { TokenBucket } from '../../shared/base/resilience/token-bucket.ts'
 
 const SLOW_MS = 500
 

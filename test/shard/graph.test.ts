@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest'
-import { loadShardKernel } from '../../cli/shard-kernel.ts'
+import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
 import { VectorIndex } from '../../shared/shard/vector-index.ts'
 import { documentOf, ShardPair, settle, THROUGH_GRAPH, times } from './setup.ts'
-import { axis, clusteredVectors, near, randomVector, seededRandom } from './vectors.ts'
+import { axis, clusteredVectors, near, randomVector, seededRandom } from '../harness/vectors.ts'
 
 const DIMENSION = 64
 /** A narrow beam shows damage to the graph that the default would hide. */

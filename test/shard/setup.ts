@@ -1,5 +1,5 @@
-import { loadShardKernel } from '../../cli/shard-kernel.ts'
-import type { Filter, Metadata } from '../../shared/filter/filter.ts'
+import { loadShardKernel } from '../../node/shard-kernel.ts'
+import type { Filter, Metadata } from '../../shared/wire/filter.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import { Shard, type ShardDocument } from '../../shared/shard/shard.ts'
 import { quantize } from '../../shared/shard/sq8.ts'

@@ -1,9 +1,9 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { loadShardKernel } from '../../cli/shard-kernel.ts'
+import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { quantize, Shard } from '../../shared/shard/index.ts'
 import { documentOf, modelOf, settle, times } from './setup.ts'
-import { axis, dot, near, randomVector, seededRandom } from './vectors.ts'
+import { axis, dot, near, randomVector, seededRandom } from '../harness/vectors.ts'
 
 const DIMENSION = 32
 const random = seededRandom(1)

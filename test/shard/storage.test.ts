@@ -2,12 +2,12 @@ import { readFileSync } from 'node:fs'
 import { crc32 as referenceCrc32 } from 'node:zlib'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { loadShardKernel } from '../../cli/shard-kernel.ts'
+import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { crc32 } from '../../shared/shard/crc32.ts'
 import { FrameReader, PART_BYTES_MAX, uint32Bytes, writeFrames } from '../../shared/shard/frames.ts'
 import { quantize, Shard } from '../../shared/shard/index.ts'
 import { documentOf, modelOf, ShardPair, settle, THROUGH_GRAPH, times } from './setup.ts'
-import { axis, clusteredVectors, randomVector, seededRandom } from './vectors.ts'
+import { axis, clusteredVectors, randomVector, seededRandom } from '../harness/vectors.ts'
 
 const model = modelOf(384)
 const kernel = loadShardKernel()

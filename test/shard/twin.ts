@@ -1,8 +1,8 @@
 // The shard's vector leg in plain TypeScript: no graph, no SIMD and no integer query.
-import { compileFilter } from '../../shared/filter/match.ts'
+import { compileFilter } from '../../shared/shard/filter/match.ts'
 import type { LegHit, ShardQuery } from '../../shared/shard/query.ts'
 import type { ShardDocument } from '../../shared/shard/shard.ts'
-import { dot } from './vectors.ts'
+import { dot } from '../harness/vectors.ts'
 
 export class TwinShard {
   readonly documents = new Map<string, ShardDocument>()

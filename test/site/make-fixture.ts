@@ -1,7 +1,7 @@
 // Writes the fixture of the current site format. Keep those of released formats as they are.
 import { rmSync, writeFileSync } from 'node:fs'
-import { packagePath } from '../../cli/package-path.ts'
-import { SITE_FORMAT } from '../../shared/site/site-format.ts'
+import { packagePath } from '../../node/system/package-path.ts'
+import { SITE_FORMAT } from '../../shared/replication/site-format.ts'
 import { writeSample } from './sample-site.ts'
 
 const folder = packagePath(`test/fixtures/site/v${SITE_FORMAT}`)

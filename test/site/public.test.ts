@@ -2,15 +2,15 @@ import { appendFileSync, readdirSync, readFileSync, writeFileSync } from 'node:f
 import { join } from 'node:path'
 import { parse } from 'smol-toml'
 import { expect, it, onTestFinished } from 'vitest'
-import { OutputFolder } from '../../cli/deploying/output-folder.ts'
-import { wranglerConfig } from '../../cli/deploying/wrangler-config.ts'
-import { IngestReport } from '../../cli/ingesting/ingest-report.ts'
-import { Omissions } from '../../cli/site/omissions.ts'
-import { startPreview } from '../../cli/site/preview.ts'
-import { PublicContent } from '../../cli/site/public-content.ts'
-import { readDocuments } from '../../cli/site/site-documents.ts'
+import { OutputFolder } from '../../ops/deploying/output-folder.ts'
+import { wranglerConfig } from '../../ops/deploying/wrangler-config.ts'
+import { IngestReport } from '../../ops/sync/ingest-report.ts'
+import { Omissions } from '../../ops/site/omissions.ts'
+import { startPreview } from '../../ops/site/preview.ts'
+import { PublicContent } from '../../ops/site/public-content.ts'
+import { readDocuments } from '../../ops/site/site-documents.ts'
 import { folderOf } from '../files/folders.ts'
-import { call, runCli } from '../support/stack.ts'
+import { call, runCli } from '../harness/stack.ts'
 
 const page = (frontMatter) => `---\n${frontMatter}\n---\nUnseen.`
 

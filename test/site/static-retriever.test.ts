@@ -2,13 +2,13 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs
 import { join } from 'node:path'
 import fc from 'fast-check'
 import { afterAll, describe, expect, it } from 'vitest'
-import { packagePath } from '../../cli/package-path.ts'
-import { loadShardKernel } from '../../cli/shard-kernel.ts'
-import { decodePage, pageFiles, pageOf, parseSiteManifest, passageIn } from '../../shared/site/site-format.ts'
+import { packagePath } from '../../node/system/package-path.ts'
+import { loadShardKernel } from '../../node/shard-kernel.ts'
+import { decodePage, pageFiles, pageOf, parseSiteManifest, passageIn } from '../../shared/replication/site-format.ts'
 import { SiteStore } from '../../worker/site/site-store.ts'
 import { StaticRetriever } from '../../worker/site/static-retriever.ts'
 import { VirtualClock } from '../edge/support/virtual-clock.ts'
-import { temporaryFolder } from '../support/stack.ts'
+import { temporaryFolder } from '../harness/stack.ts'
 import { axis, writeSample } from './sample-site.ts'
 
 const FIXTURE = packagePath('test/fixtures/site/v1')

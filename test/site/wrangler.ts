@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import { packagePath } from '../../cli/package-path.ts'
+import { packagePath } from '../../node/system/package-path.ts'
 
 /** Runs `wrangler deploy --dry-run` in `folder`. What it would upload, and its log, go under `scratch`. */
 export async function dryRun(folder: string, scratch: string, ...flags: string[]) {

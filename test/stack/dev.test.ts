@@ -4,9 +4,9 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { decodeJwt } from 'jose'
 import { afterAll, afterEach, describe, expect, it } from 'vitest'
-import { requireFreePort, serveHttp } from '../../cli/tiers/http-server.ts'
+import { requireFreePort, serveHttp } from '../../node/server/http-server.ts'
 import { eventually } from '../e2e/support.ts'
-import { CLI, call, runCli, temporaryFolder } from '../support/stack.ts'
+import { CLI, call, runCli, temporaryFolder } from '../harness/stack.ts'
 
 const FREE = { host: '127.0.0.1', port: 0 }
 const cwd = temporaryFolder()

@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { expect, it, onTestFinished } from 'vitest'
 import { eventually, upsert } from '../e2e/support.ts'
-import { CLI, call, runCli, temporaryFolder } from '../support/stack.ts'
+import { CLI, call, runCli, temporaryFolder } from '../harness/stack.ts'
 
 const DISK_BYTES = 128 * 1024 * 1024
 const UNSHARE = ['--map-root-user', '--mount']

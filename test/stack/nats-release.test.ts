@@ -3,9 +3,9 @@ import { createHash } from 'node:crypto'
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, expect, it } from 'vitest'
-import { downloadRelease, PLATFORM } from '../../cli/nats/release.ts'
-import { serveHttp } from '../../cli/tiers/http-server.ts'
-import { temporaryFolder } from '../support/stack.ts'
+import { downloadRelease, PLATFORM } from '../../ops/nats/release.ts'
+import { serveHttp } from '../../node/server/http-server.ts'
+import { temporaryFolder } from '../harness/stack.ts'
 
 const STEM = `nats-server-v2.99.0-${PLATFORM}`
 const folder = temporaryFolder()

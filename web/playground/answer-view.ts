@@ -1,4 +1,4 @@
-import type { AnswerResponse, Citation, Source } from '../shared/wire/answer.ts'
+import type { AnswerResponse, Citation, Source } from '../../shared/wire/answer.ts'
 import { byId, element } from './dom.ts'
 import { type AnswerPiece, answerPieces } from './text.ts'
 

@@ -1,4 +1,4 @@
-import { hasCode, messageOf } from '../shared/errors.ts'
+import { hasCode, messageOf } from '../../shared/base/errors.ts'
 import type { Connection } from './connection.ts'
 import { element } from './dom.ts'
 import { duration } from './text.ts'

@@ -1,5 +1,5 @@
-import { NearsideClient } from '../shared/client/client.ts'
-import type { PlaygroundSettings } from '../shared/wire/playground.ts'
+import { NearsideClient } from '../../shared/client/client.ts'
+import type { PlaygroundSettings } from '../../shared/wire/playground.ts'
 import { byId } from './dom.ts'
 
 const STORAGE_KEY = 'nearside-token'

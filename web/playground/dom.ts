@@ -1,4 +1,4 @@
-import { assert, messageOf, NearsideError } from '../shared/errors.ts'
+import { assert, messageOf, NearsideError } from '../../shared/base/errors.ts'
 
 type Child = Node | string | false | undefined
 

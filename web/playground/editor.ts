@@ -1,5 +1,5 @@
-import { hasCode } from '../shared/errors.ts'
-import type { StoredDocument } from '../shared/wire/changes.ts'
+import { hasCode } from '../../shared/base/errors.ts'
+import type { StoredDocument } from '../../shared/wire/changes.ts'
 import { arrivalRow, watchArrivals } from './arrivals.ts'
 import type { Connection } from './connection.ts'
 import { byId, showProblem } from './dom.ts'

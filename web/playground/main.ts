@@ -1,4 +1,4 @@
-import { PLAYGROUND_SETTINGS_PATH, type PlaygroundSettings } from '../shared/wire/playground.ts'
+import { PLAYGROUND_SETTINGS_PATH, type PlaygroundSettings } from '../../shared/wire/playground.ts'
 import { Connection } from './connection.ts'
 import { byId, showProblem } from './dom.ts'
 import { Editor } from './editor.ts'

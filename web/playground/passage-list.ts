@@ -1,5 +1,5 @@
-import type { Source } from '../shared/wire/answer.ts'
-import type { Candidate, Span } from '../shared/wire/search.ts'
+import type { Source } from '../../shared/wire/answer.ts'
+import type { Candidate, Span } from '../../shared/wire/search.ts'
 import { byId, element } from './dom.ts'
 import { markedPieces, webLink } from './text.ts'
 

@@ -1,5 +1,5 @@
-import { messageOf } from '../shared/errors.ts'
-import type { SearchMode, SearchRequest } from '../shared/wire/search.ts'
+import { messageOf } from '../../shared/base/errors.ts'
+import type { SearchMode, SearchRequest } from '../../shared/wire/search.ts'
 import { byId } from './dom.ts'
 
 const RERANK: Record<string, SearchRequest['rerank']> = { on: true, off: false, full: 'full' }

@@ -1,5 +1,5 @@
-import { hasCode } from '../shared/errors.ts'
-import type { SearchRequest } from '../shared/wire/search.ts'
+import { hasCode } from '../../shared/base/errors.ts'
+import type { SearchRequest } from '../../shared/wire/search.ts'
 import { AnswerView } from './answer-view.ts'
 import type { Connection } from './connection.ts'
 import { byId, showProblem } from './dom.ts'

@@ -1,4 +1,4 @@
-import type { Degradation, Metrics } from '../shared/wire/search.ts'
+import type { Degradation, Metrics } from '../../shared/wire/search.ts'
 import { byId, element } from './dom.ts'
 import { duration } from './text.ts'
 import { type Bar, layOutStages } from './waterfall.ts'

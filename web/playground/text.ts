@@ -1,5 +1,5 @@
-import type { Citation } from '../shared/wire/answer.ts'
-import type { Span } from '../shared/wire/search.ts'
+import type { Citation } from '../../shared/wire/answer.ts'
+import type { Span } from '../../shared/wire/search.ts'
 
 /** Code comes first, so that a subscript in it is not taken for a citation. */
 const CODE_OR_CITATION = /```[\s\S]*?(?:```|$)|`([^`\n]+)`|\[(\d+(?:, ?\d+)*)\]/g

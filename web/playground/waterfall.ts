@@ -1,4 +1,4 @@
-import type { Metrics } from '../shared/wire/search.ts'
+import type { Metrics } from '../../shared/wire/search.ts'
 
 /** A remainder shorter than this is rounding. */
 const REST_MS_MIN = 2

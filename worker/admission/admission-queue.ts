@@ -5,7 +5,7 @@
  * not be served in time is told at once.
  */
 import type { Priority } from '../../shared/wire/search.ts'
-import { type Clock, LATE, within } from '../time/clock.ts'
+import { type Clock, LATE, within } from '../runtime/clock.ts'
 import type { CostModel } from './cost-model.ts'
 
 /** A turn is one yield and synchronous work, so a holder this old that others can see has died. */

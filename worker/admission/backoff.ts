@@ -1,5 +1,5 @@
-import type { Clock } from '../time/clock.ts'
-import type { Baton } from './baton.ts'
+import type { Clock } from '../runtime/clock.ts'
+import type { Baton } from './admission-queue.ts'
 import type { CostModel } from './cost-model.ts'
 
 /** With a client's jitter, still short of the 5 s at which workerd closes an idle connection under its next request. */

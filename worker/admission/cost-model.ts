@@ -1,4 +1,4 @@
-import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
+import type { EdgeSettings } from '../../shared/settings/edge.ts'
 
 /** About the last twenty turns decide the pace. */
 const DECAY = 0.95

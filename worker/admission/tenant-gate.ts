@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache'
-import { NearsideError } from '../../shared/errors.ts'
-import { TokenBucket } from '../../shared/resilience/token-bucket.ts'
-import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
-import type { Clock } from '../time/clock.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { TokenBucket } from '../../shared/base/resilience/token-bucket.ts'
+import type { EdgeSettings } from '../../shared/settings/edge.ts'
+import type { Clock } from '../runtime/clock.ts'
 
 const RATED_TENANTS_MAX = 10_000
 /** A request that the runtime ended never gives its place back, so places expire. */

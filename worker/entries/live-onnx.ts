@@ -1,4 +1,4 @@
-import { loadModel } from '../models/onnx.ts'
+import { loadModel } from '../runtime/models/onnx.ts'
 import { createLiveEdge } from '../replica/live-edge.ts'
 
 export { DirectoryObject } from '../replica/directory-object.ts'

@@ -1,4 +1,4 @@
-import { loadModel } from '../models/onnx.ts'
+import { loadModel } from '../runtime/models/onnx.ts'
 import { createSite } from '../site/site.ts'
 
 export default createSite(loadModel)

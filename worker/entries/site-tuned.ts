@@ -1,4 +1,4 @@
-import { loadModel } from '../models/tuned.ts'
+import { loadModel } from '../runtime/models/tuned.ts'
 import { createSite } from '../site/site.ts'
 
 export default createSite(loadModel)

@@ -1,5 +1,5 @@
-import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
-import { REPORT_HEADERS } from '../telemetry/response-report.ts'
+import type { EdgeSettings } from '../../shared/settings/edge.ts'
+import { REPORT_HEADERS } from './response-report.ts'
 
 const EXPOSED = [...REPORT_HEADERS, 'retry-after'].join(',')
 

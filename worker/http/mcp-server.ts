@@ -3,11 +3,11 @@ import { answerRequestSchema, answerResponseSchema } from '../../shared/wire/ans
 import { documentRequestSchema, documentTextSchema } from '../../shared/wire/document-text.ts'
 import { toProblem } from '../../shared/wire/problem.ts'
 import { type Candidate, searchRequestSchema, searchResponseSchema } from '../../shared/wire/search.ts'
-import type { Visitor } from '../access/doorkeeper.ts'
-import type { Exchange } from '../exchange.ts'
-import { answer } from '../pipeline/answer.ts'
-import { readDocument } from '../pipeline/documents.ts'
-import { search } from '../pipeline/search.ts'
+import type { Visitor } from '../admission/auth.ts'
+import type { Exchange } from '../query/exchange.ts'
+import { answer } from '../query/answer.ts'
+import { readDocument } from '../query/documents.ts'
+import { search } from '../query/search.ts'
 
 const FIELDS = {
   query: true,

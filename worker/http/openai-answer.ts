@@ -1,9 +1,9 @@
 /** What OpenAI's chat completions and its Responses API have in common. */
 import { resourcePath } from '../../shared/client/resource-path.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { AnswerRequest, AnswerResponse, Turn } from '../../shared/wire/answer.ts'
 import { type Message, ownFieldsSchema, type UrlCitation } from '../../shared/wire/openai.ts'
-import type { Exchange } from '../exchange.ts'
+import type { Exchange } from '../query/exchange.ts'
 
 /** As `answerRequestSchema` has them. Chat clients send what they have, so more is cut, not refused. */
 const HISTORY_TURNS_MAX = 200

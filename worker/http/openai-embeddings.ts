@@ -1,4 +1,4 @@
-import { hasCode, NearsideError } from '../../shared/errors.ts'
+import { hasCode, NearsideError } from '../../shared/base/errors.ts'
 import {
   CHAT_MODEL,
   type EmbeddingsResponse,
@@ -8,7 +8,7 @@ import {
   modelListSchema,
 } from '../../shared/wire/openai.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
-import { embedTexts, servingModel } from '../pipeline/embeddings.ts'
+import { embedTexts, servingModel } from '../query/embeddings.ts'
 import { identify, readJson } from './intake.ts'
 import { OPENAI_FAILURES } from './openai-error.ts'
 import type { Route } from './route.ts'

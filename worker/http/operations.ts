@@ -1,9 +1,9 @@
 import { z } from 'zod'
-import { NearsideError } from '../../shared/errors.ts'
-import { METRICS_CONTENT_TYPE } from '../../shared/telemetry/metrics.ts'
-import type { Exchange } from '../exchange.ts'
-import { awaitModel } from '../pipeline/embeddings.ts'
-import { LATE, within } from '../time/clock.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { METRICS_CONTENT_TYPE } from '../../shared/base/metrics.ts'
+import type { Exchange } from '../query/exchange.ts'
+import { awaitModel } from '../query/embeddings.ts'
+import { LATE, within } from '../runtime/clock.ts'
 import type { Route } from './route.ts'
 
 /** A probe is answered within this, and the warm-up goes on behind it. */

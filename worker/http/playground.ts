@@ -1,6 +1,6 @@
 import page from '../../dist/playground/index.html'
 import { noSuchRoute } from '../../shared/http/problem-response.ts'
-import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
+import type { EdgeSettings } from '../../shared/settings/edge.ts'
 import { PLAYGROUND_SETTINGS_PATH, type PlaygroundSettings } from '../../shared/wire/playground.ts'
 
 /** `no-transform` keeps a proxy from adding a script, or changing the one whose hash the policy names. */

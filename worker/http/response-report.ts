@@ -1,5 +1,5 @@
 import type { Metrics } from '../../shared/wire/search.ts'
-import type { Exchange } from '../exchange.ts'
+import type { Exchange } from '../query/exchange.ts'
 
 /** What a page on another origin may read. */
 export const REPORT_HEADERS = [

@@ -1,11 +1,11 @@
 /** Gathers what an answer is written from: each part's hits, the chunks around them, and the tenant's settings. */
 import { NO_SURROUNDINGS, type Surroundings, surroundingsOf } from '../../shared/answer/neighbours.ts'
 import { type SearchedPart, toMaterial } from '../../shared/answer/passages.ts'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { AnswerTask } from '../../shared/wire/aggregator.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import type { TenantIndex } from '../retrieval/retriever.ts'
-import { LATE, within } from '../time/clock.ts'
+import type { TenantIndex } from '../runtime/retriever.ts'
+import { LATE, within } from '../runtime/clock.ts'
 import { readVisible } from './documents.ts'
 import type { Run } from './run.ts'
 

@@ -1,6 +1,6 @@
-import { NearsideError } from '../../shared/errors.ts'
-import { searchElsewhere } from '../routing/overflow.ts'
-import { within } from '../time/clock.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { searchElsewhere } from './upstream/overflow.ts'
+import { within } from '../runtime/clock.ts'
 import { type Found, isObstacle, LocalRetrieval, type Obstacle } from './local-retrieval.ts'
 import type { Run } from './run.ts'
 

@@ -1,11 +1,11 @@
 /** The first stage on this edge: open the tenant's index, embed in turn, search. */
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { Embedding } from '../../shared/model/model.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import type { Ticket } from '../admission/baton.ts'
-import type { EdgeModel } from '../models/edge-model.ts'
-import type { Freshness, LegRanks, RetrievalQuery, TenantIndex } from '../retrieval/retriever.ts'
-import { LATE, within } from '../time/clock.ts'
+import type { Ticket } from '../admission/admission-queue.ts'
+import type { EdgeModel } from '../runtime/models/edge-model.ts'
+import type { Freshness, LegRanks, RetrievalQuery, TenantIndex } from '../runtime/retriever.ts'
+import { LATE, within } from '../runtime/clock.ts'
 import type { Run } from './run.ts'
 
 /** A search that has begun is nearly done, and throwing it away would save nothing. */

@@ -1,14 +1,14 @@
 import { CANDIDATES_WANTED } from '../../shared/answer/passages.ts'
 import { partsOf, type QuestionPart } from '../../shared/answer/question.ts'
-import { requireScope } from '../../shared/auth/authenticator.ts'
-import { NearsideError } from '../../shared/errors.ts'
-import type { Filter } from '../../shared/filter/filter.ts'
-import { allOf, validateFilter } from '../../shared/filter/validate.ts'
+import { requireScope } from '../../shared/http/authenticator.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import type { Filter } from '../../shared/wire/filter.ts'
+import { allOf, validateFilter } from '../../shared/shard/filter/validate.ts'
 import type { AnswerRequest } from '../../shared/wire/answer.ts'
-import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
+import type { EdgeSettings } from '../../shared/settings/edge.ts'
 import type { Priority, SearchMode } from '../../shared/wire/search.ts'
-import type { Visitor } from '../access/doorkeeper.ts'
-import type { Budget } from '../time/deadline.ts'
+import type { Visitor } from '../admission/auth.ts'
+import type { Budget } from '../runtime/deadline.ts'
 
 const SEARCH_TOP_K = 10
 /** For retrieval and the rerank, where no budget is given. An LLM's time comes on top. */

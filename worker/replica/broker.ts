@@ -1,6 +1,6 @@
 import { wsconnect } from '@nats-io/nats-core'
 import { Link } from '../../shared/replication/link.ts'
-import { edgeUser, inboxPrefix, natsPasswordVariable } from '../../shared/replication/replica-settings.ts'
+import { edgeUser, inboxPrefix, natsPasswordVariable } from '../../shared/settings/replica.ts'
 import { type ReplicaEnv, regionSettings } from './environment.ts'
 
 const CONNECT_TIMEOUT_MS = 3000

@@ -2,7 +2,7 @@
  * An object holds only copies, so one whose database is damaged erases it and restarts, to load again from NATS.
  * Calls under way fail, and their callers try again.
  */
-import { messageOf } from '../../shared/errors.ts'
+import { messageOf } from '../../shared/base/errors.ts'
 import { type ReplicaEnv, replicaLog } from './environment.ts'
 
 async function restartEmpty(state: DurableObjectState, env: ReplicaEnv): Promise<void> {

@@ -1,6 +1,6 @@
-import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/replication/descriptor.ts'
-import { hasModel } from '../models/asset-model.ts'
-import type { ModelAssets } from '../models/edge-model.ts'
+import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/wire/descriptor.ts'
+import { hasModel } from '../runtime/models/asset-model.ts'
+import type { ModelAssets } from '../runtime/models/edge-model.ts'
 
 /** Which models this edge was deployed with, and so which of a tenant's generations it should serve. */
 export class DeployedModels {

@@ -1,8 +1,8 @@
-import { messageOf } from '../../shared/errors.ts'
-import { type EdgeReport, edgeReportSubject, REPORT_EVERY_MS } from '../../shared/replication/edge-report.ts'
+import { messageOf } from '../../shared/base/errors.ts'
+import { type EdgeReport, edgeReportSubject, REPORT_EVERY_MS } from '../../shared/wire/edge-report.ts'
 import type { Link } from '../../shared/replication/link.ts'
-import { readSettings } from '../environment.ts'
-import { settingsIn } from '../routing/regions.ts'
+import { readSettings } from '../runtime/environment.ts'
+import { settingsIn } from '../runtime/regions.ts'
 import { type ReplicaEnv, replicaLog, replicaSettings } from './environment.ts'
 import type { TenantTable } from './tenant-table.ts'
 

@@ -1,7 +1,7 @@
-import { createEdge } from '../app.ts'
-import type { LoadModel } from '../models/edge-model.ts'
-import { servePlayground } from '../playground/serve.ts'
-import { LiveRetriever } from '../retrieval/live-retriever.ts'
+import { createEdge } from '../http/app.ts'
+import type { LoadModel } from '../runtime/models/edge-model.ts'
+import { servePlayground } from '../http/playground.ts'
+import { LiveRetriever } from './live-retriever.ts'
 import type { ReplicaEnv } from './environment.ts'
 
 /** The edge whose shards follow the core. */

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache'
-import { NearsideError } from '../../shared/errors.ts'
-import { servesRegion } from '../../shared/replication/descriptor.ts'
-import { decodeWriteToken, type WriteMark } from '../../shared/replication/position.ts'
-import { isRetired, ROUTE_CACHE_MS, type Route, retired, unwrap } from '../replica/calls.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { servesRegion } from '../../shared/wire/descriptor.ts'
+import { decodeWriteToken, type WriteMark } from '../../shared/wire/position.ts'
+import { isRetired, ROUTE_CACHE_MS, type Route, retired, unwrap } from './calls.ts'
 import {
   directoryStub,
   type ReplicaEnv,
@@ -10,9 +10,9 @@ import {
   type ShardHandle,
   type Site,
   shardHandles,
-} from '../replica/environment.ts'
-import { requireObjectsStart } from '../replica/object-calls.ts'
-import type { Freshness, Retrieval, RetrievalQuery, Retriever, TenantIndex } from './retriever.ts'
+} from './environment.ts'
+import { requireObjectsStart } from './object-calls.ts'
+import type { Freshness, Retrieval, RetrievalQuery, Retriever, TenantIndex } from '../runtime/retriever.ts'
 import { readShards, searchShards } from './scatter-gather.ts'
 
 // A write may land in a generation that is announced meanwhile, so a wait for one looks at the route again.

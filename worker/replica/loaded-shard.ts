@@ -1,11 +1,11 @@
 import shardModule from '../../dist/wasm/shard.wasm'
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import { EntryApplier } from '../../shared/replication/entry-applier.ts'
 import { decodeEntry } from '../../shared/replication/log-entry.ts'
 import { ShardKernel } from '../../shared/shard/memory-pool.ts'
 import { Shard } from '../../shared/shard/shard.ts'
-import { type Evictable, isolateBudget } from '../retrieval/isolate-budget.ts'
+import { type Evictable, isolateBudget } from '../runtime/isolate-budget.ts'
 import type { CopyState, LocalCopy } from './local-copy.ts'
 
 // Shards that are being written cannot be evicted, but that is soon over.

@@ -1,5 +1,5 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
-import { assert } from '../../shared/errors.ts'
+import { assert } from '../../shared/base/errors.ts'
 import type { LogCursor, LogEntry } from '../../shared/replication/log-entry.ts'
 import type { SnapshotPart } from '../../shared/replication/snapshot.ts'
 import type { Assignment } from './environment.ts'

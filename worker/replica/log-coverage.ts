@@ -1,6 +1,6 @@
 import type { Link } from '../../shared/replication/link.ts'
 import { decodeEntry, type LogCursor } from '../../shared/replication/log-entry.ts'
-import type { Position } from '../../shared/replication/position.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 
 // Entries are at most about 250 KiB.

@@ -1,7 +1,7 @@
 /** What happens when a call to a Durable Object throws, and which objects cannot start. */
 import { LRUCache } from 'lru-cache'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
-import { consoleLogger } from '../telemetry/console-logger.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
+import { consoleLogger } from '../runtime/console-logger.ts'
 
 const FAILED_OBJECTS_MAX = 32
 
@@ -21,7 +21,7 @@ export interface ObjectAddress {
   newStub(): unknown
 }
 
-// At any `logLevel`: on a self-hosted edge, `cli/tiers/edge-storage.ts` finds a damaged file by this line.
+// At any `logLevel`: on a self-hosted edge, `ops/workerd/edge-storage.ts` finds a damaged file by this line.
 const log = consoleLogger('error')
 const failed = new LRUCache<string, ObjectAddress>({ max: FAILED_OBJECTS_MAX })
 

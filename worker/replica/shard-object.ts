@@ -1,9 +1,9 @@
 import { DurableObject } from 'cloudflare:workers'
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
-import type { Position } from '../../shared/replication/position.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import type { FusedHit } from '../../shared/shard/fusion.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import type { Freshness } from '../retrieval/retriever.ts'
+import type { Freshness } from '../runtime/retriever.ts'
 import { type Outcome, outcomeOf, retired, type ShardReply, type ShardSearch, unwrap } from './calls.ts'
 import { repairing } from './damaged-storage.ts'
 import {
@@ -14,7 +14,7 @@ import {
   replicaSettings,
 } from './environment.ts'
 import { LocalCopy } from './local-copy.ts'
-import { Resident } from './resident.ts'
+import { Resident } from './loaded-shard.ts'
 import { ShardService } from './shard-service.ts'
 
 /** How long an erased object turns away requests that were routed to it before. */

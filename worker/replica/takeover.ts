@@ -1,4 +1,4 @@
-import type { Takeover } from '../../shared/replication/descriptor.ts'
+import type { Takeover } from '../../shared/wire/descriptor.ts'
 
 // Below this, a smaller replacement is more likely an experiment than a disaster.
 const SMALL_LOSS_DOCUMENTS = 100

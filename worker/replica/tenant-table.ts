@@ -1,4 +1,4 @@
-import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/replication/descriptor.ts'
+import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/wire/descriptor.ts'
 import { tenantToken } from '../../shared/replication/subjects.ts'
 
 const TABLES = `

@@ -1,4 +1,4 @@
-import { NearsideError } from '../../shared/errors.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 
 export interface Clock {
   /** Milliseconds since the epoch. */

@@ -1,5 +1,5 @@
-import type { Logger } from '../../shared/telemetry/logger.ts'
-import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
+import type { Logger } from '../../shared/base/logger.ts'
+import type { EdgeSettings } from '../../shared/settings/edge.ts'
 
 const LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const
 

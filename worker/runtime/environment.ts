@@ -1,13 +1,13 @@
-import { messageOf, NearsideError } from '../shared/errors.ts'
-import { tierSecretSchema } from '../shared/wire/aggregator.ts'
+import { messageOf, NearsideError } from '../../shared/base/errors.ts'
+import { tierSecretSchema } from '../../shared/wire/aggregator.ts'
 import {
   type EdgeSettings,
   type EdgeSettingsInput,
   edgeSettingsSchema,
   tierSecretVariable,
-} from '../shared/wire/edge-settings.ts'
-import { isJsonObject } from '../shared/wire/json-object.ts'
-import { parseWith } from '../shared/wire/parse.ts'
+} from '../../shared/settings/edge.ts'
+import { isJsonObject } from '../../shared/wire/json-object.ts'
+import { parseWith } from '../../shared/wire/parse.ts'
 import type { ModelAssets } from './models/edge-model.ts'
 
 /** The bindings that the stateless edge reads. */

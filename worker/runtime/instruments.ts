@@ -1,4 +1,4 @@
-import { type Counter, type Histogram, MetricsRegistry } from '../../shared/telemetry/metrics.ts'
+import { type Counter, type Histogram, MetricsRegistry } from '../../shared/base/metrics.ts'
 
 /** What the edge counts. Each isolate counts for itself. */
 export class Instruments {

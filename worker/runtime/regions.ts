@@ -1,4 +1,4 @@
-import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
+import type { EdgeSettings } from '../../shared/settings/edge.ts'
 
 /** The part of `request.cf` that places a client. */
 export interface Whereabouts {

@@ -1,5 +1,5 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
-import type { Filter } from '../../shared/filter/filter.ts'
+import type { Filter } from '../../shared/wire/filter.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
 import type { Candidate } from '../../shared/wire/search.ts'

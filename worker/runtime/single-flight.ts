@@ -1,6 +1,6 @@
-import { NearsideError } from '../../shared/errors.ts'
-import { LLM_TIMEOUT_MS_MAX } from '../../shared/llm/settings.ts'
-import { type Clock, clientLeft, LATE, within } from '../time/clock.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { LLM_TIMEOUT_MS_MAX } from '../../shared/settings/llm.ts'
+import { type Clock, clientLeft, LATE, within } from './clock.ts'
 
 /** Short, so that a flight whose request was ended by the runtime soon stops attracting others. */
 const JOINABLE_MS = 5000

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache'
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
-import { assert, NearsideError } from '../../shared/errors.ts'
+import { assert, NearsideError } from '../../shared/base/errors.ts'
 import type { FusedHit } from '../../shared/shard/fusion.ts'
 import type { ShardKernel } from '../../shared/shard/memory-pool.ts'
 import { Shard } from '../../shared/shard/shard.ts'
@@ -13,12 +13,12 @@ import {
   SITES_FOLDER,
   type SiteManifest,
   shardFileName,
-} from '../../shared/site/site-format.ts'
+} from '../../shared/replication/site-format.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import type { ModelAssets } from '../models/edge-model.ts'
-import { type ChunkHit, toCandidate } from '../retrieval/candidates.ts'
-import { isolateBudget } from '../retrieval/isolate-budget.ts'
-import { type Clock, LATE, within } from '../time/clock.ts'
+import type { ModelAssets } from '../runtime/models/edge-model.ts'
+import { type ChunkHit, toCandidate } from '../runtime/candidates.ts'
+import { isolateBudget } from '../runtime/isolate-budget.ts'
+import { type Clock, LATE, within } from '../runtime/clock.ts'
 
 const PAGE_CACHE_BYTES_MAX = 6 * 1024 * 1024
 /** Parsed text takes up to two bytes a character. */

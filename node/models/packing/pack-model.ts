@@ -1,22 +1,22 @@
 /** Turns a model's original files into a manifest and its parts. */
 import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { concatBytes, sha256Hex } from '../../shared/bytes.ts'
-import { NearsideError } from '../../shared/errors.ts'
-import { packBert } from '../../shared/model/bert/pack.ts'
+import { concatBytes, sha256Hex } from '../../../shared/base/bytes.ts'
+import { NearsideError } from '../../../shared/base/errors.ts'
+import { packBert } from './pack-bert.ts'
 import {
   type BertShape,
   type FilePart,
   MODEL_FORMAT,
   type ModelManifest,
   manifestName,
-} from '../../shared/model/manifest.ts'
-import type { RuntimeName } from '../../shared/model/model.ts'
-import { Safetensors } from '../../shared/model/safetensors.ts'
+} from '../../../shared/model/manifest.ts'
+import type { RuntimeName } from '../../../shared/model/model.ts'
+import { Safetensors } from './safetensors.ts'
 import { bertShapeOf, type DenseLayer, describeModel, type ModelDescription, readDense } from './describe.ts'
-import { compileKernel } from './load-model.ts'
+import { compileKernel } from '../load-model.ts'
 import { type PackedTokenizer, packTokenizer } from './pack-tokenizer.ts'
-import type { ModelSource } from './source.ts'
+import type { ModelSource } from '../source.ts'
 
 export const SAFETENSORS_PATH = 'model.safetensors'
 /** In order of preference: int8 is a quarter of the size, and faster in WASM. */

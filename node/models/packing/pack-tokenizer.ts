@@ -1,10 +1,10 @@
 import { Tokenizer } from '@huggingface/tokenizers'
 import { z } from 'zod'
-import { messageOf, NearsideError } from '../../shared/errors.ts'
-import type { ModelManifest } from '../../shared/model/manifest.ts'
-import type { GeneralSettings } from '../../shared/model/tokenizer/general.ts'
-import type { WordPieceSettings } from '../../shared/model/tokenizer/wordpiece.ts'
-import type { ModelSource } from './source.ts'
+import { messageOf, NearsideError } from '../../../shared/base/errors.ts'
+import type { ModelManifest } from '../../../shared/model/manifest.ts'
+import type { GeneralSettings } from '../../../shared/model/tokenizer/general.ts'
+import type { WordPieceSettings } from '../../../shared/model/tokenizer/wordpiece.ts'
+import type { ModelSource } from '../source.ts'
 
 const definitionSchema = z.looseObject({
   added_tokens: z.array(z.looseObject({ special: z.boolean().optional() })),

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../../../shared/base/errors.ts'
 
 const LENGTH_BYTES = 8
 const BYTES_BY_TYPE: Record<string, number | undefined> = { F32: 4, F16: 2, BF16: 2 }

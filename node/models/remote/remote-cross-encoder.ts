@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { CrossEncoder, PairScore, TokenCounter } from './model.ts'
+import type { CrossEncoder, PairScore, TokenCounter } from '../../../shared/model/model.ts'
 import { type RemoteModelSettings, RemoteServer } from './remote-server.ts'
 
 /** What is needed of the model locally. Its weights are not. */

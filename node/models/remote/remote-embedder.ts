@@ -1,7 +1,7 @@
 import { z } from 'zod'
-import { NearsideError } from '../errors.ts'
-import type { Embedder, Embedding, RuntimeName, TextKind } from './model.ts'
-import { dot, toUnitLength } from './pooling.ts'
+import { NearsideError } from '../../../shared/base/errors.ts'
+import type { Embedder, Embedding, RuntimeName, TextKind } from '../../../shared/model/model.ts'
+import { dot, toUnitLength } from '../../../shared/model/pooling.ts'
 import { type RemoteModelSettings, RemoteServer } from './remote-server.ts'
 
 /** The edge's own model, against which the server is checked. */

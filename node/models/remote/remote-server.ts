@@ -1,8 +1,8 @@
 /** The HTTP side of a model on another machine: bounded batches, a bounded number in flight, checked replies. */
 import { z } from 'zod'
-import { concatBytes } from '../bytes.ts'
-import { messageOf, NearsideError } from '../errors.ts'
-import { FairScheduler } from './fair-scheduler.ts'
+import { concatBytes } from '../../../shared/base/bytes.ts'
+import { messageOf, NearsideError } from '../../../shared/base/errors.ts'
+import { FairScheduler } from '../fair-scheduler.ts'
 
 export const remoteModelSettingsSchema = z.strictObject({
   /** An OpenAI-style base URL, ending in `/v1`. */

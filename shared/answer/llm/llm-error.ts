@@ -1,5 +1,5 @@
-import { type ErrorOptions, messageOf, NearsideError } from '../errors.ts'
-import { isJsonObject } from '../wire/json-object.ts'
+import { type ErrorOptions, messageOf, NearsideError } from '../../base/errors.ts'
+import { isJsonObject } from '../../wire/json-object.ts'
 
 /** These are also the reasons given in `metrics.degraded`. */
 export type LlmFault = 'unreachable' | 'rejected' | 'context_overflow' | 'overloaded' | 'failed' | 'stalled'

@@ -1,5 +1,5 @@
-import { CircuitBreaker } from '../resilience/circuit-breaker.ts'
-import { LatencyWindow } from '../resilience/latency-window.ts'
+import { CircuitBreaker } from '../../base/resilience/circuit-breaker.ts'
+import { LatencyWindow } from '../../base/resilience/latency-window.ts'
 
 /** Ollama unloads a model after five idle minutes, and what was usual before then says nothing of the next call. */
 const HABIT_KEEP_MS = 5 * 60_000

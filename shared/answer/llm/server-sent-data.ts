@@ -1,5 +1,5 @@
 import { createParser } from 'eventsource-parser'
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../../base/errors.ts'
 
 const EVENT_CHARS_MAX = 4 * 1024 * 1024
 

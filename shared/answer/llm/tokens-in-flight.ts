@@ -1,4 +1,4 @@
-import type { Priority } from '../wire/search.ts'
+import type { Priority } from '../../wire/search.ts'
 
 /** How much of the cap each priority may fill, so that low priority is shed first. */
 const SHARE: Record<Priority, number> = { high: 1, normal: 0.9, low: 0.5 }

@@ -2,7 +2,7 @@
  * `[1]` may be a citation, a list or a subscript. So the LLM is asked for `[S1]`, which becomes `[1]` here, and
  * its plain brackets are passed on as they are.
  */
-import type { Citation } from '../wire/answer.ts'
+import type { Citation } from '../../wire/answer.ts'
 import { type Marker, MarkerFilter } from './marker-filter.ts'
 
 /** A larger number, such as a year, names no source. */

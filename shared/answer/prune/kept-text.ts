@@ -1,4 +1,4 @@
-import type { Span } from '../wire/search.ts'
+import type { Span } from '../../wire/search.ts'
 
 /** The spans that the pieces at the ascending places `kept` cover, neighbours joined. */
 export function keptSpans(pieces: readonly Span[], kept: readonly number[]): Span[] {

@@ -1,5 +1,5 @@
-import { sameHeadings } from '../chunking/join.ts'
-import { inTopic } from '../chunking/topic.ts'
+import { sameHeadings } from '../../text/join.ts'
+import { inTopic } from '../../text/topic.ts'
 import type { Piece } from '../rerank/pieces.ts'
 import type { Excerpt } from './excerpts.ts'
 import { codeIn, type Hit } from './hits.ts'

@@ -1,5 +1,5 @@
-import { sameHeadings } from '../chunking/join.ts'
-import { inTopic } from '../chunking/topic.ts'
+import { sameHeadings } from '../../text/join.ts'
+import { inTopic } from '../../text/topic.ts'
 import { range, waysToKeep } from './companions.ts'
 import { Context, type ContextBudget, type ContextSource } from './context.ts'
 import type { ExcerptChunk } from './excerpts.ts'

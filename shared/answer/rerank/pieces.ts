@@ -1,5 +1,5 @@
-import { splitSentences } from '../chunking/sentences.ts'
-import type { Span } from '../wire/search.ts'
+import { splitSentences } from '../../text/sentences.ts'
+import type { Span } from '../../wire/search.ts'
 
 /** A fenced code block or a table, as a range of pieces. */
 export interface Block {

@@ -1,4 +1,4 @@
-import type { Passage } from '../wire/aggregator.ts'
+import type { Passage } from '../../wire/aggregator.ts'
 import { type Piece, splitPieces } from './pieces.ts'
 import { spellingAmong } from './spelling.ts'
 import { contentTerms } from './terms.ts'

@@ -1,4 +1,4 @@
-import type { Passage, Ranked } from '../wire/aggregator.ts'
+import type { Passage, Ranked } from '../../wire/aggregator.ts'
 import type { Reading } from './reading.ts'
 
 /** A passage's place after reranking. Its `score` is the estimated chance that it is the best. */

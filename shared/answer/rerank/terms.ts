@@ -1,4 +1,4 @@
-import { analyse } from '../keyword/analyser.ts'
+import { analyse } from '../../shard/keyword/analyser.ts'
 
 /** The words of a text that say what it is about, as the keyword index spells them. */
 export function contentTerms(text: string): Set<string> {

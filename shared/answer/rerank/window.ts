@@ -1,4 +1,4 @@
-import { utf8Length } from '../wire/names.ts'
+import { utf8Length } from '../../wire/names.ts'
 import type { ReadPassage } from './reading.ts'
 
 /** In bytes, because a script that takes more of them for a character takes more tokens too. */

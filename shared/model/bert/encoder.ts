@@ -1,4 +1,4 @@
-import { assert } from '../../errors.ts'
+import { assert } from '../../base/errors.ts'
 import type { BertShape } from '../manifest.ts'
 import type { ModelInput, Network, NetworkOutput } from '../network.ts'
 import {

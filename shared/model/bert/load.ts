@@ -1,4 +1,4 @@
-import { assert } from '../../errors.ts'
+import { assert } from '../../base/errors.ts'
 import type { NetworkLoader } from '../loaded-model.ts'
 import { readParts } from '../parts.ts'
 import { BertEncoder } from './encoder.ts'

@@ -1,5 +1,5 @@
 import type * as Ort from 'onnxruntime-web'
-import { messageOf, NearsideError } from '../../errors.ts'
+import { messageOf, NearsideError } from '../../base/errors.ts'
 import type { NetworkLoader } from '../loaded-model.ts'
 import type { ModelManifest } from '../manifest.ts'
 import type { ModelInput, Network, NetworkOutput } from '../network.ts'

@@ -5,7 +5,7 @@
 import type { TermChars } from '../postings/term-chars.ts'
 import { prefixRange, singleTerm, type TermRange, termRange } from '../postings/term-range.ts'
 import type { Comparison, FieldTest } from './condition.ts'
-import type { JsonValue } from './filter.ts'
+import type { JsonValue } from '../../wire/filter.ts'
 import { encloses, isPoint, latitudeBand, type Point } from './geo.ts'
 
 const TAG = { container: 'c', literal: 'l', number: 'n', point: 'p', string: 's' }

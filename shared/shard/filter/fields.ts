@@ -1,6 +1,6 @@
-import { isJsonObject } from '../wire/json-object.ts'
+import { isJsonObject } from '../../wire/json-object.ts'
 import { PATH_CHARS_MAX } from './condition.ts'
-import type { JsonValue, Metadata } from './filter.ts'
+import type { JsonValue, Metadata } from '../../wire/filter.ts'
 
 /**
  * Visits every value that a filter can reach, with its dotted path. An array's elements stand at the array's

@@ -1,4 +1,4 @@
-import { isJsonObject } from '../wire/json-object.ts'
+import { isJsonObject } from '../../wire/json-object.ts'
 
 /** In degrees. */
 export interface Point {

@@ -1,4 +1,4 @@
-import type { Span } from '../wire/search.ts'
+import type { Span } from '../../wire/search.ts'
 import { analyse } from './analyser.ts'
 import { parseKeywordQuery } from './keyword-query.ts'
 

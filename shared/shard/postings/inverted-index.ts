@@ -1,4 +1,4 @@
-import { assert } from '../errors.ts'
+import { assert } from '../../base/errors.ts'
 import { chooseMerge, Merge, SLICE_BYTES, TERM_WORK_BYTES } from './merge.ts'
 import { PageReader, type PostingSink } from './page-reader.ts'
 import { corruptPiece, headerPiece, type IndexKind, pagePiece, parsePiece, rosterPiece } from './pieces.ts'

@@ -8,7 +8,7 @@
  *
  * Numbers are little-endian.
  */
-import { NearsideError } from '../errors.ts'
+import { NearsideError } from '../../base/errors.ts'
 import { MEMBERS_MAX, REMOVED, slotOfEntry } from './segment.ts'
 
 const FORMAT_VERSION = 1

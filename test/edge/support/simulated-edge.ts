@@ -1,6 +1,6 @@
 // The real edge app on a virtual clock, with a scripted model, index and network: for timing and faults.
 import { exportJWK, generateKeyPair, SignJWT } from 'jose'
-import { createEdge } from '../../../worker/app.ts'
+import { createEdge } from '../../../worker/http/app.ts'
 import { VirtualClock } from './virtual-clock.ts'
 
 globalThis.IdentityTransformStream = TransformStream

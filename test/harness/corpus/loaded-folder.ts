@@ -2,11 +2,11 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { userCachePath } from '../../cli/user-cache.ts'
-import { NearsideClient } from '../../shared/client/client.ts'
-import { assert } from '../../shared/errors.ts'
+import { userCachePath } from '../../../node/system/user-cache.ts'
+import { NearsideClient } from '../../../shared/client/client.ts'
+import { assert } from '../../../shared/base/errors.ts'
 import { type Corpus, prepareCorpus } from './corpus.ts'
-import { readMetric, startChild, tokenFor, untilIdle } from './processes.ts'
+import { readMetric, startChild, tokenFor, untilIdle } from '../processes.ts'
 
 /** Raise the number when the corpus changes. */
 const KEPT = userCachePath('loadtest', 'corpus-1')

@@ -1,8 +1,8 @@
 import { join } from 'node:path'
-import { openEmbedder } from '../../cli/models/pool.ts'
-import { DEFAULT_EMBEDDER, prepareModel } from '../../cli/models/prepare.ts'
-import { userCachePath } from '../../cli/user-cache.ts'
-import type { Embedder, TextKind, TokenCounter } from '../../shared/model/model.ts'
+import { openEmbedder } from '../../../node/models/pool.ts'
+import { DEFAULT_EMBEDDER, prepareModel } from '../../../node/models/prepare.ts'
+import { userCachePath } from '../../../node/system/user-cache.ts'
+import type { Embedder, TextKind, TokenCounter } from '../../../shared/model/model.ts'
 import { readTexts } from './rows.ts'
 
 export interface WikiVectors {

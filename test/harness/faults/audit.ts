@@ -1,7 +1,7 @@
 // Once the writers have finished: does everything equal the model?
 import { isDeepStrictEqual } from 'node:util'
-import { STREAMS } from '../../ingest/stores/streams.ts'
-import { eventually } from '../fleet/fleet.ts'
+import { STREAMS } from '../../../ingest/stores/streams.ts'
+import { eventually } from '../fleet.ts'
 import { untilSound } from './damage-faults.ts'
 import { tenantIn } from './rollout-faults.ts'
 import type { Traffic } from './traffic.ts'

@@ -1,9 +1,9 @@
 // Stored files are cut or have a bit flipped while their process is down. What is lost must be healed or reported.
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { STREAMS } from '../../ingest/stores/streams.ts'
-import { regionStreams } from '../../shared/replication/subjects.ts'
-import { eventually } from '../fleet/fleet.ts'
+import { STREAMS } from '../../../ingest/stores/streams.ts'
+import { regionStreams } from '../../../shared/replication/subjects.ts'
+import { eventually } from '../fleet.ts'
 import { alone, crash, type Scene } from './scene.ts'
 import type { Traffic } from './traffic.ts'
 import { pick, REGIONS, TENANTS } from './workload.ts'

@@ -1,5 +1,5 @@
-import { eventually } from '../fleet/fleet.ts'
-import { runCli } from '../support/stack.ts'
+import { eventually } from '../fleet.ts'
+import { runCli } from '../stack.ts'
 import type { Scene } from './scene.ts'
 import { pick, TENANTS } from './workload.ts'
 

@@ -1,8 +1,8 @@
 // What is done to the fleet.
 import { rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { STREAMS } from '../../ingest/stores/streams.ts'
-import { eventually } from '../fleet/fleet.ts'
+import { STREAMS } from '../../../ingest/stores/streams.ts'
+import { eventually } from '../fleet.ts'
 import { DAMAGE_FAULTS } from './damage-faults.ts'
 import { exportUnderWrites } from './export-fault.ts'
 import { ROLLOUT_FAULTS } from './rollout-faults.ts'

@@ -1,6 +1,6 @@
 // The fleet under test: NATS, two ingest processes and two edges, each behind a link of its own.
 import { jetstreamManager } from '@nats-io/jetstream'
-import { eventually, freePort, natsNodes, startFleet } from '../fleet/fleet.ts'
+import { eventually, freePort, natsNodes, startFleet } from '../fleet.ts'
 import { startLink } from './tcp-link.ts'
 import { MODELS, REGIONS, TENANTS } from './workload.ts'
 

@@ -1,5 +1,5 @@
 // What an operator does to a tenant while it is written to, searched and struck by the other faults.
-import { eventually } from '../fleet/fleet.ts'
+import { eventually } from '../fleet.ts'
 import { alone, type Scene } from './scene.ts'
 import { MODELS, pick, TENANTS } from './workload.ts'
 

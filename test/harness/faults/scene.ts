@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Service } from '../fleet/fleet.ts'
+import type { Service } from '../fleet.ts'
 import type { Rig } from './rig.ts'
 import type { Traffic } from './traffic.ts'
 

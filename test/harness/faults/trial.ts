@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { seededRandom } from '../shard/vectors.ts'
+import { seededRandom } from '../vectors.ts'
 import { audit } from './audit.ts'
 import { FAULTS, type FaultName } from './faults.ts'
 import type { Rig } from './rig.ts'

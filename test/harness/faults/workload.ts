@@ -1,6 +1,6 @@
 // The seeded changes. Every chunk says which text it is from, and every document which change wrote it.
-import { DEFAULT_EMBEDDER } from '../../cli/models/presets.ts'
-import { packagePath } from '../../cli/package-path.ts'
+import { DEFAULT_EMBEDDER } from '../../../node/models/presets.ts'
+import { packagePath } from '../../../node/system/package-path.ts'
 
 export const REGIONS = ['eu', 'apac']
 export const TENANTS = ['one-shard', 'two shards']

@@ -1,7 +1,7 @@
 // The edge's model loader behind a few routes, for the benchmark and the tests.
-import { NearsideError } from '../../shared/errors.ts'
-import type { TextKind } from '../../shared/model/model.ts'
-import type { EdgeModel, LoadModel, ModelAssets } from '../../worker/models/edge-model.ts'
+import { NearsideError } from '../../../shared/base/errors.ts'
+import type { TextKind } from '../../../shared/model/model.ts'
+import type { EdgeModel, LoadModel, ModelAssets } from '../../../worker/runtime/models/edge-model.ts'
 
 export interface EmbedRequest {
   fingerprint: string

@@ -1,8 +1,8 @@
 import { join, resolve } from 'node:path'
 import { build } from 'esbuild'
 import { Miniflare, type WorkerOptions } from 'miniflare'
-import { COMPATIBILITY_DATE } from '../../cli/tiers/edge-worker.ts'
-import { WORKER_BUNDLING } from '../../scripts/worker-bundling.js'
+import { COMPATIBILITY_DATE } from '../../../ops/workerd/edge-worker.ts'
+import { WORKER_BUNDLING } from '../../../scripts/worker-bundling.js'
 
 export interface WorkerdOptions {
   /** Served to the Worker as `env.ASSETS`, through the same machinery as deployed static assets. */

@@ -1,5 +1,5 @@
-import type { AnswerResponse } from '../../shared/wire/answer.ts'
-import type { Candidate } from '../../shared/wire/search.ts'
+import type { AnswerResponse } from '../../../shared/wire/answer.ts'
+import type { Candidate } from '../../../shared/wire/search.ts'
 import { ByteCache, type ByteCacheOptions } from './byte-cache.ts'
 import { questionFacts } from './question-facts.ts'
 

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache'
-import type { Counter } from '../../shared/telemetry/metrics.ts'
-import type { Clock } from '../time/clock.ts'
+import type { Counter } from '../../../shared/base/metrics.ts'
+import type { Clock } from '../../runtime/clock.ts'
 
 const ENTRY_OVERHEAD_BYTES = 256
 

@@ -1,8 +1,8 @@
-import { NearsideError } from '../../shared/errors.ts'
-import { parseJson, parseWith } from '../../shared/wire/parse.ts'
-import { fromProblem, problemSchema } from '../../shared/wire/problem.ts'
-import { type SearchRequest, type SearchResponse, searchResponseSchema } from '../../shared/wire/search.ts'
-import { HOP_HEADER, type Run } from '../pipeline/run.ts'
+import { NearsideError } from '../../../shared/base/errors.ts'
+import { parseJson, parseWith } from '../../../shared/wire/parse.ts'
+import { fromProblem, problemSchema } from '../../../shared/wire/problem.ts'
+import { type SearchRequest, type SearchResponse, searchResponseSchema } from '../../../shared/wire/search.ts'
+import { HOP_HEADER, type Run } from '../run.ts'
 import type { UpstreamCall, UpstreamReply } from './upstreams.ts'
 
 async function send(run: Run, query: string, call: UpstreamCall): Promise<UpstreamReply<SearchResponse>> {

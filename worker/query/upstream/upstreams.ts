@@ -1,11 +1,11 @@
-import { messageOf, NearsideError } from '../../shared/errors.ts'
-import { CircuitBreaker } from '../../shared/resilience/circuit-breaker.ts'
-import { LatencyWindow } from '../../shared/resilience/latency-window.ts'
-import { RetryBudget } from '../../shared/resilience/retry-budget.ts'
-import type { Logger } from '../../shared/telemetry/logger.ts'
-import type { Counter } from '../../shared/telemetry/metrics.ts'
-import type { EdgeSettings } from '../../shared/wire/edge-settings.ts'
-import { type Clock, LATE, within } from '../time/clock.ts'
+import { messageOf, NearsideError } from '../../../shared/base/errors.ts'
+import { CircuitBreaker } from '../../../shared/base/resilience/circuit-breaker.ts'
+import { LatencyWindow } from '../../../shared/base/resilience/latency-window.ts'
+import { RetryBudget } from '../../../shared/base/resilience/retry-budget.ts'
+import type { Logger } from '../../../shared/base/logger.ts'
+import type { Counter } from '../../../shared/base/metrics.ts'
+import type { EdgeSettings } from '../../../shared/settings/edge.ts'
+import { type Clock, LATE, within } from '../../runtime/clock.ts'
 
 /** Differences smaller than this are noise, and leave the configured order alone. */
 const PREFERENCE_STEP_MS = 50

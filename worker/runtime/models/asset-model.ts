@@ -1,8 +1,8 @@
 /** Loads a prepared model from the Worker's static assets, for either runtime. */
-import { NearsideError } from '../../shared/errors.ts'
-import { identityOf, LoadedModel, type NetworkLoader } from '../../shared/model/loaded-model.ts'
-import { manifestName, parseManifest } from '../../shared/model/manifest.ts'
-import type { RuntimeName } from '../../shared/model/model.ts'
+import { NearsideError } from '../../../shared/base/errors.ts'
+import { identityOf, LoadedModel, type NetworkLoader } from '../../../shared/model/loaded-model.ts'
+import { manifestName, parseManifest } from '../../../shared/model/manifest.ts'
+import type { RuntimeName } from '../../../shared/model/model.ts'
 import type { EdgeModel, ModelAssets } from './edge-model.ts'
 
 const READ_BYTES = 256 * 1024

@@ -1,4 +1,4 @@
-import type { Embedding, ModelIdentity, TextKind } from '../../shared/model/model.ts'
+import type { Embedding, ModelIdentity, TextKind } from '../../../shared/model/model.ts'
 
 /** The Worker's static assets binding. */
 export interface ModelAssets {

@@ -1,6 +1,6 @@
 import binary from 'onnxruntime-web/ort-wasm-simd-threaded.wasm'
 import * as ort from 'onnxruntime-web/wasm'
-import { onnxLoader } from '../../shared/model/onnx/network.ts'
+import { onnxLoader } from '../../../shared/model/onnx/network.ts'
 import { loadFromAssets } from './asset-model.ts'
 import type { EdgeModel, ModelAssets } from './edge-model.ts'
 

@@ -1,5 +1,5 @@
-import kernel from '../../dist/wasm/model.wasm'
-import { tunedLoader } from '../../shared/model/bert/load.ts'
+import kernel from '../../../dist/wasm/model.wasm'
+import { tunedLoader } from '../../../shared/model/bert/load.ts'
 import { loadFromAssets } from './asset-model.ts'
 import type { EdgeModel, ModelAssets } from './edge-model.ts'
 
