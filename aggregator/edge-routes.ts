@@ -1,9 +1,9 @@
 import { type Answerer, marginMs } from '../shared/answer/answerer.ts'
 import { explainRanking } from '../shared/answer/draft.ts'
-import { NearsideError } from '../shared/base/errors.ts'
-import { readBody } from '../shared/http/body.ts'
 import { Reading } from '../shared/answer/rerank/reading.ts'
+import { NearsideError } from '../shared/base/errors.ts'
 import type { Logger } from '../shared/base/logger.ts'
+import { readBody } from '../shared/http/body.ts'
 import {
   type AnswerStep,
   type RankReply,

@@ -1,5 +1,5 @@
-import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
 import { roughPairTokens } from '../shared/answer/rerank/rerank.ts'
+import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
 import type { Ticket } from './scoring-queue.ts'
 
 /** The longest that a thread is taken at a time, unless one pair needs more. */

@@ -1,5 +1,3 @@
-import { NearsideError } from '../shared/base/errors.ts'
-import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
 import type { Reading } from '../shared/answer/rerank/reading.ts'
 import {
   EFFORT_TOKENS_MAX,
@@ -8,7 +6,9 @@ import {
   rerank,
   wholeTokens,
 } from '../shared/answer/rerank/rerank.ts'
+import { NearsideError } from '../shared/base/errors.ts'
 import type { Logger } from '../shared/base/logger.ts'
+import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
 import type { Load } from '../shared/wire/aggregator.ts'
 import type { Degradation } from '../shared/wire/search.ts'
 import type { AggregatorMetrics } from './metrics.ts'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { answerSettingsSchema } from '../shared/settings/answer.ts'
 import { authSettingsSchema } from '../shared/http/authenticator.ts'
+import { answerSettingsSchema } from '../shared/settings/answer.ts'
 import { llmSettingsSchema } from '../shared/settings/llm.ts'
 import { tierSecretSchema } from '../shared/wire/aggregator.ts'
 import { regionSchema } from '../shared/wire/names.ts'

@@ -1,7 +1,7 @@
-import { type AggregatorOptions, createAggregator } from './app.ts'
-import { type Address, serveHttp } from '../node/server/http-server.ts'
 import type { RunningTier } from '../ingest/start.ts'
+import { type Address, serveHttp } from '../node/server/http-server.ts'
 import { Resources } from '../node/server/resources.ts'
+import { type AggregatorOptions, createAggregator } from './app.ts'
 
 /** Resolves once it is warm. The caller owns the rerankers. */
 export function startAggregator(options: AggregatorOptions & { address: Address }): Promise<RunningTier> {

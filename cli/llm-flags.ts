@@ -1,8 +1,9 @@
 /** The flags that name an LLM, which `dev` and `build` share. */
 import { type Command, InvalidArgumentError } from 'commander'
-import { NearsideError } from '../shared/base/errors.ts'
+import { printable } from '../node/system/printable.ts'
 import { LlmClient } from '../shared/answer/llm/llm-client.ts'
 import { ModelUnclear } from '../shared/answer/llm/llm-error.ts'
+import { NearsideError } from '../shared/base/errors.ts'
 import {
   LLM_TIMEOUT_MS_MAX,
   type LlmSettings,
@@ -11,7 +12,6 @@ import {
 } from '../shared/settings/llm.ts'
 import { parseWith } from '../shared/wire/parse.ts'
 import { durationMs } from './flag-values.ts'
-import { printable } from '../node/system/printable.ts'
 
 const LISTING_WAIT_MS = 3000
 

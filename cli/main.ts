@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { readdirSync, readFileSync } from 'node:fs'
 import { Command, CommanderError, Option } from 'commander'
+import { packagePath } from '../node/system/package-path.ts'
 import { messageOf, NearsideError } from '../shared/base/errors.ts'
 import { toProblem } from '../shared/wire/problem.ts'
-import { packagePath } from '../node/system/package-path.ts'
 
 function addCommonOptions(command: Command): void {
   command.exitOverride()

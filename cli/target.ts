@@ -1,13 +1,13 @@
 import { type Command, Option } from 'commander'
 import { decodeJwt } from 'jose'
-import type { Scope } from '../shared/http/authenticator.ts'
-import { NearsideError } from '../shared/base/errors.ts'
-import { tenantSchema } from '../shared/wire/names.ts'
-import { parseWith } from '../shared/wire/parse.ts'
-import type { CommonOptions } from './common-options.ts'
 import { DataFolder } from '../ops/data/data-folder.ts'
 import { runningStack } from '../ops/data/running-stack.ts'
 import { readSigningKeys, type SigningKey, signToken } from '../ops/keys/signing-keys.ts'
+import { NearsideError } from '../shared/base/errors.ts'
+import type { Scope } from '../shared/http/authenticator.ts'
+import { tenantSchema } from '../shared/wire/names.ts'
+import { parseWith } from '../shared/wire/parse.ts'
+import type { CommonOptions } from './common-options.ts'
 
 export const DEMO_TENANT = 'demo'
 

@@ -1,6 +1,6 @@
 import { hasCode, NearsideError } from '../shared/base/errors.ts'
-import type { Position } from '../shared/wire/position.ts'
 import type { Change, DocumentPage, DocumentSummary, StoredDocument } from '../shared/wire/changes.ts'
+import type { Position } from '../shared/wire/position.ts'
 import type { Core } from './stores/core.ts'
 import type { Head } from './stores/heads.ts'
 import { allowedRegions } from './stores/tenants.ts'

@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { authSettingsSchema } from '../shared/http/authenticator.ts'
-import { BATCH_SLOTS } from '../shared/wire/position.ts'
 import { limitsSchema } from '../shared/wire/limits.ts'
 import { regionSchema } from '../shared/wire/names.ts'
+import { BATCH_SLOTS } from '../shared/wire/position.ts'
 import { mappingsSchema } from './debezium/mapping.ts'
 
 const MIB = 1024 * 1024

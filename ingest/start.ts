@@ -1,11 +1,11 @@
+import { type Address, serveHttp } from '../node/server/http-server.ts'
+import { Resources } from '../node/server/resources.ts'
+import { loadShardKernel } from '../node/shard-kernel.ts'
+import { closeAll, connectIngest, type NatsAccess } from '../ops/nats/connections.ts'
+import type { Logger } from '../shared/base/logger.ts'
 import type { IngestModels } from './embedding/models.ts'
 import { startIngestService } from './service.ts'
 import type { IngestSettings } from './settings.ts'
-import type { Logger } from '../shared/base/logger.ts'
-import { closeAll, connectIngest, type NatsAccess } from '../ops/nats/connections.ts'
-import { loadShardKernel } from '../node/shard-kernel.ts'
-import { type Address, serveHttp } from '../node/server/http-server.ts'
-import { Resources } from '../node/server/resources.ts'
 
 export interface IngestTierOptions {
   settings: IngestSettings

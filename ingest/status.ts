@@ -1,6 +1,6 @@
-import { REPORT_EVERY_MS } from '../shared/wire/edge-report.ts'
-import { regionStreams, shardSubject, tenantToken } from '../shared/replication/subjects.ts'
 import type { EdgeStatus, ProcessStatus, Status, TenantStatus } from '../shared/wire/admin.ts'
+import { REPORT_EVERY_MS } from '../shared/wire/edge-report.ts'
+import { regionStreams, shardSubject, tenantToken } from '../shared/wire/subjects.ts'
 import { failureOf, pendingBuilds } from './generations/rollout.ts'
 import { listProcesses } from './processes.ts'
 import type { Core } from './stores/core.ts'

@@ -1,16 +1,10 @@
 import { expect, it } from 'vitest'
+import { startScriptedLlm } from '../test/harness/scripted-llm.ts'
 import { latencyChart } from './report/chart.ts'
-import {
-  firstGoodSecondMs,
-  isWhole,
-  medianOfTicks,
-  percentile,
-  stepCounts,
-} from './report/figures.ts'
+import { firstGoodSecondMs, isWhole, medianOfTicks, percentile, stepCounts } from './report/figures.ts'
 import { Report } from './report/report.ts'
 import { openWanLink } from './rig/wan-link.ts'
 import { Traffic } from './traffic.ts'
-import { startScriptedLlm } from '../test/harness/scripted-llm.ts'
 
 it('takes percentiles by nearest rank, and medians within a clock tick', () => {
   const values = Array.from({ length: 200 }, (_, at) => 200 - at)

@@ -1,8 +1,9 @@
 /** Turns rates and durations into the streams that k6 sends. */
+
+import { QUIET_TENANT, TENANT } from '../test/harness/corpus/corpus.ts'
 import { seededRandom } from '../test/harness/vectors.ts'
 import { runK6, type Sample, type Stream } from './k6/run.ts'
 import { isWhole } from './report/figures.ts'
-import { QUIET_TENANT, TENANT } from '../test/harness/corpus/corpus.ts'
 import type { Rig } from './rig/rig.ts'
 
 export type Route = 'search' | 'answer'

@@ -5,7 +5,10 @@ import { posix, sep } from 'node:path'
 
 const TIERS = ['shared', 'documents', 'node', 'ingest', 'aggregator', 'ops']
 const PRODUCT = [...TIERS, 'worker', 'web', 'cli']
-const FOR_TESTS = { may: [...PRODUCT, 'test/harness', 'test/fixtures', 'scripts', 'dist', 'node_modules'], isTest: true }
+const FOR_TESTS = {
+  may: [...PRODUCT, 'test/harness', 'test/fixtures', 'scripts', 'dist', 'node_modules'],
+  isTest: true,
+}
 
 /** What each folder may import besides itself, and the platform whose API it may use. */
 const RULES = {

@@ -1,9 +1,9 @@
-import { type JudgedQuery, readCollection } from '../../ops/eval/collection.ts'
-import { FirstStage, type FoundCandidate } from '../../ops/eval/first-stage.ts'
-import { sliceCollection } from '../../ops/eval/slice.ts'
 import { openEmbedder } from '../../node/models/pool.ts'
 import { DEFAULT_EMBEDDER, prepareModel } from '../../node/models/prepare.ts'
 import { userCachePath } from '../../node/system/user-cache.ts'
+import { type JudgedQuery, readCollection } from '../../ops/eval/collection.ts'
+import { FirstStage, type FoundCandidate } from '../../ops/eval/first-stage.ts'
+import { sliceCollection } from '../../ops/eval/slice.ts'
 import { CANDIDATES_WANTED } from '../../shared/answer/passages.ts'
 
 export interface EmbeddedQuery extends JudgedQuery {

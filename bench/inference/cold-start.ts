@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import type { PreparedModel } from '../../node/models/prepare.ts'
-import { timeMs } from '../support/timing.ts'
 import { embedRequest, startModelEdge } from '../../test/harness/inference/edge.ts'
+import { timeMs } from '../support/timing.ts'
 
 export interface ColdStart {
   firstVectorMs: number

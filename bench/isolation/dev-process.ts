@@ -8,7 +8,7 @@ import { connect } from '@nats-io/transport-node'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
 import { assert, messageOf } from '../../shared/base/errors.ts'
-import { changesSubject } from '../../shared/replication/subjects.ts'
+import { changesSubject } from '../../shared/wire/subjects.ts'
 import { CLI, temporaryFolder } from '../../test/harness/stack.ts'
 
 export interface Tenant {

@@ -2,16 +2,16 @@
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { DEFAULT_EMBEDDER, loadTokenizer, prepareModel } from '../../node/models/prepare.ts'
-import { NearsideClient } from '../../shared/client/client.ts'
 import { assert } from '../../shared/base/errors.ts'
+import { NearsideClient } from '../../shared/client/client.ts'
 import type { TokenCounter } from '../../shared/model/model.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
 import { DEFAULT_LIMITS } from '../../shared/wire/limits.ts'
+import { readRows } from '../../test/harness/corpus/rows.ts'
 import { startTestStack, type TestStack } from '../../test/harness/stack.ts'
 import type { BenchOptions } from '../main.ts'
 import { LATENCY_HEADS, latencyCells } from '../replication/latencies.ts'
 import { printTable } from '../shard/report.ts'
-import { readRows } from '../../test/harness/corpus/rows.ts'
 import { timeMs } from '../support/timing.ts'
 
 const DOCUMENT_TOKENS = 40

@@ -1,10 +1,10 @@
 // Hybrid search beside Orama, each in its own workerd, and the size of the keyword index.
 import { fileURLToPath } from 'node:url'
 import { KeywordIndex } from '../../shared/shard/keyword/keyword-index.ts'
-import { type ItemBatch, type SearchBatch, TOP_K, type Workload } from '../hybrid/engine.ts'
-import type { BenchOptions } from '../main.ts'
 import { loadWikiVectors, type WikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 import { startWorkerd, type Workerd } from '../../test/harness/inference/workerd.ts'
+import { type ItemBatch, type SearchBatch, TOP_K, type Workload } from '../hybrid/engine.ts'
+import type { BenchOptions } from '../main.ts'
 
 const WORKLOADS: Record<string, Workload> = {
   Hybrid: { mode: 'hybrid' },

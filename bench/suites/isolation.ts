@@ -4,12 +4,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { assert, messageOf } from '../../shared/base/errors.ts'
 import type { ChangesResponse } from '../../shared/wire/changes.ts'
 import { DEFAULT_LIMITS } from '../../shared/wire/limits.ts'
+import { readTexts } from '../../test/harness/corpus/rows.ts'
 import { batchOf, type DevProcess, type Tenant, withDevProcess } from '../isolation/dev-process.ts'
 import { type Flood, floodsOf } from '../isolation/floods.ts'
 import { repeatTo, WORST_DOCUMENTS, type WorstDocument } from '../isolation/worst-documents.ts'
 import type { BenchOptions } from '../main.ts'
 import { printTable } from '../shard/report.ts'
-import { readTexts } from '../../test/harness/corpus/rows.ts'
 import { median, timeMs } from '../support/timing.ts'
 
 const QUIET_BYTES = 20_000

@@ -3,6 +3,7 @@ import { loadInThisThread } from '../../node/models/load-model.ts'
 import { DEFAULT_EMBEDDER, type PreparedModel, prepareModel } from '../../node/models/prepare.ts'
 import { PRESETS } from '../../node/models/presets.ts'
 import { hasCode, messageOf } from '../../shared/base/errors.ts'
+import { startModelEdge } from '../../test/harness/inference/edge.ts'
 import {
   cosines,
   hashIds,
@@ -10,7 +11,6 @@ import {
   referenceCases,
   scoreAgreement,
 } from '../../test/harness/reference-models.ts'
-import { startModelEdge } from '../../test/harness/inference/edge.ts'
 import type { BenchOptions } from '../main.ts'
 import { printRow } from '../support/timing.ts'
 

@@ -1,4 +1,6 @@
 // One shard grown to 500,000 chunks, searched with the default effort on the way.
+
+import { loadWikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 import type { BenchOptions } from '../main.ts'
 import { K } from '../shard/engine.ts'
 import { raceQueries } from '../shard/race.ts'
@@ -6,7 +8,6 @@ import { exactNeighbours, recallOf } from '../shard/recall.ts'
 import { mebibytes, printTable } from '../shard/report.ts'
 import { ShardEngine } from '../shard/shard-engine.ts'
 import { blendsOf } from '../support/blends.ts'
-import { loadWikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 
 const SIZE_FACTORS = [1, 3, 10]
 const QUESTIONS = 100

@@ -1,10 +1,11 @@
 // A full shard in service: its memory, its loading, filtered searches, deletes and churn.
+
+import { loadWikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 import type { BenchOptions } from '../main.ts'
 import { reportChurn, reportDeletes } from '../shard/churn.ts'
 import { filterFields, reportFilters } from '../shard/filters.ts'
 import { reportFootprint } from '../shard/footprint.ts'
 import { ShardEngine } from '../shard/shard-engine.ts'
-import { loadWikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 
 export async function run({ collections, quick }: BenchOptions): Promise<void> {
   const { texts, vectors, queries } = await loadWikiVectors(

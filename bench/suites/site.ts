@@ -2,16 +2,16 @@
 import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { OutputFolder } from '../../ops/deploying/output-folder.ts'
 import { DEFAULT_EMBEDDER, type PreparedModel, prepareModel } from '../../node/models/prepare.ts'
 import { loadShardKernel } from '../../node/shard-kernel.ts'
+import { OutputFolder } from '../../ops/deploying/output-folder.ts'
 import { writeSite } from '../../ops/site/build-site.ts'
 import { startPreview } from '../../ops/site/preview.ts'
 import { NearsideClient } from '../../shared/client/client.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
-import type { BenchOptions } from '../main.ts'
 import { loadWikiVectors, type WikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
+import type { BenchOptions } from '../main.ts'
 
 const CHUNKS_PER_DOCUMENT = 5
 const COLD_STARTS = 3

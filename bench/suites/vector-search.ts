@@ -1,4 +1,6 @@
 // The shard beside hnswlib-wasm and hnswlib-node: queries at equal recall, inserts and size.
+
+import { loadWikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 import type { BenchOptions } from '../main.ts'
 import { type Engine, K } from '../shard/engine.ts'
 import { startHnswlibNode, startHnswlibWasm } from '../shard/peers.ts'
@@ -6,7 +8,6 @@ import { buildInTurns, leastEffortFor, raceQueries, type Setting } from '../shar
 import { exactNeighbours, recallOf } from '../shard/recall.ts'
 import { printTable } from '../shard/report.ts'
 import { ShardEngine, type ShardSearch } from '../shard/shard-engine.ts'
-import { loadWikiVectors } from '../../test/harness/corpus/wiki-vectors.ts'
 
 const RECALL_TARGETS = [0.95, 0.98]
 

@@ -3,9 +3,9 @@ import { existsSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { z } from 'zod'
 import { quoteLargeNumbers } from '../../documents/formats/json-values.ts'
-import { parseWith } from '../../shared/wire/parse.ts'
 import { forEachLine, unusable } from '../../ops/eval/lines.ts'
 import { type Judgements, readQrels } from '../../ops/eval/qrels.ts'
+import { parseWith } from '../../shared/wire/parse.ts'
 
 export interface TestQuery {
   id?: string

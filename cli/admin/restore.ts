@@ -1,6 +1,6 @@
+import { BatchWriter, type ChangeSink } from '../../ops/sync/batch-writer.ts'
 import type { ExportLine, ImportPlan } from '../../shared/wire/backup.ts'
 import type { Change, ChangeResult, ChangesResponse } from '../../shared/wire/changes.ts'
-import { BatchWriter, type ChangeSink } from '../../ops/sync/batch-writer.ts'
 import type { AdminClient } from './admin-client.ts'
 
 const REJECTIONS_KEPT_MAX = 100

@@ -1,9 +1,9 @@
 import { Command } from 'commander'
+import { printable } from '../../node/system/printable.ts'
 import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import { positiveInteger } from '../flag-values.ts'
-import { printable } from '../../node/system/printable.ts'
-import { addQueryFlags, edgeClientOf, type QueryFlags, requestOf } from '../query-flags.ts'
 import { metricsLine, sourceLines } from '../output/result-lines.ts'
+import { addQueryFlags, edgeClientOf, type QueryFlags, requestOf } from '../query-flags.ts'
 
 interface AskFlags extends QueryFlags {
   maxTokens?: number

@@ -1,10 +1,10 @@
 import { Command } from 'commander'
-import { type CommonOptions, commaList } from '../common-options.ts'
+import { shellWord } from '../../node/system/shell-word.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { buildEdge } from '../../ops/deploying/build-edge.ts'
 import { SECRETS_FILE } from '../../ops/deploying/output-folder.ts'
 import { chooseRegion, configOption, readFleetConfig } from '../../ops/fleet/config.ts'
-import { shellWord } from '../../node/system/shell-word.ts'
+import { type CommonOptions, commaList } from '../common-options.ts'
 
 interface BuildEdgeFlags extends CommonOptions {
   out: string

@@ -1,17 +1,8 @@
 import { existsSync } from 'node:fs'
 import { Command, Option } from 'commander'
 import { z } from 'zod'
-import { NearsideError } from '../../shared/base/errors.ts'
-import type { RuntimeName } from '../../shared/model/model.ts'
-import { regionSchema } from '../../shared/wire/names.ts'
-import { parseWith } from '../../shared/wire/parse.ts'
-import { commaList } from '../common-options.ts'
+import type { LogLevel } from '../../node/server/logger.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
-import { portNumber, positiveInteger } from '../flag-values.ts'
-import { readMappings } from '../../ops/fleet/config.ts'
-import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../source-flags.ts'
-import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
-import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
 import { DEFAULT_PORT } from '../../ops/dev/ports.ts'
 import {
   clientOf,
@@ -23,9 +14,18 @@ import {
 } from '../../ops/dev/seed.ts'
 import type { Stack, StackOptions } from '../../ops/dev/stack.ts'
 import { sampleLines, welcomeLines } from '../../ops/dev/welcome.ts'
+import { readMappings } from '../../ops/fleet/config.ts'
+import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import type { RuntimeName } from '../../shared/model/model.ts'
+import { regionSchema } from '../../shared/wire/names.ts'
+import { parseWith } from '../../shared/wire/parse.ts'
+import { commaList } from '../common-options.ts'
+import { portNumber, positiveInteger } from '../flag-values.ts'
+import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
+import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../source-flags.ts'
 import { stopSignal } from '../stop-signal.ts'
 import { DEMO_TENANT } from '../target.ts'
-import type { LogLevel } from '../../node/server/logger.ts'
 
 const TOKEN_TTL_SECONDS = 30 * 24 * 3600
 

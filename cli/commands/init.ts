@@ -3,14 +3,14 @@ import { dirname, relative } from 'node:path'
 import { Command } from 'commander'
 import { parse } from 'smol-toml'
 import { z } from 'zod'
-import { NearsideError } from '../../shared/base/errors.ts'
-import { regionSchema } from '../../shared/wire/names.ts'
-import { parseWith } from '../../shared/wire/parse.ts'
-import { type CommonOptions, commaList } from '../common-options.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { configFrom, configOption, type FleetConfig, readFleetConfig } from '../../ops/fleet/config.ts'
 import { configTemplate } from '../../ops/fleet/config-template.ts'
 import { writeMachineFiles } from '../../ops/fleet/machine-files.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { regionSchema } from '../../shared/wire/names.ts'
+import { parseWith } from '../../shared/wire/parse.ts'
+import { type CommonOptions, commaList } from '../common-options.ts'
 
 interface InitFlags extends CommonOptions {
   config: string

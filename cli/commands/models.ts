@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander'
+import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, PRESETS } from '../../node/models/presets.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
 import type { CommonOptions } from '../common-options.ts'
-import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, PRESETS } from '../../node/models/presets.ts'
 
 interface PullOptions extends CommonOptions {
   out: string

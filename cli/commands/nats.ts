@@ -1,9 +1,9 @@
 import { Command } from 'commander'
-import { NearsideError } from '../../shared/base/errors.ts'
+import { tierLogger } from '../../node/server/logger.ts'
 import { runNatsServer } from '../../ops/nats/server-process.ts'
 import { superviseNats } from '../../ops/nats/supervisor.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import { stopSignal } from '../stop-signal.ts'
-import { tierLogger } from '../../node/server/logger.ts'
 
 async function run(file: string): Promise<void> {
   const nats = await superviseNats(

@@ -1,12 +1,12 @@
 import { relative } from 'node:path'
 import { Argument, Command } from 'commander'
-import { NearsideError } from '../../shared/base/errors.ts'
-import type { CommonOptions } from '../common-options.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { configOption, readFleetConfig } from '../../ops/fleet/config.ts'
 import { readCredentials } from '../../ops/fleet/credentials.ts'
 import { writeMachineFiles } from '../../ops/fleet/machine-files.ts'
 import { ROTATION_STEPS, type RotationStep, replaceNatsPasswords, rotate } from '../../ops/fleet/rotation.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import type { CommonOptions } from '../common-options.ts'
 
 const RESTART = 'Copy these to their machines, and restart each tier in turn.'
 

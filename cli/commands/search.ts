@@ -1,6 +1,6 @@
 import { Command } from 'commander'
-import { addQueryFlags, edgeClientOf, type QueryFlags, requestOf } from '../query-flags.ts'
 import { excerptOf, linkOf, metricsLine, placeOf } from '../output/result-lines.ts'
+import { addQueryFlags, edgeClientOf, type QueryFlags, requestOf } from '../query-flags.ts'
 
 async function run(words: string[], flags: QueryFlags): Promise<void> {
   const client = await edgeClientOf(flags)

@@ -1,15 +1,15 @@
 import { Argument, Command, Option } from 'commander'
-import { AUDIENCE_MISSING } from '../../shared/http/authenticator.ts'
-import { NearsideError } from '../../shared/base/errors.ts'
-import type { CommonOptions } from '../common-options.ts'
+import { tierLogger } from '../../node/server/logger.ts'
+import { Resources } from '../../node/server/resources.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
-import { portNumber } from '../flag-values.ts'
 import { chooseRegion, configOption, readFleetConfig } from '../../ops/fleet/config.ts'
 import { Secrets } from '../../ops/fleet/secrets.ts'
 import type { ServedTier, Serving } from '../../ops/fleet/serving.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { AUDIENCE_MISSING } from '../../shared/http/authenticator.ts'
+import type { CommonOptions } from '../common-options.ts'
+import { portNumber } from '../flag-values.ts'
 import { stopSignal } from '../stop-signal.ts'
-import { tierLogger } from '../../node/server/logger.ts'
-import { Resources } from '../../node/server/resources.ts'
 
 interface ServeFlags extends CommonOptions {
   config: string

@@ -1,12 +1,12 @@
 import { Command } from 'commander'
-import type { Status } from '../../shared/wire/admin.ts'
-import { AdminClient } from '../admin/admin-client.ts'
-import { damageLines } from '../output/damage-lines.ts'
-import { columns, rejectionLines, tenantLines } from '../output/status-lines.ts'
-import { allWell, fleetTiers, natsTiers, probe, type TierStatus } from '../admin/tier-health.ts'
+import { printable } from '../../node/system/printable.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { runningStack } from '../../ops/data/running-stack.ts'
-import { printable } from '../../node/system/printable.ts'
+import type { Status } from '../../shared/wire/admin.ts'
+import { AdminClient } from '../admin/admin-client.ts'
+import { allWell, fleetTiers, natsTiers, probe, type TierStatus } from '../admin/tier-health.ts'
+import { damageLines } from '../output/damage-lines.ts'
+import { columns, rejectionLines, tenantLines } from '../output/status-lines.ts'
 import { addRemoteOptions, type TargetOptions } from '../target.ts'
 
 function tierLines(tiers: readonly TierStatus[]): string[] {

@@ -1,15 +1,15 @@
 import { Command, Option } from 'commander'
 import { z } from 'zod'
+import { DataFolder } from '../../ops/data/data-folder.ts'
+import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
 import { SCOPES } from '../../shared/http/authenticator.ts'
-import type { Filter } from '../../shared/wire/filter.ts'
 import { validateFilter } from '../../shared/shard/filter/validate.ts'
+import type { Filter } from '../../shared/wire/filter.ts'
 import { limitsSchema } from '../../shared/wire/limits.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { type CommonOptions, commaList } from '../common-options.ts'
-import { DataFolder } from '../../ops/data/data-folder.ts'
 import { durationSeconds, jsonObject } from '../flag-values.ts'
-import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
 
 interface TokenFlags extends CommonOptions {
   tenant: string

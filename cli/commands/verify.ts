@@ -1,9 +1,9 @@
 import { Command } from 'commander'
+import { printable } from '../../node/system/printable.ts'
+import { counted } from '../../ops/sync/ingest-report.ts'
 import type { Finding, VerifyRequest } from '../../shared/wire/integrity.ts'
 import { AdminClient } from '../admin/admin-client.ts'
 import { damageLines } from '../output/damage-lines.ts'
-import { counted } from '../../ops/sync/ingest-report.ts'
-import { printable } from '../../node/system/printable.ts'
 import { addRemoteOptions, type TargetOptions } from '../target.ts'
 
 interface Report {

@@ -1,11 +1,11 @@
+import { ndcg } from '../../ops/eval/measures.ts'
+import { counted } from '../../ops/sync/ingest-report.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import {
   COMPARED_QUERIES_MAX,
   type ComparedGeneration,
   type CompareRequest,
 } from '../../shared/wire/rollout.ts'
-import { ndcg } from '../../ops/eval/measures.ts'
-import { counted } from '../../ops/sync/ingest-report.ts'
 import type { AdminClient } from '../admin/admin-client.ts'
 import type { TestQuery } from '../admin/query-file.ts'
 import { columns } from './status-lines.ts'

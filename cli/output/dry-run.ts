@@ -1,7 +1,7 @@
-import type { Change } from '../../shared/wire/changes.ts'
 import { printable } from '../../node/system/printable.ts'
 import { type IngestOptions, ingestPaths } from '../../ops/sync/ingest-paths.ts'
 import { counted, type IngestReport, summaryLine } from '../../ops/sync/ingest-report.ts'
+import type { Change } from '../../shared/wire/changes.ts'
 
 function describe(change: Change): string {
   if (change.op === 'delete') return `delete ${change.id}`

@@ -1,6 +1,6 @@
+import { printable } from '../../node/system/printable.ts'
 import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import type { Candidate, Metrics } from '../../shared/wire/search.ts'
-import { printable } from '../../node/system/printable.ts'
 
 const EXCERPT_CHARS_MAX = 240
 

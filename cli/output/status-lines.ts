@@ -1,5 +1,5 @@
-import type { Rejection, TenantStatus } from '../../shared/wire/admin.ts'
 import { counted } from '../../ops/sync/ingest-report.ts'
+import type { Rejection, TenantStatus } from '../../shared/wire/admin.ts'
 import { edgeLabel } from '../admin/tier-health.ts'
 
 const REJECTIONS_SHOWN_MAX = 10

@@ -1,6 +1,6 @@
-import { type Chunk, searchableText, type TextFormat } from '../../shared/wire/chunk.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { TokenCounter } from '../../shared/model/model.ts'
+import { type Chunk, searchableText, type TextFormat } from '../../shared/wire/chunk.ts'
 import { BLOCKS_MAX, type Block, type Content, type Heading, tooManyBlocks } from './block.ts'
 import { htmlPageBlocks } from './html-blocks.ts'
 import { markdownBlocks } from './markdown-blocks.ts'

@@ -1,5 +1,5 @@
-import { sentenceSpans } from '../../shared/text/sentences.ts'
 import type { TokenCounter } from '../../shared/model/model.ts'
+import { sentenceSpans } from '../../shared/text/sentences.ts'
 import type { Span } from '../../shared/wire/search.ts'
 import type { Code, Content, Table } from './block.ts'
 import { type Piece, pack, type Room, Seam } from './packing.ts'

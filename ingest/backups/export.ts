@@ -1,7 +1,7 @@
 import { hasCode, messageOf } from '../../shared/base/errors.ts'
-import { endOfMessage } from '../../shared/wire/position.ts'
 import { EXPORT_FORMAT, type ExportLine } from '../../shared/wire/backup.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
+import { endOfMessage } from '../../shared/wire/position.ts'
 import type { IngestContext } from '../context.ts'
 import { changeToRestore } from '../documents.ts'
 import { inspect, LOST_TEXT } from '../integrity/inspect.ts'

@@ -1,5 +1,5 @@
-import { NearsideError } from '../../shared/base/errors.ts'
 import { isDeeperThan, quoteLargeNumbers } from '../../documents/formats/json-values.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 
 // Whatever reads an event recurses, and an event that overflowed the stack would be delivered again for ever.
 const DEPTH_MAX = 64

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { JsonValue } from '../../shared/wire/filter.ts'
 import type { StoredDocument } from '../../shared/wire/changes.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import type { Columns } from './event.ts'
 import { parseExactJson } from './exact-json.ts'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { TEXT_FORMATS } from '../../shared/wire/chunk.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
+import { TEXT_FORMATS } from '../../shared/wire/chunk.ts'
 import { regionSchema, tenantSchema } from '../../shared/wire/names.ts'
 
 const column = z.string().min(1)

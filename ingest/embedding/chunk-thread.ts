@@ -1,13 +1,13 @@
 /** What the threads that chunk documents run. */
 import { workerData } from 'piscina'
 import { chunkDocument } from '../../documents/chunking/chunker.ts'
-import type { DocumentText } from './models.ts'
-import type { Chunk } from '../../shared/wire/chunk.ts'
-import { type ErrorCode, messageOf, NearsideError } from '../../shared/base/errors.ts'
-import type { ModelTokenizer } from '../../shared/model/tokenizer/model-tokenizer.ts'
 import { yieldCores } from '../../node/models/background.ts'
 import type { ThreadSetup } from '../../node/models/model-thread.ts'
 import { loadTokenizer } from '../../node/models/prepared-model.ts'
+import { type ErrorCode, messageOf, NearsideError } from '../../shared/base/errors.ts'
+import type { ModelTokenizer } from '../../shared/model/tokenizer/model-tokenizer.ts'
+import type { Chunk } from '../../shared/wire/chunk.ts'
+import type { DocumentText } from './models.ts'
 
 export interface ChunkTask {
   document: DocumentText

@@ -1,12 +1,12 @@
-import { EmbeddingQueue } from './embedding-queue.ts'
-import type { IngestModel, IngestModels } from './models.ts'
-import type { RuntimeName } from '../../shared/model/model.ts'
-import { connectRemoteEmbedder } from '../../node/models/remote/remote-embedder.ts'
-import type { RemoteModelSettings } from '../../node/models/remote/remote-server.ts'
 import { type EmbedderOptions, openEmbedder } from '../../node/models/pool.ts'
 import { type PreparedModel, prepareModel } from '../../node/models/prepare.ts'
-import { openChunker } from './chunk-pool.ts'
+import { connectRemoteEmbedder } from '../../node/models/remote/remote-embedder.ts'
+import type { RemoteModelSettings } from '../../node/models/remote/remote-server.ts'
 import type { Resources } from '../../node/server/resources.ts'
+import type { RuntimeName } from '../../shared/model/model.ts'
+import { openChunker } from './chunk-pool.ts'
+import { EmbeddingQueue } from './embedding-queue.ts'
+import type { IngestModel, IngestModels } from './models.ts'
 
 // A server gains from batches, unlike the threads here.
 const REMOTE_TEXTS_PER_CALL = 32

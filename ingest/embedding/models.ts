@@ -1,6 +1,6 @@
-import type { Chunk, TextFormat } from '../../shared/wire/chunk.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Embedder, ModelIdentity } from '../../shared/model/model.ts'
+import type { Chunk, TextFormat } from '../../shared/wire/chunk.ts'
 import type { EmbeddingQueue } from './embedding-queue.ts'
 
 export interface DocumentText {

@@ -1,14 +1,10 @@
 import { isDeepStrictEqual } from 'node:util'
 import { randomHex } from '../../shared/base/bytes.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import {
-  DESCRIPTOR_FORMAT,
-  type Generation,
-  type TenantDescriptor,
-} from '../../shared/wire/descriptor.ts'
+import { DESCRIPTOR_FORMAT, type Generation, type TenantDescriptor } from '../../shared/wire/descriptor.ts'
 import type { Position } from '../../shared/wire/position.ts'
-import { descriptorSubject, generationSubject, regionStreams } from '../../shared/replication/subjects.ts'
 import type { RolloutStep } from '../../shared/wire/rollout.ts'
+import { descriptorSubject, generationSubject, regionStreams } from '../../shared/wire/subjects.ts'
 import type { IngestContext } from '../context.ts'
 import { RowStates } from '../debezium/row-states.ts'
 import { servedGenerations } from '../stores/edge-reports.ts'

@@ -1,7 +1,7 @@
 import type { Context } from 'hono'
 import { z } from 'zod'
-import { Authenticator, type Caller } from '../../shared/http/authenticator.ts'
 import { assert, NearsideError } from '../../shared/base/errors.ts'
+import { Authenticator, type Caller } from '../../shared/http/authenticator.ts'
 import type { ChangeResult, ChangesResponse } from '../../shared/wire/changes.ts'
 import { parseJson, parseWith } from '../../shared/wire/parse.ts'
 import type { IngestContext } from '../context.ts'

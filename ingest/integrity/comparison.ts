@@ -1,5 +1,4 @@
 import pLimit from 'p-limit'
-import type { Generation } from '../../shared/wire/descriptor.ts'
 import type {
   DocumentFields,
   DocumentPiece,
@@ -7,8 +6,9 @@ import type {
   LogRecord,
 } from '../../shared/replication/log-entry.ts'
 import { shardOf } from '../../shared/replication/partition.ts'
+import type { Generation } from '../../shared/wire/descriptor.ts'
 import type { Position } from '../../shared/wire/position.ts'
-import type { ShardAddress } from '../../shared/replication/subjects.ts'
+import type { ShardAddress } from '../../shared/wire/subjects.ts'
 import type { Shelf } from '../stores/bodies.ts'
 import type { Core } from '../stores/core.ts'
 import { digestOf } from '../stores/digest.ts'

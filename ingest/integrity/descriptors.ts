@@ -1,6 +1,6 @@
 /** The regions' descriptors, as a last copy of the tenants' settings. */
 import type { TenantDescriptor } from '../../shared/wire/descriptor.ts'
-import { descriptorSubject, regionStreams, tenantOfToken } from '../../shared/replication/subjects.ts'
+import { descriptorSubject, regionStreams, tenantOfToken } from '../../shared/wire/subjects.ts'
 import type { Core } from '../stores/core.ts'
 import { readLatest } from '../stores/latest.ts'
 import { subjectCounts } from '../stores/streams.ts'

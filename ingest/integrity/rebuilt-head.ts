@@ -1,5 +1,5 @@
-import { TEXT_FORMATS } from '../../shared/wire/chunk.ts'
 import type { HeadFields } from '../../shared/replication/log-entry.ts'
+import { TEXT_FORMATS } from '../../shared/wire/chunk.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import { contentOf } from '../embedding/body-builder.ts'
 import type { Bodies, Shelf } from '../stores/bodies.ts'

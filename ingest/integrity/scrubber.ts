@@ -1,6 +1,6 @@
 import { messageOf } from '../../shared/base/errors.ts'
-import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
+import { tenantToken } from '../../shared/wire/subjects.ts'
 import type { IngestContext } from '../context.ts'
 import { hasLostText } from '../documents.ts'
 import type { Check } from '../stores/checks.ts'

@@ -1,9 +1,9 @@
 import { hasCode, NearsideError } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { decodeEntry, LOG_START, type LogRecord } from '../../shared/replication/log-entry.ts'
-import type { Position } from '../../shared/wire/position.ts'
 import { type ListedSnapshot, listSnapshots, readSnapshot } from '../../shared/replication/snapshot.ts'
-import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
+import type { Position } from '../../shared/wire/position.ts'
+import { regionStreams, type ShardAddress, shardSubject } from '../../shared/wire/subjects.ts'
 import { entriesAfter } from '../snapshots/log-entries.ts'
 
 const ATTEMPTS_MAX = 5

@@ -1,5 +1,5 @@
 import { BATCH_SLOTS, type Position } from '../../shared/wire/position.ts'
-import type { ShardAddress } from '../../shared/replication/subjects.ts'
+import type { ShardAddress } from '../../shared/wire/subjects.ts'
 import type { Core } from '../stores/core.ts'
 import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
 import { shardAddresses } from '../writing/generation-logs.ts'

@@ -2,7 +2,7 @@ import { NearsideError } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { decodeEntry, type LogCursor, type LogEntry } from '../../shared/replication/log-entry.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
-import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
+import { regionStreams, type ShardAddress, shardSubject } from '../../shared/wire/subjects.ts'
 
 const ENTRIES_HELD_MAX = 32
 

@@ -9,7 +9,7 @@ import {
   shardSubject,
   snapshotPartsSubject,
   tenantToken,
-} from '../../shared/replication/subjects.ts'
+} from '../../shared/wire/subjects.ts'
 import type { IngestContext } from '../context.ts'
 import { subjectCounts } from '../stores/streams.ts'
 import { buildSnapshot } from './snapshot-builder.ts'

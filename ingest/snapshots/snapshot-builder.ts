@@ -18,9 +18,9 @@ import {
   type SnapshotManifest,
   type SnapshotPart,
 } from '../../shared/replication/snapshot.ts'
-import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
 import type { ShardKernel } from '../../shared/shard/memory-pool.ts'
 import { Shard } from '../../shared/shard/shard.ts'
+import { regionStreams, type ShardAddress, shardSubject } from '../../shared/wire/subjects.ts'
 import { entriesAfter } from './log-entries.ts'
 
 const TEXT_PART_BYTES = 192 * 1024

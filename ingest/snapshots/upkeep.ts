@@ -1,10 +1,5 @@
 import { hasCode, messageOf } from '../../shared/base/errors.ts'
-import {
-  descriptorSubject,
-  regionStreams,
-  shardSubject,
-  tenantOfToken,
-} from '../../shared/replication/subjects.ts'
+import { descriptorSubject, regionStreams, shardSubject, tenantOfToken } from '../../shared/wire/subjects.ts'
 import type { IngestContext } from '../context.ts'
 import { afterExpiry, dueBuild } from '../generations/rollout.ts'
 import type { Core } from '../stores/core.ts'

@@ -1,5 +1,5 @@
-import type { Chunk } from '../../shared/wire/chunk.ts'
 import { type EnvelopeFormat, seal, unseal } from '../../shared/replication/envelope.ts'
+import type { Chunk } from '../../shared/wire/chunk.ts'
 
 const FORMAT: EnvelopeFormat = { name: 'document body', magic: 'NSBD', version: 1 }
 

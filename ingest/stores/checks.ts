@@ -1,7 +1,7 @@
 import type { Link } from '../../shared/replication/link.ts'
-import type { Position } from '../../shared/wire/position.ts'
-import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
+import type { Position } from '../../shared/wire/position.ts'
+import { tenantToken } from '../../shared/wire/subjects.ts'
 import { STREAMS } from './streams.ts'
 import { isConflict, Table } from './table.ts'
 

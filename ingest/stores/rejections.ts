@@ -1,7 +1,7 @@
 import type { Link } from '../../shared/replication/link.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
-import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { Rejection } from '../../shared/wire/admin.ts'
+import { tenantToken } from '../../shared/wire/subjects.ts'
 import { type Fence, purgeFenced, STREAMS } from './streams.ts'
 
 const SHOWN_MAX = 100

@@ -1,6 +1,6 @@
 import type { Link } from '../../shared/replication/link.ts'
-import { tenantToken } from '../../shared/replication/subjects.ts'
 import type { SourceRegions } from '../../shared/wire/sources.ts'
+import { tenantToken } from '../../shared/wire/subjects.ts'
 import { digestOf } from './digest.ts'
 import { type Fence, purgeFenced, type StreamDefinition } from './streams.ts'
 import { type Row, Table } from './table.ts'

@@ -7,10 +7,10 @@ import {
 } from '@nats-io/jetstream'
 import { nanos } from '@nats-io/nats-core'
 import { randomHex } from '../../shared/base/bytes.ts'
-import { edgeReportSubject, edgeReportsStream } from '../../shared/wire/edge-report.ts'
 import { requireReadable } from '../../shared/replication/envelope.ts'
 import type { Link } from '../../shared/replication/link.ts'
-import { regionStreams } from '../../shared/replication/subjects.ts'
+import { edgeReportSubject, edgeReportsStream } from '../../shared/wire/edge-report.ts'
+import { regionStreams } from '../../shared/wire/subjects.ts'
 
 /** Covers the streams' names and subjects, and the JSON records in the core. */
 const LAYOUT_FORMAT = 1

@@ -1,7 +1,7 @@
 import { NearsideError } from '../../shared/base/errors.ts'
 import { compileFilter } from '../../shared/shard/filter/match.ts'
-import { endOfMessage, type Position, positionOf } from '../../shared/wire/position.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
+import { endOfMessage, type Position, positionOf } from '../../shared/wire/position.ts'
 import type { IngestContext } from '../context.ts'
 import type { BodyBuilder } from '../embedding/body-builder.ts'
 import type { ChangesRequest, IntakeMessage } from '../stores/intake.ts'

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { hasCode, messageOf } from '../../shared/base/errors.ts'
-import { tenantOfToken, tenantToken } from '../../shared/replication/subjects.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
+import { tenantOfToken, tenantToken } from '../../shared/wire/subjects.ts'
 import type { IngestContext } from '../context.ts'
 import { digestOf } from '../stores/digest.ts'
 import { WAKE_PREFIX } from '../stores/streams.ts'
-import { Doorbell } from './wake-signal.ts'
 import { submit } from './replies.ts'
 import { TenantWorker } from './tenant-worker.ts'
+import { Doorbell } from './wake-signal.ts'
 
 const RETRY_MS = 250
 const RETRY_MAX_MS = 5000

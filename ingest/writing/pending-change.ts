@@ -1,6 +1,6 @@
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Position } from '../../shared/wire/position.ts'
 import type { Change } from '../../shared/wire/changes.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import type { IngestContext } from '../context.ts'
 import { type BodyBuilder, contentOf } from '../embedding/body-builder.ts'
 import type { StoredBody } from '../stores/bodies.ts'

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createInbox } from '@nats-io/nats-core'
-import { encodeWriteToken, endOfMessage, type Position } from '../../shared/wire/position.ts'
 import type { ChangeResult } from '../../shared/wire/changes.ts'
+import { encodeWriteToken, endOfMessage, type Position } from '../../shared/wire/position.ts'
 import type { Core } from '../stores/core.ts'
 import type { IntakeRequest } from '../stores/intake.ts'
 

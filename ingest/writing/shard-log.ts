@@ -1,4 +1,3 @@
-import type { Chunk } from '../../shared/wire/chunk.ts'
 import { hasCode } from '../../shared/base/errors.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import {
@@ -10,10 +9,11 @@ import {
   type LogCursor,
   type LogEntry,
 } from '../../shared/replication/log-entry.ts'
-import type { Position } from '../../shared/wire/position.ts'
-import { regionStreams, type ShardAddress, shardSubject } from '../../shared/replication/subjects.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
 import type { Version } from '../../shared/wire/changes.ts'
+import type { Chunk } from '../../shared/wire/chunk.ts'
+import type { Position } from '../../shared/wire/position.ts'
+import { regionStreams, type ShardAddress, shardSubject } from '../../shared/wire/subjects.ts'
 import type { Body } from '../stores/body-codec.ts'
 import { EMPTY, grown, type ShardSize } from './shard-size.ts'
 

@@ -1,7 +1,7 @@
 import { hasCode, NearsideError } from '../../shared/base/errors.ts'
 import type { Generation } from '../../shared/wire/descriptor.ts'
 import { endOfMessage, type Position } from '../../shared/wire/position.ts'
-import { tenantToken } from '../../shared/replication/subjects.ts'
+import { tenantToken } from '../../shared/wire/subjects.ts'
 import { type IngestContext, openBodyBuilder } from '../context.ts'
 import { GenerationBuilder } from '../generations/generation-builder.ts'
 import { type BuildGoal, dueBuild, hasRightRegions, repairGoal } from '../generations/rollout.ts'
@@ -12,10 +12,10 @@ import type { ChangesRequest, IntakeMessage, TenantUpdate } from '../stores/inta
 import type { Lease } from '../stores/leases.ts'
 import { allowedRegions } from '../stores/tenants.ts'
 import { CommitPipeline } from './commit-pipeline.ts'
-import type { Doorbell } from './wake-signal.ts'
 import { type Outcome, sendReply } from './replies.ts'
 import { TenantLogs } from './tenant-logs.ts'
 import { tidy } from './tidy.ts'
+import type { Doorbell } from './wake-signal.ts'
 
 // Acknowledging costs an fsync, and a late acknowledgement only risks a harmless redelivery.
 const ACKNOWLEDGE_EVERY_MS = 500

@@ -1,4 +1,4 @@
-import { generationSubject, regionStreams } from '../../shared/replication/subjects.ts'
+import { generationSubject, regionStreams } from '../../shared/wire/subjects.ts'
 import { usesModel } from '../generations/rollout.ts'
 import type { BodyKey } from '../stores/bodies.ts'
 import type { Core } from '../stores/core.ts'

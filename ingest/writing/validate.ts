@@ -1,6 +1,6 @@
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { JsonValue } from '../../shared/wire/filter.ts'
 import { type Change, changeSchema, restoredChangeSchema } from '../../shared/wire/changes.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject, withoutNulls } from '../../shared/wire/json-object.ts'
 import type { Limits } from '../../shared/wire/limits.ts'
 import { isMagnitude, mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../../shared/wire/numbers.ts'

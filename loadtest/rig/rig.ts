@@ -3,10 +3,18 @@ import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } f
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { Resources } from '../../node/server/resources.ts'
-import { type Script, startScriptedLlm } from '../../test/harness/scripted-llm.ts'
 import { QUIET_TENANT, TENANT } from '../../test/harness/corpus/corpus.ts'
 import { loadedFolder, partsOf } from '../../test/harness/corpus/loaded-folder.ts'
-import { LOG_FILE, readMetric, startChild, tokenFor, type Usage, untilIdle, usageOf } from '../../test/harness/processes.ts'
+import {
+  LOG_FILE,
+  readMetric,
+  startChild,
+  tokenFor,
+  type Usage,
+  untilIdle,
+  usageOf,
+} from '../../test/harness/processes.ts'
+import { type Script, startScriptedLlm } from '../../test/harness/scripted-llm.ts'
 import { openWanLink } from './wan-link.ts'
 import { readQuestions, workloadOf } from './workload.ts'
 

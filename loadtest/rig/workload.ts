@@ -1,6 +1,6 @@
 import { join } from 'node:path'
-import { readRows } from '../../test/harness/corpus/rows.ts'
 import type { Change } from '../../shared/wire/changes.ts'
+import { readRows } from '../../test/harness/corpus/rows.ts'
 import { seededRandom } from '../../test/harness/vectors.ts'
 
 const QUESTION_FILES = ['wiki-75k/queries.jsonl', 'squad-dev/queries.jsonl']

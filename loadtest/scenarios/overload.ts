@@ -1,5 +1,6 @@
 import { connect } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { TENANT } from '../../test/harness/corpus/corpus.ts'
 import { runK6, type Sample } from '../k6/run.ts'
 import {
   between,
@@ -12,7 +13,6 @@ import {
   shareOf,
 } from '../report/figures.ts'
 import { number, type Report } from '../report/report.ts'
-import { TENANT } from '../../test/harness/corpus/corpus.ts'
 import type { Rig } from '../rig/rig.ts'
 import { BUDGET_MS, type Traffic } from '../traffic.ts'
 import type { Scenario } from './scenario.ts'

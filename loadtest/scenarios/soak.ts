@@ -1,7 +1,7 @@
+import { TIERS, type Usage } from '../../test/harness/processes.ts'
 import { runK6, type Sample } from '../k6/run.ts'
 import { isServed, latencyMs, ofStream, percentile, shareOf } from '../report/figures.ts'
 import { number, table } from '../report/report.ts'
-import { TIERS, type Usage } from '../../test/harness/processes.ts'
 import type { Scenario } from './scenario.ts'
 
 const WINDOWS = 12

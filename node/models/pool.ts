@@ -2,12 +2,12 @@
 import { availableParallelism } from 'node:os'
 import { Piscina } from 'piscina'
 import { NearsideError } from '../../shared/base/errors.ts'
-import { FairScheduler } from './fair-scheduler.ts'
 import type { CrossEncoder, Embedding, PairScore, TextKind } from '../../shared/model/model.ts'
-import type { PrefixedEmbedder } from './remote/remote-embedder.ts'
 import { packagePath } from '../system/package-path.ts'
+import { FairScheduler } from './fair-scheduler.ts'
 import type { ModelReply, ModelTask, ThreadSetup } from './model-thread.ts'
 import { expectTask, loadTokenizer, type PreparedModel } from './prepared-model.ts'
+import type { PrefixedEmbedder } from './remote/remote-embedder.ts'
 import { VectorCache } from './vector-cache.ts'
 
 export { loadTokenizer }

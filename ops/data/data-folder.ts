@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { z } from 'zod'
-import { NearsideError } from '../../shared/base/errors.ts'
 import { createJsonFile, readJsonFile } from '../../node/system/json-file.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 
 const FORMAT = 1
 

@@ -1,8 +1,8 @@
 import { readFileSync, rmSync } from 'node:fs'
 import { z } from 'zod'
+import { createJsonFile, isSystemError, readJsonFile, writeJsonFile } from '../../node/system/json-file.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { DataFolder } from './data-folder.ts'
-import { createJsonFile, isSystemError, readJsonFile, writeJsonFile } from '../../node/system/json-file.ts'
 
 const addressesSchema = z.object({
   edges: z.record(z.string(), z.string()),

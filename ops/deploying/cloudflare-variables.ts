@@ -1,8 +1,8 @@
 /** From a fleet's configuration to the variables and secrets of one Worker that serves several of its regions. */
 import { isDeepStrictEqual } from 'node:util'
 import { NearsideError } from '../../shared/base/errors.ts'
-import { natsPasswordVariable, replicaSettingsSchema } from '../../shared/settings/replica.ts'
 import { type EdgeSettingsInput, tierSecretVariable } from '../../shared/settings/edge.ts'
+import { natsPasswordVariable, replicaSettingsSchema } from '../../shared/settings/replica.ts'
 import { utf8Length } from '../../shared/wire/names.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import type { FleetConfig } from '../fleet/config.ts'

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
-import { manifestName } from '../../shared/model/manifest.ts'
 import { installEdgeModel } from '../../node/models/edge-assets.ts'
 import type { PreparedModel } from '../../node/models/prepared-model.ts'
+import { manifestName } from '../../shared/model/manifest.ts'
 import { ASSETS, type OutputFolder } from './output-folder.ts'
 
 const MODELS = join(ASSETS, 'models')

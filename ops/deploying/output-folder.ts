@@ -2,9 +2,9 @@ import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'n
 import { copyFile, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises'
 import { isAbsolute, join, relative, resolve, sep } from 'node:path'
 import { z } from 'zod'
+import { readJsonFile } from '../../node/system/json-file.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import { requireReadable } from '../../shared/replication/envelope.ts'
-import { readJsonFile } from '../../node/system/json-file.ts'
 
 const FORMAT = 1
 const MARKER = '.nearside-build.json'

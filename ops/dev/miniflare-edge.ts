@@ -1,4 +1,6 @@
 import type { MiniflareOptions } from 'miniflare'
+import { type Address, httpUrl } from '../../node/server/http-server.ts'
+import { tierLogger } from '../../node/server/logger.ts'
 import { removeCutDatabases, removeOnReportedDamage } from '../workerd/edge-storage.ts'
 import {
   COMPATIBILITY_DATE,
@@ -6,8 +8,6 @@ import {
   OBJECT_CLASSES,
   type WorkerBundle,
 } from '../workerd/edge-worker.ts'
-import { type Address, httpUrl } from '../../node/server/http-server.ts'
-import { tierLogger } from '../../node/server/logger.ts'
 import { type RunningMiniflare, startMiniflare } from './miniflare.ts'
 
 export interface MiniflareEdgeOptions {

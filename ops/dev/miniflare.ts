@@ -4,8 +4,8 @@ import { once } from 'node:events'
 import { createInterface } from 'node:readline'
 import type { MiniflareOptions } from 'miniflare'
 import pLimit from 'p-limit'
-import { assert } from '../../shared/base/errors.ts'
 import { tether } from '../../node/system/kill-with-parent.ts'
+import { assert } from '../../shared/base/errors.ts'
 
 // Node and miniflare each bring an undici, and the first to load supplies the connections of every `fetch`.
 // With miniflare's, Node's `fetch` throws on a 421, so this makes Node load its own before.

@@ -1,5 +1,5 @@
-import { hasCode, NearsideError } from '../../shared/base/errors.ts'
 import { requireFreePort } from '../../node/server/http-server.ts'
+import { hasCode, NearsideError } from '../../shared/base/errors.ts'
 
 export const LOOPBACK = '127.0.0.1'
 export const DEFAULT_PORT = 8787

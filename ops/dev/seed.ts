@@ -1,13 +1,13 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { sourceName } from '../../documents/sources/source-name.ts'
-import { NearsideClient } from '../../shared/client/client.ts'
+import { packagePath } from '../../node/system/package-path.ts'
 import { hasCode } from '../../shared/base/errors.ts'
+import { NearsideClient } from '../../shared/client/client.ts'
 import type { Change } from '../../shared/wire/changes.ts'
 import type { StackAddresses } from '../data/running-stack.ts'
 import { EXAMPLES_SOURCE, type IngestOptions, ingestPaths } from '../sync/ingest-paths.ts'
 import { noticeLines, summaryLine } from '../sync/ingest-report.ts'
 import { waitUntilSearchable } from '../sync/searchable.ts'
-import { packagePath } from '../../node/system/package-path.ts'
 
 const RETRIES = 60
 

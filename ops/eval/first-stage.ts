@@ -1,14 +1,14 @@
 import { setImmediate } from 'node:timers/promises'
 import { chunkDocument } from '../../documents/chunking/chunker.ts'
+import { loadShardKernel } from '../../node/shard-kernel.ts'
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
-import { type Chunk, searchableText } from '../../shared/wire/chunk.ts'
 import { assert } from '../../shared/base/errors.ts'
 import type { Embedder } from '../../shared/model/model.ts'
 import { type FusedHit, type FusedQuery, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
+import { type Chunk, searchableText } from '../../shared/wire/chunk.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import { loadShardKernel } from '../../node/shard-kernel.ts'
 import type { CorpusDocument } from './collection.ts'
 
 /** A candidate as an edge returns it, with its place in each leg. */

@@ -10,13 +10,13 @@ import {
   type SearchedPart,
   toMaterial,
 } from '../../shared/answer/passages.ts'
-import { partsOf } from '../../shared/answer/question.ts'
-import type { AnswerSettings } from '../../shared/settings/answer.ts'
-import { assert } from '../../shared/base/errors.ts'
-import type { CrossEncoder } from '../../shared/model/model.ts'
 import { contextBytes } from '../../shared/answer/prune/context.ts'
+import { partsOf } from '../../shared/answer/question.ts'
 import type { Reading } from '../../shared/answer/rerank/reading.ts'
 import { rerank } from '../../shared/answer/rerank/rerank.ts'
+import { assert } from '../../shared/base/errors.ts'
+import type { CrossEncoder } from '../../shared/model/model.ts'
+import type { AnswerSettings } from '../../shared/settings/answer.ts'
 import type { FusedQuery } from '../../shared/shard/fusion.ts'
 import type { SearchMode } from '../../shared/wire/search.ts'
 import type { JudgedQuery } from './collection.ts'

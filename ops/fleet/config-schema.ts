@@ -2,13 +2,13 @@
 import { z } from 'zod'
 import { aggregatorSettingsSchema } from '../../aggregator/settings.ts'
 import { ingestSettingsSchema } from '../../ingest/settings.ts'
-import { authSettingsSchema } from '../../shared/http/authenticator.ts'
-import { llmHeadersSchema, llmSettingsSchema } from '../../shared/settings/llm.ts'
-import { remoteModelSettingsSchema } from '../../node/models/remote/remote-server.ts'
-import { replicaSettingsSchema } from '../../shared/settings/replica.ts'
-import { edgeSettingsSchema } from '../../shared/settings/edge.ts'
-import { regionSchema } from '../../shared/wire/names.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER } from '../../node/models/presets.ts'
+import { remoteModelSettingsSchema } from '../../node/models/remote/remote-server.ts'
+import { authSettingsSchema } from '../../shared/http/authenticator.ts'
+import { edgeSettingsSchema } from '../../shared/settings/edge.ts'
+import { llmHeadersSchema, llmSettingsSchema } from '../../shared/settings/llm.ts'
+import { replicaSettingsSchema } from '../../shared/settings/replica.ts'
+import { regionSchema } from '../../shared/wire/names.ts'
 
 export const CONFIG_FORMAT = 1
 

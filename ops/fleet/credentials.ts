@@ -1,9 +1,9 @@
 /** Every password of a fleet. Like the signing keys, they stay on the operator's machine. */
 import { z } from 'zod'
+import { readJsonFile, writeJsonFile } from '../../node/system/json-file.ts'
 import { randomHex } from '../../shared/base/bytes.ts'
 import { requireReadable } from '../../shared/replication/envelope.ts'
 import type { DataFolder } from '../data/data-folder.ts'
-import { readJsonFile, writeJsonFile } from '../../node/system/json-file.ts'
 import { natsAccounts } from '../nats/accounts.ts'
 
 const FORMAT = 1

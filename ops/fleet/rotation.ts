@@ -2,9 +2,10 @@
  * Replaces the signing key and the tier secrets in three steps, with a rolling restart after each.
  * Machines that are one step apart still understand each other, so no request is refused.
  */
+
+import { writeJsonFile } from '../../node/system/json-file.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { DataFolder } from '../data/data-folder.ts'
-import { writeJsonFile } from '../../node/system/json-file.ts'
 import { ensureSigningKeys, newSigningKey, signingKeysPath } from '../keys/signing-keys.ts'
 import { type Credentials, newSecret, saveCredentials } from './credentials.ts'
 

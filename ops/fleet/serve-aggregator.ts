@@ -1,7 +1,7 @@
-import type { CrossEncoder } from '../../shared/model/model.ts'
-import { RemoteCrossEncoder } from '../../node/models/remote/remote-cross-encoder.ts'
-import { openCrossEncoder } from '../../node/models/pool.ts'
 import { startAggregator } from '../../aggregator/start.ts'
+import { openCrossEncoder } from '../../node/models/pool.ts'
+import { RemoteCrossEncoder } from '../../node/models/remote/remote-cross-encoder.ts'
+import type { CrossEncoder } from '../../shared/model/model.ts'
 import { prepareConfigured, type ServedTier, type Serving } from './serving.ts'
 import { aggregatorSettingsOf } from './tier-settings.ts'
 

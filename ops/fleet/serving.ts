@@ -1,8 +1,8 @@
-import type { Logger } from '../../shared/base/logger.ts'
-import type { DataFolder } from '../data/data-folder.ts'
 import { type PreparedModel, prepareModel } from '../../node/models/prepare.ts'
 import type { Address } from '../../node/server/http-server.ts'
 import type { Resources } from '../../node/server/resources.ts'
+import type { Logger } from '../../shared/base/logger.ts'
+import type { DataFolder } from '../data/data-folder.ts'
 import { type FleetConfig, modelIn } from './config.ts'
 import type { Secrets } from './secrets.ts'
 

@@ -1,8 +1,8 @@
 import { createHmac } from 'node:crypto'
 import { z } from 'zod'
+import { createJsonFile, readJsonFile } from '../../node/system/json-file.ts'
 import { randomHex } from '../../shared/base/bytes.ts'
 import type { DataFolder } from '../data/data-folder.ts'
-import { createJsonFile, readJsonFile } from '../../node/system/json-file.ts'
 
 /** Gives the secret for a purpose. One leaked secret tells nothing of the others. */
 export type SecretFor = (purpose: string) => string

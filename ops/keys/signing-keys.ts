@@ -1,10 +1,10 @@
 import { hostname } from 'node:os'
 import { calculateJwkThumbprint, exportJWK, generateKeyPair, importJWK, SignJWT } from 'jose'
 import { z } from 'zod'
+import { createJsonFile, readJsonFile } from '../../node/system/json-file.ts'
 import type { Scope } from '../../shared/http/authenticator.ts'
 import type { Filter } from '../../shared/wire/filter.ts'
 import type { DataFolder } from '../data/data-folder.ts'
-import { createJsonFile, readJsonFile } from '../../node/system/json-file.ts'
 
 const ALGORITHM = 'ES256'
 

@@ -1,8 +1,8 @@
 /** Who may connect to NATS, and what each may do. */
 import { DEBEZIUM_SUBJECTS } from '../../ingest/debezium/subjects.ts'
-import { edgeReportSubject } from '../../shared/wire/edge-report.ts'
 import { edgeUser, inboxPrefix } from '../../shared/settings/replica.ts'
-import { regionStreams } from '../../shared/replication/subjects.ts'
+import { edgeReportSubject } from '../../shared/wire/edge-report.ts'
+import { regionStreams } from '../../shared/wire/subjects.ts'
 
 export const INGEST_USER = 'ingest'
 export const PUBLISHER_USER = 'publisher'

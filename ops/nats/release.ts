@@ -2,9 +2,9 @@ import { execFile } from 'node:child_process'
 import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
+import { fetchThroughProxy } from '../../node/system/download.ts'
 import { sha256Hex } from '../../shared/base/bytes.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import { fetchThroughProxy } from '../../node/system/download.ts'
 
 const DOWNLOAD_TIMEOUT_MS = 10 * 60_000
 const GO_NAMES: Record<string, string> = { win32: 'windows', x64: 'amd64', ia32: '386', arm: 'arm7' }

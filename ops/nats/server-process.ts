@@ -3,8 +3,8 @@ import { once } from 'node:events'
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { createInterface } from 'node:readline'
-import { NearsideError } from '../../shared/base/errors.ts'
 import { tether } from '../../node/system/kill-with-parent.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import { ensureNatsServer } from './server-binary.ts'
 
 const LINES_KEPT = 5

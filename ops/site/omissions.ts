@@ -1,5 +1,5 @@
-import { type Notice, noticeLine } from '../sync/ingest-report.ts'
 import { printable } from '../../node/system/printable.ts'
+import { type Notice, noticeLine } from '../sync/ingest-report.ts'
 
 const KEPT_MAX = 1000
 const PRINTED_MAX = 50

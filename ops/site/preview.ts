@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import type { MiniflareOptions } from 'miniflare'
 import pLimit from 'p-limit'
 import { z } from 'zod'
+import { requireFreePort } from '../../node/server/http-server.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { BuiltSite } from '../../shared/settings/built-site.ts'
 import { jsonObjectSchema } from '../../shared/wire/json-object.ts'
@@ -11,7 +12,6 @@ import { OutputFolder, WORKER, WRANGLER_CONFIG } from '../deploying/output-folde
 import { parseWranglerConfig } from '../deploying/wrangler-config.ts'
 import { startMiniflare } from '../dev/miniflare.ts'
 import { LOOPBACK } from '../dev/ports.ts'
-import { requireFreePort } from '../../node/server/http-server.ts'
 import { readSitePreamble } from './site-script.ts'
 
 /** Passed on from the environment, in place of `wrangler secret put`. */

@@ -3,7 +3,6 @@ import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { randomHex } from '../../shared/base/bytes.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Shard } from '../../shared/shard/shard.ts'
 import {
   pageFileName,
   pageFiles,
@@ -14,6 +13,7 @@ import {
   shardFileName,
   shardFiles,
 } from '../../shared/replication/site-format.ts'
+import type { Shard } from '../../shared/shard/shard.ts'
 
 /** Cloudflare's limit for one static asset. */
 const ASSET_BYTES_MAX = 25 * 1024 * 1024

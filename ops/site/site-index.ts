@@ -1,15 +1,15 @@
 import { setImmediate } from 'node:timers/promises'
-import { searchableText } from '../../shared/wire/chunk.ts'
-import { assert } from '../../shared/base/errors.ts'
-import { Shard } from '../../shared/shard/shard.ts'
-import { quantize, type Sq8Vector } from '../../shared/shard/sq8.ts'
-import type { SiteDocument } from '../../shared/replication/site-format.ts'
 import { openEmbedder } from '../../node/models/pool.ts'
 import type { PreparedModel } from '../../node/models/prepared-model.ts'
 import { VectorCache } from '../../node/models/vector-cache.ts'
-import { startProgress } from '../../node/system/progress.ts'
 import { loadShardKernel } from '../../node/shard-kernel.ts'
+import { startProgress } from '../../node/system/progress.ts'
 import { userCachePath } from '../../node/system/user-cache.ts'
+import { assert } from '../../shared/base/errors.ts'
+import type { SiteDocument } from '../../shared/replication/site-format.ts'
+import { Shard } from '../../shared/shard/shard.ts'
+import { quantize, type Sq8Vector } from '../../shared/shard/sq8.ts'
+import { searchableText } from '../../shared/wire/chunk.ts'
 
 const TEXTS_PER_THREAD = 16
 /** Fewer texts than this are done before a bar could be read. */

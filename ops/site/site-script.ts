@@ -1,6 +1,6 @@
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { BuiltSite } from '../../shared/settings/built-site.ts'
 import { parseSiteManifest } from '../../shared/replication/site-format.ts'
+import type { BuiltSite } from '../../shared/settings/built-site.ts'
 
 /** The first line of a site's script, which the bundle below it reads. */
 export function sitePreamble(site: BuiltSite): string {

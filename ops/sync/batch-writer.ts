@@ -1,5 +1,5 @@
-import type { NearsideClient } from '../../shared/client/client.ts'
 import { hasCode } from '../../shared/base/errors.ts'
+import type { NearsideClient } from '../../shared/client/client.ts'
 import type { Change, ChangeResult } from '../../shared/wire/changes.ts'
 
 // Batches grow while replies are quick and shrink when they are slow: progress shows, and each pays for its fsyncs.

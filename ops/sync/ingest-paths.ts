@@ -1,8 +1,17 @@
-import { type ListedFile, type Listing, listSources, type NamedScope } from '../../documents/sources/listing.ts'
-import { type SourceDocument, type SourceOptions, SourceReader } from '../../documents/sources/read-sources.ts'
+import {
+  type ListedFile,
+  type Listing,
+  listSources,
+  type NamedScope,
+} from '../../documents/sources/listing.ts'
+import {
+  type SourceDocument,
+  type SourceOptions,
+  SourceReader,
+} from '../../documents/sources/read-sources.ts'
 import { inScope, type SourceScope, sourceName } from '../../documents/sources/source-name.ts'
-import type { NearsideClient } from '../../shared/client/client.ts'
 import { hasCode } from '../../shared/base/errors.ts'
+import type { NearsideClient } from '../../shared/client/client.ts'
 import type { Change, ChangeResult, Upsert } from '../../shared/wire/changes.ts'
 import { BatchWriter } from './batch-writer.ts'
 import { IngestReport } from './ingest-report.ts'

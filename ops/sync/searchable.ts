@@ -1,5 +1,5 @@
-import { NearsideClient } from '../../shared/client/client.ts'
 import { hasCode, NearsideError } from '../../shared/base/errors.ts'
+import { NearsideClient } from '../../shared/client/client.ts'
 import { BUDGET_MS_MAX } from '../../shared/wire/search.ts'
 
 const RETRIES = 10

@@ -1,9 +1,9 @@
 /** The edge's own port reaches any one of its processes. Probes and Prometheus need all of them. */
 import { Hono } from 'hono'
 import { NearsideError } from '../../shared/base/errors.ts'
-import { noSuchRoute, problemResponse } from '../../shared/http/problem-response.ts'
 import type { Logger } from '../../shared/base/logger.ts'
 import { METRICS_CONTENT_TYPE, MetricsRegistry } from '../../shared/base/metrics.ts'
+import { noSuchRoute, problemResponse } from '../../shared/http/problem-response.ts'
 import type { EdgeSupervisor, Slot } from './edge-supervisor.ts'
 
 const SCRAPE_WAIT_MS = 5000

@@ -1,8 +1,8 @@
 import { existsSync, rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { Address } from '../../node/server/http-server.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { DataFolder } from '../data/data-folder.ts'
-import type { Address } from '../../node/server/http-server.ts'
 import type { SharedSocket } from './shared-socket.ts'
 import { startWorkerd, type WorkerdOptions, type WorkerdProcess } from './workerd-process.ts'
 

@@ -3,14 +3,11 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { z } from 'zod'
+import { packagePath } from '../../node/system/package-path.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
-import {
-  natsPasswordVariable,
-  type replicaSettingsSchema,
-} from '../../shared/settings/replica.ts'
 import type { EdgeSettingsInput } from '../../shared/settings/edge.ts'
-import { packagePath } from '../../node/system/package-path.ts'
+import { natsPasswordVariable, type replicaSettingsSchema } from '../../shared/settings/replica.ts'
 
 export const COMPATIBILITY_DATE = '2026-04-01'
 export const COMPATIBILITY_FLAGS = ['enable_request_signal']

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
-import { packagePath } from '../../node/system/package-path.ts'
 import { type Address, httpUrl, requireFreePort } from '../../node/server/http-server.ts'
+import { packagePath } from '../../node/system/package-path.ts'
 
 /**
  * One listening socket, from which every workerd accepts for itself: there is no proxy, and a busy

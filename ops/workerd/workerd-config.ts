@@ -1,12 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { basename } from 'node:path'
-import {
-  COMPATIBILITY_DATE,
-  COMPATIBILITY_FLAGS,
-  OBJECT_CLASSES,
-  type WorkerBundle,
-} from './edge-worker.ts'
+import { COMPATIBILITY_DATE, COMPATIBILITY_FLAGS, OBJECT_CLASSES, type WorkerBundle } from './edge-worker.ts'
 
 /** The command that runs the edge, but for one process's own socket and folders. */
 export interface WorkerdProgram {

@@ -3,11 +3,11 @@ import { once } from 'node:events'
 import { mkdirSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
+import { type Address, httpUrl } from '../../node/server/http-server.ts'
+import { tether } from '../../node/system/kill-with-parent.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Logger } from '../../shared/base/logger.ts'
 import { removeCutDatabases, removeOnReportedDamage } from './edge-storage.ts'
-import { type Address, httpUrl } from '../../node/server/http-server.ts'
-import { tether } from '../../node/system/kill-with-parent.ts'
 import type { WorkerdProgram } from './workerd-config.ts'
 
 const SOCKET_FD = 3

@@ -1,5 +1,4 @@
 import { messageOf, NearsideError } from '../base/errors.ts'
-import { serverSentData } from './llm/server-sent-data.ts'
 import {
   ANSWER_PATH,
   type AnswerStep,
@@ -12,6 +11,7 @@ import {
 } from '../wire/aggregator.ts'
 import { parseWith } from '../wire/parse.ts'
 import { fromProblem, problemSchema } from '../wire/problem.ts'
+import { serverSentData } from './llm/server-sent-data.ts'
 
 export interface AggregatorCall {
   /** The aggregator's base URL. */

@@ -4,9 +4,9 @@
  * best passages lack, it comes closer still. Without the user's own word for what they say, it moves away.
  */
 import { analyse, type Token } from '../shard/keyword/analyser.ts'
+import { type SearchedPart, toPassages } from './passages.ts'
 import { Reading } from './rerank/reading.ts'
 import { firstStageRanking } from './rerank/rerank.ts'
-import { type SearchedPart, toPassages } from './passages.ts'
 
 /** Embeds a text, and gives the cosines of the `count` chunks nearest to it. Undefined if that cannot be had. */
 export type Probe = (

@@ -1,13 +1,13 @@
+import { type AnswerSettings, PROMPT_TOKENS_MIN, USUAL_TOKENS_MAX } from '../settings/answer.ts'
+import type { AnswerTask } from '../wire/aggregator.ts'
 import type { JsonValue } from '../wire/filter.ts'
+import type { Degradation } from '../wire/search.ts'
 import type { LlmPrompt } from './llm/guarded-llm.ts'
+import type { JudgedPart } from './material.ts'
 import { PromptLayout } from './prompt/prompt.ts'
 import { type ContextSource, contextBytes } from './prune/context.ts'
 import { prune } from './prune/prune.ts'
 import type { Judged } from './rerank/rerank.ts'
-import type { AnswerTask } from '../wire/aggregator.ts'
-import type { Degradation } from '../wire/search.ts'
-import type { JudgedPart } from './material.ts'
-import { type AnswerSettings, PROMPT_TOKENS_MIN, USUAL_TOKENS_MAX } from '../settings/answer.ts'
 
 /** The pruned sources and the prompt that holds them. */
 export interface Draft extends LlmPrompt {

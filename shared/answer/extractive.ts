@@ -1,3 +1,4 @@
+import type { Citation } from '../wire/answer.ts'
 import { withoutOwnMarkers } from './prompt/citations.ts'
 import { cutToTokens, estimateTokens } from './prompt/token-estimate.ts'
 import { range, waysToKeep } from './prune/companions.ts'
@@ -5,7 +6,6 @@ import type { ContextSource } from './prune/context.ts'
 import { codeIn, type Hit } from './prune/hits.ts'
 import { keptSpans, keptText } from './prune/kept-text.ts'
 import type { Need } from './prune/prune.ts'
-import type { Citation } from '../wire/answer.ts'
 
 export interface Extract {
   text: string

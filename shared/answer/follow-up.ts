@@ -1,6 +1,6 @@
+import type { AnswerTask } from '../wire/aggregator.ts'
 import { Reading } from './rerank/reading.ts'
 import { contentTerms } from './rerank/terms.ts'
-import type { AnswerTask } from '../wire/aggregator.ts'
 import { pointsBack, subjectTerms } from './retrieval-query.ts'
 
 /** Holding all of the new question's words counts as much as this many times the first stage's whole range. */

@@ -1,15 +1,15 @@
-import { Excerpts } from './prune/excerpts.ts'
-import { hitsOf } from './prune/hits.ts'
-import type { Need } from './prune/prune.ts'
-import type { Reading } from './rerank/reading.ts'
-import { firstStageRanking, type Judged } from './rerank/rerank.ts'
-import { CONTENDERS_MAX } from './rerank/standings.ts'
+import { type AnswerSettings, FACT_TOKENS, PROCEDURE_TOKENS } from '../settings/answer.ts'
 import type { AnswerTask } from '../wire/aggregator.ts'
 import type { Degradation } from '../wire/search.ts'
 import { readingFor } from './follow-up.ts'
+import { Excerpts } from './prune/excerpts.ts'
+import { hitsOf } from './prune/hits.ts'
+import type { Need } from './prune/prune.ts'
 import { kindOf } from './question.ts'
 import { type Evidence, evidenceOf, isRelevant } from './relevance.ts'
-import { type AnswerSettings, FACT_TOKENS, PROCEDURE_TOKENS } from '../settings/answer.ts'
+import type { Reading } from './rerank/reading.ts'
+import { firstStageRanking, type Judged } from './rerank/rerank.ts'
+import { CONTENDERS_MAX } from './rerank/standings.ts'
 
 /** An empty ranking means that the cross-encoder could not be had. */
 export type Rerank = (reading: Reading) => Promise<{ ranking: Judged[]; degraded: Degradation[] }>

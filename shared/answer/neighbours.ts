@@ -1,10 +1,11 @@
 /** Which chunks around the hits an answer may need. The edge reads them, since only it has the documents. */
+
+import { type AnswerSettings, FACT_TOKENS, PROCEDURE_TOKENS } from '../settings/answer.ts'
 import { cutCode } from '../text/join.ts'
 import { inTopic } from '../text/topic.ts'
 import type { Candidate } from '../wire/search.ts'
 import { chunkOf, type SearchedPart } from './passages.ts'
 import { kindOf } from './question.ts'
-import { type AnswerSettings, FACT_TOKENS, PROCEDURE_TOKENS } from '../settings/answer.ts'
 
 /** The chunks of a document from `from` up to `to`, or as many of them as it has. */
 export interface ChunkRange {

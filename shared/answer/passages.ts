@@ -1,10 +1,10 @@
 /** Between the edge's candidates and the passages that are ranked and pruned. */
 import { NearsideError } from '../base/errors.ts'
-import { keptText } from './prune/kept-text.ts'
 import type { AnswerTask, Passage, Ranked, Selection, SentChunk } from '../wire/aggregator.ts'
 import type { Source } from '../wire/answer.ts'
 import type { Candidate } from '../wire/search.ts'
 import type { Surroundings } from './neighbours.ts'
+import { keptText } from './prune/kept-text.ts'
 import type { QuestionPart } from './question.ts'
 
 /** How many candidates the first stage should give a rerank or an answer. */

@@ -1,6 +1,6 @@
 import { splitSentences } from '../text/sentences.ts'
-import { contentTerms } from './rerank/terms.ts'
 import type { Turn } from '../wire/answer.ts'
+import { contentTerms } from './rerank/terms.ts'
 
 const POINTS_BACK =
   /\b(?:it|its|they|them|their|he|him|his|she|her|this|these|those|ones?|same|else|instead|too|also|again|former|latter)\b|\b(?:that|there)\s*(?:[?.!]|$)|\b(?:is|was|does|did|do|will|would|can|for|of|with|about|after|before) that\b|^\W*(?:and|but|or|so|then|(?:what|how) (?:about|if))\b/i

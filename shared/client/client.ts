@@ -1,5 +1,4 @@
 import { NearsideError } from '../base/errors.ts'
-import type { Filter } from '../wire/filter.ts'
 import type { AnswerRequest, AnswerResponse } from '../wire/answer.ts'
 import type {
   Change,
@@ -11,6 +10,7 @@ import type {
   Upsert,
 } from '../wire/changes.ts'
 import type { DocumentText } from '../wire/document-text.ts'
+import type { Filter } from '../wire/filter.ts'
 import type { SearchRequest, SearchResponse } from '../wire/search.ts'
 import type { SourcePage, SourceRegions } from '../wire/sources.ts'
 import { type AnswerStreamEvent, readAnswerStream } from './answer-stream.ts'

@@ -1,6 +1,4 @@
 export { type ErrorCode, NearsideError } from '../base/errors.ts'
-export type { Filter, JsonValue, Metadata } from '../wire/filter.ts'
-export { changesSubject } from '../replication/subjects.ts'
 export type { AnswerResponse, Citation, Source, Turn } from '../wire/answer.ts'
 export type {
   Change,
@@ -11,8 +9,10 @@ export type {
   Upsert,
 } from '../wire/changes.ts'
 export type { DocumentText } from '../wire/document-text.ts'
+export type { Filter, JsonValue, Metadata } from '../wire/filter.ts'
 export type { Candidate, Degradation, Metrics, SearchRequest, SearchResponse } from '../wire/search.ts'
 export type { SourceRegions } from '../wire/sources.ts'
+export { changesSubject } from '../wire/subjects.ts'
 export type { AnswerStreamEvent } from './answer-stream.ts'
 export {
   type ClientOptions,

@@ -1,6 +1,6 @@
-import { searchableText } from '../wire/chunk.ts'
 import { assert } from '../base/errors.ts'
 import type { Shard, StagedDocument } from '../shard/shard.ts'
+import { searchableText } from '../wire/chunk.ts'
 import type { LogEntry } from './log-entry.ts'
 
 // An insertion takes about half a millisecond, so a search waits a few at most.

@@ -1,9 +1,9 @@
-import type { Chunk, TextFormat } from '../wire/chunk.ts'
-import type { Metadata } from '../wire/filter.ts'
 import type { Sq8Vector } from '../shard/sq8.ts'
 import type { Version } from '../wire/changes.ts'
-import { type EnvelopeFormat, type Sealed, seal, unseal } from './envelope.ts'
+import type { Chunk, TextFormat } from '../wire/chunk.ts'
+import type { Metadata } from '../wire/filter.ts'
 import type { Position } from '../wire/position.ts'
+import { type EnvelopeFormat, type Sealed, seal, unseal } from './envelope.ts'
 
 const FORMAT: EnvelopeFormat = { name: 'log entry', magic: 'NSLG', version: 1 }
 const SCALE_BYTES = 4

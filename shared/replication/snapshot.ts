@@ -1,10 +1,10 @@
 import { sha256Hex } from '../base/bytes.ts'
 import { hasCode, NearsideError } from '../base/errors.ts'
+import { regionStreams, type ShardAddress, shardSubject, snapshotPartsSubject } from '../wire/subjects.ts'
 import { type EnvelopeFormat, seal, unseal } from './envelope.ts'
 import type { Link } from './link.ts'
 import type { DocumentPiece, LogCursor } from './log-entry.ts'
 import { readSubject } from './subject-reader.ts'
-import { regionStreams, type ShardAddress, shardSubject, snapshotPartsSubject } from './subjects.ts'
 
 const MANIFEST: EnvelopeFormat = { name: 'snapshot manifest', magic: 'NSMF', version: 1 }
 const PART: EnvelopeFormat = { name: 'snapshot', magic: 'NSSP', version: 1 }

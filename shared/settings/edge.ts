@@ -1,13 +1,13 @@
 /** The Worker variable `NEARSIDE_EDGE`. Secrets have variables of their own; `docs/latency.md` explains the knobs. */
 import { z } from 'zod'
-import { answerSettingsSchema } from './answer.ts'
-import { authSettingsSchema } from '../http/authenticator.ts'
-import { llmSettingsSchema } from './llm.ts'
 import { breakerSettingsSchema } from '../base/resilience/circuit-breaker.ts'
 import { retrySettingsSchema } from '../base/resilience/retry-budget.ts'
+import { authSettingsSchema } from '../http/authenticator.ts'
 import { limitsSchema } from '../wire/limits.ts'
 import { regionSchema, tenantSchema } from '../wire/names.ts'
 import { BUDGET_MS_MAX } from '../wire/search.ts'
+import { answerSettingsSchema } from './answer.ts'
+import { llmSettingsSchema } from './llm.ts'
 
 const MIB = 1024 * 1024
 const count = (fallback: number) => z.int().positive().default(fallback)

@@ -1,7 +1,7 @@
 // The package's `nearside/shard` export: the engine alone, for any runtime with WASM SIMD. See docs/shard.md.
 export { type ErrorCode, NearsideError } from '../base/errors.ts'
-export type { Filter, Metadata } from '../wire/filter.ts'
 export type { ModelIdentity } from '../model/model.ts'
+export type { Filter, Metadata } from '../wire/filter.ts'
 export { type FusedHit, type FusedQuery, type FusionOptions, fuse, toShardQuery } from './fusion.ts'
 export { ShardKernel } from './memory-pool.ts'
 export type { LegHit, ShardHits, ShardQuery } from './query.ts'

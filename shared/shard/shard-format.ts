@@ -2,12 +2,12 @@
 //
 //   version u32 | model as JSON | id table | chunk table | metadata index | keyword index | vector index
 import { NearsideError } from '../base/errors.ts'
-import { MetadataIndex } from './filter/metadata-index.ts'
-import { KeywordIndex } from './keyword/keyword-index.ts'
 import type { ModelIdentity } from '../model/model.ts'
 import { ChunkTable } from './chunk-table.ts'
+import { MetadataIndex } from './filter/metadata-index.ts'
 import { FrameReader, type Parts, uint32Bytes, writeFrames } from './frames.ts'
 import { IdTable } from './id-table.ts'
+import { KeywordIndex } from './keyword/keyword-index.ts'
 import type { ShardKernel } from './memory-pool.ts'
 import { VectorIndex } from './vector-index.ts'
 

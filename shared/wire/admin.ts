@@ -1,7 +1,7 @@
 import { z } from 'zod'
+import { tenantAnswerChangeSchema, tenantAnswerSchema } from './answer.ts'
 import { TAKEOVERS } from './descriptor.ts'
 import { edgeReportSchema } from './edge-report.ts'
-import { tenantAnswerChangeSchema, tenantAnswerSchema } from './answer.ts'
 import { findingSchema } from './integrity.ts'
 import { regionSchema } from './names.ts'
 import { standbyRoleSchema } from './rollout.ts'

@@ -1,6 +1,6 @@
 import type { ModelIdentity } from '../model/model.ts'
-import type { TenantAnswerSettings } from './answer.ts'
 import { requireReadable } from '../replication/envelope.ts'
+import type { TenantAnswerSettings } from './answer.ts'
 import type { Position } from './position.ts'
 
 export const DESCRIPTOR_FORMAT = 1

@@ -1,5 +1,5 @@
 import { NearsideError } from '../base/errors.ts'
-import { tenantToken } from '../replication/subjects.ts'
+import { tenantToken } from './subjects.ts'
 
 /** A change's place in its tenant's order: its intake sequence, then its index in the batch. */
 export type Position = number

@@ -1,7 +1,7 @@
 import { Answerer } from '../../shared/answer/answerer.ts'
+import { SILENT_LOGGER } from '../../shared/base/logger.ts'
 import { answerSettingsSchema } from '../../shared/settings/answer.ts'
 import { llmSettingsSchema } from '../../shared/settings/llm.ts'
-import { SILENT_LOGGER } from '../../shared/base/logger.ts'
 import type { AnswerStep, AnswerTask, Passage } from '../../shared/wire/aggregator.ts'
 
 export const KETTLE_PASSAGES: Passage[] = [

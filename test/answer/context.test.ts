@@ -4,10 +4,10 @@ import { describe, expect, test } from 'vitest'
 import { chunkDocument } from '../../documents/chunking/chunker.ts'
 import { surroundingsOf } from '../../shared/answer/neighbours.ts'
 import { toMaterial, toSources } from '../../shared/answer/passages.ts'
+import { estimateTokens } from '../../shared/answer/prompt/token-estimate.ts'
 import { partsOf } from '../../shared/answer/question.ts'
 import { answerSettingsSchema } from '../../shared/settings/answer.ts'
 import { joinChunks } from '../../shared/text/join.ts'
-import { estimateTokens } from '../../shared/answer/prompt/token-estimate.ts'
 import { answerer, collect, task } from './answering.ts'
 
 const WINDOW = { tokenizer: { count: (text) => estimateTokens(text.replace(/\s+/g, ' ')) }, tokensMax: 200 }

@@ -1,17 +1,17 @@
 // The example corpus behind the real embedder, first stage and cross-encoder, without the servers between them.
 import { readdirSync, readFileSync } from 'node:fs'
-import { timedEmbedding } from '../../ops/eval/evaluate.ts'
-import { FirstStage } from '../../ops/eval/first-stage.ts'
-import { runTrial } from '../../ops/eval/trial.ts'
+import { extractMarkdown } from '../../documents/formats/markdown.ts'
 import { openCrossEncoder, openEmbedder } from '../../node/models/pool.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
 import { packagePath } from '../../node/system/package-path.ts'
-import { extractMarkdown } from '../../documents/formats/markdown.ts'
+import { timedEmbedding } from '../../ops/eval/evaluate.ts'
+import { FirstStage } from '../../ops/eval/first-stage.ts'
+import { runTrial } from '../../ops/eval/trial.ts'
 import { NO_SURROUNDINGS } from '../../shared/answer/neighbours.ts'
 import { CANDIDATES_WANTED, toMaterial, toSources } from '../../shared/answer/passages.ts'
 import { partsOf } from '../../shared/answer/question.ts'
-import { answerSettingsSchema } from '../../shared/settings/answer.ts'
 import { rerank } from '../../shared/answer/rerank/rerank.ts'
+import { answerSettingsSchema } from '../../shared/settings/answer.ts'
 import { answerer, collect, task } from './answering.ts'
 
 export async function openHousehold() {

@@ -5,9 +5,9 @@ import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { decodeJwt } from 'jose'
 import { afterAll, expect, it, vi } from 'vitest'
+import { resolveTarget } from '../../cli/target.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { ensureSigningKeys } from '../../ops/keys/signing-keys.ts'
-import { resolveTarget } from '../../cli/target.ts'
 import { runCli, temporaryFolder } from '../harness/stack.ts'
 
 const folder = temporaryFolder()

@@ -1,9 +1,9 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { DEFAULT_EMBEDDER, loadTokenizer, prepareModel } from '../../node/models/prepare.ts'
 import { chunkDocument } from '../../documents/chunking/chunker.ts'
-import { searchableText } from '../../shared/wire/chunk.ts'
+import { DEFAULT_EMBEDDER, loadTokenizer, prepareModel } from '../../node/models/prepare.ts'
 import { splitSentences } from '../../shared/text/sentences.ts'
+import { searchableText } from '../../shared/wire/chunk.ts'
 
 const tokenizer = await loadTokenizer(await prepareModel(DEFAULT_EMBEDDER))
 

@@ -1,7 +1,7 @@
 // NATS's files are cut or have a bit flipped. Cuts come first: after a crash, NATS drops all that follows a flip.
 import { afterAll, expect, it } from 'vitest'
 import { STREAMS } from '../../ingest/stores/streams.ts'
-import { regionStreams } from '../../shared/replication/subjects.ts'
+import { regionStreams } from '../../shared/wire/subjects.ts'
 import { call, startTestStack } from '../harness/stack.ts'
 import { cutAt, damageFiles, flipAt } from './disk-damage.ts'
 import { asNatsUser, eventually, remove, statuses, storedText, upsert } from './support.ts'

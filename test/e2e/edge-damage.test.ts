@@ -5,7 +5,7 @@ import { afterAll, expect, it } from 'vitest'
 import { Miniflare } from '../../ops/dev/miniflare.ts'
 import { COMPATIBILITY_DATE } from '../../ops/workerd/edge-worker.ts'
 import { decodeEntry, encodeEntry } from '../../shared/replication/log-entry.ts'
-import { descriptorSubject, regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
+import { descriptorSubject, regionStreams, shardSubject } from '../../shared/wire/subjects.ts'
 import { call, startTestStack } from '../harness/stack.ts'
 import { asNatsUser, eventually, filesHolding, remove, upsert } from './support.ts'
 

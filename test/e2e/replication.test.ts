@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest'
 import { listSnapshots } from '../../shared/replication/snapshot.ts'
-import { regionStreams, shardSubject, snapshotPartsSubject } from '../../shared/replication/subjects.ts'
+import { regionStreams, shardSubject, snapshotPartsSubject } from '../../shared/wire/subjects.ts'
 import { call, startTestStack, type TestStack } from '../harness/stack.ts'
 import { asNatsUser, edgeRows, eventually, remove, storedText, upsert } from './support.ts'
 

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { newSigningKey, signToken } from '../../ops/keys/signing-keys.ts'
-import { changesSubject } from '../../shared/replication/subjects.ts'
+import { changesSubject } from '../../shared/wire/subjects.ts'
 import { call, startTestStack, type TestStack } from '../harness/stack.ts'
 import {
   asNatsUser,

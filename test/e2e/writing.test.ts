@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { DEFAULT_EMBEDDER } from '../../node/models/prepare.ts'
 import { Table } from '../../ingest/stores/table.ts'
 import { Tenants } from '../../ingest/stores/tenants.ts'
-import { changesSubject, descriptorSubject, regionStreams } from '../../shared/replication/subjects.ts'
+import { DEFAULT_EMBEDDER } from '../../node/models/prepare.ts'
+import { changesSubject, descriptorSubject, regionStreams } from '../../shared/wire/subjects.ts'
 import { call, startTestStack, type TestStack } from '../harness/stack.ts'
 import { asNatsUser, eventually, MODES, publish, remove, statuses, storedText, upsert } from './support.ts'
 

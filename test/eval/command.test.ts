@@ -5,8 +5,8 @@ import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { gzipSync } from 'node:zlib'
 import { afterAll, describe, expect, it } from 'vitest'
-import { readCollection } from '../../ops/eval/collection.ts'
 import { packagePath } from '../../node/system/package-path.ts'
+import { readCollection } from '../../ops/eval/collection.ts'
 
 const root = mkdtempSync(join(tmpdir(), 'nearside-eval-'))
 afterAll(() => rmSync(root, { recursive: true }))

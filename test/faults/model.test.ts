@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
-import { seededRandom } from '../harness/vectors.ts'
 import { Model } from '../harness/faults/model.ts'
 import { chunksOf, planChanges } from '../harness/faults/workload.ts'
+import { seededRandom } from '../harness/vectors.ts'
 
 const step = (serial, state, tenant = 'acme') => ({
   serial,

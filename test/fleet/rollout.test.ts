@@ -4,14 +4,14 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseEnv } from 'node:util'
 import { afterAll, beforeAll, expect, test, vi } from 'vitest'
-import { DEFAULT_EMBEDDER } from '../../node/models/presets.ts'
-import { packagePath } from '../../node/system/package-path.ts'
 import { STREAMS, subjectCounts } from '../../ingest/stores/streams.ts'
 import { Tenants } from '../../ingest/stores/tenants.ts'
+import { DEFAULT_EMBEDDER } from '../../node/models/presets.ts'
+import { packagePath } from '../../node/system/package-path.ts'
 import { Link } from '../../shared/replication/link.ts'
 import { remove, upsert } from '../e2e/support.ts'
-import { call, runCli } from '../harness/stack.ts'
 import { type Fleet, freePort, natsNodes, type Service, startFleet } from '../harness/fleet.ts'
+import { call, runCli } from '../harness/stack.ts'
 
 const NEW_MODEL = packagePath('test/fixtures/models/tiny/embedder')
 const DOCUMENTS = [

@@ -4,11 +4,11 @@ import { createServer, type Server } from 'node:http'
 import { join } from 'node:path'
 import { parseEnv } from 'node:util'
 import { afterAll, beforeAll, expect, test } from 'vitest'
-import { newSigningKey, publicKeySet, type SigningKey, signToken } from '../../ops/keys/signing-keys.ts'
 import { packagePath } from '../../node/system/package-path.ts'
+import { newSigningKey, publicKeySet, type SigningKey, signToken } from '../../ops/keys/signing-keys.ts'
+import { eventually, type Fleet, freePort, natsNodes, type Service, startFleet } from '../harness/fleet.ts'
 import { type ScriptedLlm, startScriptedLlm } from '../harness/scripted-llm.ts'
 import { call, runCli } from '../harness/stack.ts'
-import { eventually, type Fleet, freePort, natsNodes, type Service, startFleet } from '../harness/fleet.ts'
 
 const QUESTION = { query: 'How do I descale a kettle?', budgetMs: 60_000, cache: false }
 

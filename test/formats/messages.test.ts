@@ -1,12 +1,12 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { decodeBody, encodeBody } from '../../ingest/stores/body-codec.ts'
-import { decodeDescriptor } from '../../shared/wire/descriptor.ts'
 import { seal, unseal } from '../../shared/replication/envelope.ts'
 import { decodeEntry, encodeEntry } from '../../shared/replication/log-entry.ts'
 import { shardOf } from '../../shared/replication/partition.ts'
+import { decodeDescriptor } from '../../shared/wire/descriptor.ts'
 import { decodeWriteToken, encodeWriteToken } from '../../shared/wire/position.ts'
-import { tenantOfToken, tenantToken } from '../../shared/replication/subjects.ts'
+import { tenantOfToken, tenantToken } from '../../shared/wire/subjects.ts'
 
 const SEEDED = { seed: 7, numRuns: 200 }
 const FORMAT = { name: 'note', magic: 'NOTE', version: 1 }

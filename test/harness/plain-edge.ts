@@ -1,10 +1,11 @@
 /** A one-machine stack's edge on plain workerd, as `nearside serve` sets it up, once its own has been stopped. */
+
+import { requireFreePort } from '../../node/server/http-server.ts'
+import { tierLogger } from '../../node/server/logger.ts'
 import type { DataFolder } from '../../ops/data/data-folder.ts'
 import { LOOPBACK } from '../../ops/dev/ports.ts'
 import type { Stack } from '../../ops/dev/stack.ts'
 import { liveBundle } from '../../ops/workerd/edge-worker.ts'
-import { requireFreePort } from '../../node/server/http-server.ts'
-import { tierLogger } from '../../node/server/logger.ts'
 import { openSharedSocket } from '../../ops/workerd/shared-socket.ts'
 import { writeWorkerdConfig } from '../../ops/workerd/workerd-config.ts'
 import { startWorkerd } from '../../ops/workerd/workerd-process.ts'

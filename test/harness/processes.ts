@@ -4,9 +4,9 @@ import { closeSync, openSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import pidusage from 'pidusage'
+import { userCachePath } from '../../node/system/user-cache.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
-import { userCachePath } from '../../node/system/user-cache.ts'
 import type { Orders, Started } from './tier-process.ts'
 
 export const TIERS = ['edge', 'aggregator', 'ingest', 'NATS'] as const

@@ -1,9 +1,9 @@
 // The frozen outputs of float32 sentence-transformers, and how far a runtime is from them.
 import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
+import { Safetensors } from '../../node/models/packing/safetensors.ts'
 import type { TextKind } from '../../shared/model/model.ts'
 import { dot, toUnitLength } from '../../shared/model/pooling.ts'
-import { Safetensors } from '../../node/models/packing/safetensors.ts'
 
 export interface ReferenceCase {
   text: string

@@ -1,14 +1,14 @@
 // A child of the runner: either the one-machine stack, or an aggregator alone, which can then be killed.
 import { aggregatorSettingsSchema } from '../../aggregator/settings.ts'
-import { DataFolder } from '../../ops/data/data-folder.ts'
-import { ensureSecrets } from '../../ops/keys/secrets.ts'
+import { startAggregator } from '../../aggregator/start.ts'
 import { openCrossEncoder } from '../../node/models/pool.ts'
 import { DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
+import { tierLogger } from '../../node/server/logger.ts'
+import { DataFolder } from '../../ops/data/data-folder.ts'
 import { LOOPBACK } from '../../ops/dev/ports.ts'
 import { type StackOptions, startStack } from '../../ops/dev/stack.ts'
-import { startAggregator } from '../../aggregator/start.ts'
+import { ensureSecrets } from '../../ops/keys/secrets.ts'
 import { untilReady } from '../../ops/workerd/edge-worker.ts'
-import { tierLogger } from '../../node/server/logger.ts'
 import { startPlainEdge } from './plain-edge.ts'
 
 const REGION = 'eu'

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { expect, it } from 'vitest'
-import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { fieldBytesOf } from '../../ingest/writing/shard-size.ts'
+import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { modelOf, settle } from '../shard/setup.ts'
 

@@ -1,9 +1,9 @@
 // Searches through the real chunker, embedder, shard and fusion.
 import { afterAll, describe, expect, it } from 'vitest'
+import { chunkDocument } from '../../documents/chunking/chunker.ts'
 import { openEmbedder } from '../../node/models/pool.ts'
 import { DEFAULT_EMBEDDER, prepareModel } from '../../node/models/prepare.ts'
 import { loadShardKernel } from '../../node/shard-kernel.ts'
-import { chunkDocument } from '../../documents/chunking/chunker.ts'
 import { fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { quantize } from '../../shared/shard/sq8.ts'

@@ -1,9 +1,9 @@
 // Real weights against float32 sentence-transformers. `npm run bench -- model-accuracy` runs every text everywhere.
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
-import { startModelEdge } from '../harness/inference/edge.ts'
 import { loadInThisThread } from '../../node/models/load-model.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
 import type { LoadedModel } from '../../shared/model/loaded-model.ts'
+import { startModelEdge } from '../harness/inference/edge.ts'
 import { cosines, hashIds, referenceCases, scoreAgreement } from '../harness/reference-models.ts'
 
 const MIB = 2 ** 20

@@ -1,9 +1,9 @@
 // What every runtime must do, in Node's pool and in workerd, checked against sentence-transformers.
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { startModelEdge } from '../harness/inference/edge.ts'
 import { type Closable, openCrossEncoder, openEmbedder } from '../../node/models/pool.ts'
 import { prepareModel } from '../../node/models/prepare.ts'
 import type { CrossEncoder, Embedder } from '../../shared/model/model.ts'
+import { startModelEdge } from '../harness/inference/edge.ts'
 import { expected, fixture, useEmptyCache, WINDOW } from './tiny.ts'
 
 useEmptyCache()

@@ -1,12 +1,12 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
-import { startModelEdge } from '../harness/inference/edge.ts'
 import { loadInThisThread } from '../../node/models/load-model.ts'
+import { Safetensors } from '../../node/models/packing/safetensors.ts'
 import { prepareModel } from '../../node/models/prepare.ts'
 import { parseManifest } from '../../shared/model/manifest.ts'
 import { dot } from '../../shared/model/pooling.ts'
-import { Safetensors } from '../../node/models/packing/safetensors.ts'
+import { startModelEdge } from '../harness/inference/edge.ts'
 import { copyOf, expected, fixture, flipLastBit, useEmptyCache } from './tiny.ts'
 
 useEmptyCache()

@@ -3,10 +3,10 @@ import { getPriority } from 'node:os'
 import { join } from 'node:path'
 import { setImmediate as tick } from 'node:timers/promises'
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
+import { FairScheduler } from '../../node/models/fair-scheduler.ts'
 import { openCrossEncoder, openEmbedder } from '../../node/models/pool.ts'
 import { type PreparedModel, prepareModel } from '../../node/models/prepare.ts'
 import { VectorCache } from '../../node/models/vector-cache.ts'
-import { FairScheduler } from '../../node/models/fair-scheduler.ts'
 import { copyOf, fixture, flipLastBit, scratchFolder, useEmptyCache } from './tiny.ts'
 
 useEmptyCache()

@@ -2,9 +2,9 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { draftOf } from '../../shared/answer/draft.ts'
 import { judgeParts } from '../../shared/answer/material.ts'
-import { answerSettingsSchema } from '../../shared/settings/answer.ts'
 import { asData, PromptLayout } from '../../shared/answer/prompt/prompt.ts'
 import { estimateTokens } from '../../shared/answer/prompt/token-estimate.ts'
+import { answerSettingsSchema } from '../../shared/settings/answer.ts'
 
 const source = { label: 'Kettles', text: 'Use acid.' }
 

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { openCrossEncoder } from '../../node/models/pool.ts'
 import { DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
-import type { CrossEncoder } from '../../shared/model/model.ts'
 import { Reading } from '../../shared/answer/rerank/reading.ts'
 import { firstStageRanking, rerank } from '../../shared/answer/rerank/rerank.ts'
+import type { CrossEncoder } from '../../shared/model/model.ts'
 
 let model: Awaited<ReturnType<typeof openCrossEncoder>>
 

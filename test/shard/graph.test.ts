@@ -2,8 +2,8 @@ import { describe, expect, test } from 'vitest'
 import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
 import { VectorIndex } from '../../shared/shard/vector-index.ts'
-import { documentOf, ShardPair, settle, THROUGH_GRAPH, times } from './setup.ts'
 import { axis, clusteredVectors, near, randomVector, seededRandom } from '../harness/vectors.ts'
+import { documentOf, ShardPair, settle, THROUGH_GRAPH, times } from './setup.ts'
 
 const DIMENSION = 64
 /** A narrow beam shows damage to the graph that the default would hide. */

@@ -1,9 +1,9 @@
 import { loadShardKernel } from '../../node/shard-kernel.ts'
-import type { Filter, Metadata } from '../../shared/wire/filter.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import { Shard, type ShardDocument } from '../../shared/shard/shard.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
 import type { SearchEffort } from '../../shared/shard/vector-search.ts'
+import type { Filter, Metadata } from '../../shared/wire/filter.ts'
 import { recall, TwinShard } from './twin.ts'
 
 export const THROUGH_GRAPH = { strategy: 'graph' } as const

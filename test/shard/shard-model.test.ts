@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { documentOf, ShardPair, settle, THROUGH_GRAPH, times } from './setup.ts'
 import { near, randomVector, seededRandom } from '../harness/vectors.ts'
+import { documentOf, ShardPair, settle, THROUGH_GRAPH, times } from './setup.ts'
 
 const id = fc.constantFrom('a', 'b', 'c', 'd', 'e', 'f', 'g', '', '茶', '\ud800', '\udc00', 'a\0')
 const shelf = fc.constantFrom('x', 'y', 'z')

@@ -2,8 +2,8 @@ import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { quantize, Shard } from '../../shared/shard/index.ts'
-import { documentOf, modelOf, settle, times } from './setup.ts'
 import { axis, dot, near, randomVector, seededRandom } from '../harness/vectors.ts'
+import { documentOf, modelOf, settle, times } from './setup.ts'
 
 const DIMENSION = 32
 const random = seededRandom(1)

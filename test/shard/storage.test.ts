@@ -6,8 +6,8 @@ import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { crc32 } from '../../shared/shard/crc32.ts'
 import { FrameReader, PART_BYTES_MAX, uint32Bytes, writeFrames } from '../../shared/shard/frames.ts'
 import { quantize, Shard } from '../../shared/shard/index.ts'
-import { documentOf, modelOf, ShardPair, settle, THROUGH_GRAPH, times } from './setup.ts'
 import { axis, clusteredVectors, randomVector, seededRandom } from '../harness/vectors.ts'
+import { documentOf, modelOf, ShardPair, settle, THROUGH_GRAPH, times } from './setup.ts'
 
 const model = modelOf(384)
 const kernel = loadShardKernel()

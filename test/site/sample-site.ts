@@ -1,8 +1,8 @@
 import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { writeSiteAssets } from '../../ops/site/site-assets.ts'
+import type { SiteDocument } from '../../shared/replication/site-format.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
-import type { SiteDocument } from '../../shared/replication/site-format.ts'
 
 export function axis(index: number, dimension = 4) {
   return Float32Array.from({ length: dimension }, (_, at) => (at === index % dimension ? 1 : 0))

@@ -2,9 +2,15 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs
 import { join } from 'node:path'
 import fc from 'fast-check'
 import { afterAll, describe, expect, it } from 'vitest'
-import { packagePath } from '../../node/system/package-path.ts'
 import { loadShardKernel } from '../../node/shard-kernel.ts'
-import { decodePage, pageFiles, pageOf, parseSiteManifest, passageIn } from '../../shared/replication/site-format.ts'
+import { packagePath } from '../../node/system/package-path.ts'
+import {
+  decodePage,
+  pageFiles,
+  pageOf,
+  parseSiteManifest,
+  passageIn,
+} from '../../shared/replication/site-format.ts'
 import { SiteStore } from '../../worker/site/site-store.ts'
 import { StaticRetriever } from '../../worker/site/static-retriever.ts'
 import { VirtualClock } from '../edge/support/virtual-clock.ts'

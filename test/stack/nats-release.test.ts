@@ -3,8 +3,8 @@ import { createHash } from 'node:crypto'
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, expect, it } from 'vitest'
-import { downloadRelease, PLATFORM } from '../../ops/nats/release.ts'
 import { serveHttp } from '../../node/server/http-server.ts'
+import { downloadRelease, PLATFORM } from '../../ops/nats/release.ts'
 import { temporaryFolder } from '../harness/stack.ts'
 
 const STEM = `nats-server-v2.99.0-${PLATFORM}`

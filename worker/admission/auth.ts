@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache'
-import { Authenticator, type Caller } from '../../shared/http/authenticator.ts'
 import { sha256Hex } from '../../shared/base/bytes.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import { TokenBucket } from '../../shared/base/resilience/token-bucket.ts'
+import { Authenticator, type Caller } from '../../shared/http/authenticator.ts'
 import type { EdgeSettings } from '../../shared/settings/edge.ts'
-import type { EdgeEnv } from '../runtime/environment.ts'
 import type { Clock } from '../runtime/clock.ts'
+import type { EdgeEnv } from '../runtime/environment.ts'
 import { clientAddress } from './client-address.ts'
 
 const TOKEN_CHARS_KEPT_MAX = 256 * 1024

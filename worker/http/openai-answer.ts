@@ -1,6 +1,7 @@
 /** What OpenAI's chat completions and its Responses API have in common. */
-import { resourcePath } from '../../shared/client/resource-path.ts'
+
 import { NearsideError } from '../../shared/base/errors.ts'
+import { resourcePath } from '../../shared/client/resource-path.ts'
 import type { AnswerRequest, AnswerResponse, Turn } from '../../shared/wire/answer.ts'
 import { type Message, ownFieldsSchema, type UrlCitation } from '../../shared/wire/openai.ts'
 import type { Exchange } from '../query/exchange.ts'

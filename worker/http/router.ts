@@ -6,7 +6,6 @@ import { noSuchRoute, problemResponse } from '../../shared/http/problem-response
 import type { EdgeSettings } from '../../shared/settings/edge.ts'
 import type { Exchange, RouteEnv } from '../query/exchange.ts'
 import { HOP_HEADER } from '../query/run.ts'
-import { addReportHeaders, recordResponse } from './response-report.ts'
 import { clientLeft } from '../runtime/clock.ts'
 import { addCorsHeaders } from './cors.ts'
 import { MCP_ROUTE } from './mcp.ts'
@@ -15,6 +14,7 @@ import { CHAT_ROUTE } from './openai-chat.ts'
 import { EMBEDDINGS_ROUTE, MODELS_ROUTE } from './openai-embeddings.ts'
 import { RESPONSES_ROUTE } from './openai-responses.ts'
 import { OPERATION_ROUTES } from './operations.ts'
+import { addReportHeaders, recordResponse } from './response-report.ts'
 import type { Route } from './route.ts'
 
 type Handling = Pick<Route, 'path' | 'handle' | 'reshapeError' | 'sameOrigin'>

@@ -1,15 +1,15 @@
 /** Reading a tenant's documents by id: the chunks around an answer's hits, or a whole document. */
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
-import { joinChunks } from '../../shared/text/join.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Filter } from '../../shared/wire/filter.ts'
-import { compileFilter } from '../../shared/shard/filter/match.ts'
 import { crc32 } from '../../shared/shard/crc32.ts'
+import { compileFilter } from '../../shared/shard/filter/match.ts'
+import { joinChunks } from '../../shared/text/join.ts'
 import type { DocumentRequest, DocumentText } from '../../shared/wire/document-text.ts'
+import type { Filter } from '../../shared/wire/filter.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import type { Visitor } from '../admission/auth.ts'
-import type { Exchange } from './exchange.ts'
 import type { Freshness, TenantIndex } from '../runtime/retriever.ts'
+import type { Exchange } from './exchange.ts'
 import { checkRights } from './plan.ts'
 
 /** What the filter hides is as if it were not there. */

@@ -1,9 +1,9 @@
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Embedding, TextKind } from '../../shared/model/model.ts'
 import { BUDGET_MS_MAX } from '../../shared/wire/search.ts'
-import type { Exchange } from './exchange.ts'
-import type { EdgeModel } from '../runtime/models/edge-model.ts'
 import { LATE } from '../runtime/clock.ts'
+import type { EdgeModel } from '../runtime/models/edge-model.ts'
+import type { Exchange } from './exchange.ts'
 
 /** About twenty seconds of one core. Bulk embedding belongs in ingest. */
 const BATCH_TOKENS_MAX = 32_768

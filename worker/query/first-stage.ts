@@ -1,8 +1,8 @@
 import { NearsideError } from '../../shared/base/errors.ts'
-import { searchElsewhere } from './upstream/overflow.ts'
 import { within } from '../runtime/clock.ts'
 import { type Found, isObstacle, LocalRetrieval, type Obstacle } from './local-retrieval.ts'
 import type { Run } from './run.ts'
+import { searchElsewhere } from './upstream/overflow.ts'
 
 function refusal({ reason, detail }: Obstacle, run: Run): NearsideError {
   if (reason === 'model_missing') return new NearsideError('model_missing', detail ?? 'The model is missing.')

@@ -6,10 +6,10 @@ import type { AnswerEnd, AnswerStart, AnswerStep } from '../../shared/wire/aggre
 import type { Source } from '../../shared/wire/answer.ts'
 import { fromProblem } from '../../shared/wire/problem.ts'
 import type { TenantIndex } from '../runtime/retriever.ts'
-import { answerAtAggregator, patienceMs, type StartedAnswer, started } from './upstream/aggregator.ts'
 import { type Gathered, gather, readSurroundings } from './answer-task.ts'
 import { LocalRetrieval } from './local-retrieval.ts'
 import type { Run } from './run.ts'
+import { answerAtAggregator, patienceMs, type StartedAnswer, started } from './upstream/aggregator.ts'
 
 /** `AnswerStep` with the sources looked up, and without `error`, which is thrown. */
 export type Step = (AnswerStart & { sources: Source[] }) | Extract<AnswerStep, { step: 'delta' }> | AnswerEnd

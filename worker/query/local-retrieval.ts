@@ -3,9 +3,9 @@ import { NearsideError } from '../../shared/base/errors.ts'
 import type { Embedding } from '../../shared/model/model.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import type { Ticket } from '../admission/admission-queue.ts'
+import { LATE, within } from '../runtime/clock.ts'
 import type { EdgeModel } from '../runtime/models/edge-model.ts'
 import type { Freshness, LegRanks, RetrievalQuery, TenantIndex } from '../runtime/retriever.ts'
-import { LATE, within } from '../runtime/clock.ts'
 import type { Run } from './run.ts'
 
 /** A search that has begun is nearly done, and throwing it away would save nothing. */

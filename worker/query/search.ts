@@ -4,11 +4,11 @@ import { highlighter } from '../../shared/shard/keyword/highlight.ts'
 import type { Candidate, SearchRequest, SearchResponse } from '../../shared/wire/search.ts'
 import type { Visitor } from '../admission/auth.ts'
 import type { Exchange } from './exchange.ts'
-import { rankAtAggregator } from './upstream/aggregator.ts'
 import { firstStage } from './first-stage.ts'
 import type { Found } from './local-retrieval.ts'
 import { type Plan, planFor } from './plan.ts'
 import { flightKey, HOP_HEADER, type Progress, Run, report } from './run.ts'
+import { rankAtAggregator } from './upstream/aggregator.ts'
 
 type Explanation = SearchResponse['explain']
 

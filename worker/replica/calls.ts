@@ -1,8 +1,8 @@
 /** What passes between the Worker and its Durable Objects. */
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { TenantDescriptor } from '../../shared/wire/descriptor.ts'
 import type { FusedQuery } from '../../shared/shard/fusion.ts'
 import type { ShardHits } from '../../shared/shard/query.ts'
+import type { TenantDescriptor } from '../../shared/wire/descriptor.ts'
 import { fromProblem, type Problem, toProblem } from '../../shared/wire/problem.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import type { Freshness, LegRanks } from '../runtime/retriever.ts'

@@ -1,6 +1,6 @@
 import { messageOf } from '../../shared/base/errors.ts'
-import { type EdgeReport, edgeReportSubject, REPORT_EVERY_MS } from '../../shared/wire/edge-report.ts'
 import type { Link } from '../../shared/replication/link.ts'
+import { type EdgeReport, edgeReportSubject, REPORT_EVERY_MS } from '../../shared/wire/edge-report.ts'
 import { readSettings } from '../runtime/environment.ts'
 import { settingsIn } from '../runtime/regions.ts'
 import { type ReplicaEnv, replicaLog, replicaSettings } from './environment.ts'

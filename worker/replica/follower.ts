@@ -1,7 +1,7 @@
 import { messageOf } from '../../shared/base/errors.ts'
+import type { Logger } from '../../shared/base/logger.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { POLL_MS, type ReadRange, SubjectReader } from '../../shared/replication/subject-reader.ts'
-import type { Logger } from '../../shared/base/logger.ts'
 
 const RETRY_MS = 100
 const RETRY_MAX_MS = 1500

@@ -1,6 +1,6 @@
 import { messageOf } from '../../shared/base/errors.ts'
-import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/wire/descriptor.ts'
 import type { Logger } from '../../shared/base/logger.ts'
+import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/wire/descriptor.ts'
 import { ROUTE_CACHE_MS, unwrap } from './calls.ts'
 import { type ReplicaEnv, replicaSettings, type ShardHandle, type Site, shardHandles } from './environment.ts'
 import { mayTakeOver } from './takeover.ts'

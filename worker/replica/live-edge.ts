@@ -1,8 +1,8 @@
 import { createEdge } from '../http/app.ts'
-import type { LoadModel } from '../runtime/models/edge-model.ts'
 import { servePlayground } from '../http/playground.ts'
-import { LiveRetriever } from './live-retriever.ts'
+import type { LoadModel } from '../runtime/models/edge-model.ts'
 import type { ReplicaEnv } from './environment.ts'
+import { LiveRetriever } from './live-retriever.ts'
 
 /** The edge whose shards follow the core. */
 export function createLiveEdge(loadModel: LoadModel): ExportedHandler<ReplicaEnv> {

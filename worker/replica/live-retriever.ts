@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache'
 import { NearsideError } from '../../shared/base/errors.ts'
 import { servesRegion } from '../../shared/wire/descriptor.ts'
 import { decodeWriteToken, type WriteMark } from '../../shared/wire/position.ts'
+import type { Freshness, Retrieval, RetrievalQuery, Retriever, TenantIndex } from '../runtime/retriever.ts'
 import { isRetired, ROUTE_CACHE_MS, type Route, retired, unwrap } from './calls.ts'
 import {
   directoryStub,
@@ -12,7 +13,6 @@ import {
   shardHandles,
 } from './environment.ts'
 import { requireObjectsStart } from './object-calls.ts'
-import type { Freshness, Retrieval, RetrievalQuery, Retriever, TenantIndex } from '../runtime/retriever.ts'
 import { readShards, searchShards } from './scatter-gather.ts'
 
 // A write may land in a generation that is announced meanwhile, so a wait for one looks at the route again.

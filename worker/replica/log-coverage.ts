@@ -1,7 +1,7 @@
 import type { Link } from '../../shared/replication/link.ts'
 import { decodeEntry, type LogCursor } from '../../shared/replication/log-entry.ts'
-import type { Position } from '../../shared/wire/position.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
+import type { Position } from '../../shared/wire/position.ts'
 
 // Entries are at most about 250 KiB.
 export const ENTRIES_HELD_MAX = 16

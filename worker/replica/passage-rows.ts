@@ -1,7 +1,7 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
-import type { Chunk } from '../../shared/wire/chunk.ts'
 import { assert } from '../../shared/base/errors.ts'
 import type { DocumentFields, LogRecord } from '../../shared/replication/log-entry.ts'
+import type { Chunk } from '../../shared/wire/chunk.ts'
 
 // A chunk's key is its copy's number times this, plus its index. 8 MiB of one-word sections stay below it.
 const CHUNKS_PER_COPY = 2 ** 22

@@ -1,14 +1,14 @@
 import { hasCode, NearsideError } from '../../shared/base/errors.ts'
+import type { Logger } from '../../shared/base/logger.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { decodeEntry, LOG_START, type LogCursor } from '../../shared/replication/log-entry.ts'
 import { listSnapshots, readSnapshot } from '../../shared/replication/snapshot.ts'
-import { regionStreams, shardSubject } from '../../shared/replication/subjects.ts'
-import type { Logger } from '../../shared/base/logger.ts'
+import { regionStreams, shardSubject } from '../../shared/wire/subjects.ts'
 import { isolateBudget } from '../runtime/isolate-budget.ts'
 import type { Assignment } from './environment.ts'
+import { pause, Resident } from './loaded-shard.ts'
 import type { LocalCopy } from './local-copy.ts'
 import { type LogPlace, logLeadsTo } from './log-coverage.ts'
-import { pause, Resident } from './loaded-shard.ts'
 
 // Replaying this much of the journal adds about a third of a second to a cold start.
 const JOURNAL_WORK_MAX = 600

@@ -3,10 +3,10 @@ import { shardOf } from '../../shared/replication/partition.ts'
 import { type FusedHit, type FusedQuery, fuse } from '../../shared/shard/fusion.ts'
 import type { ShardHits } from '../../shared/shard/query.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import { type ShardReply, unwrap } from './calls.ts'
-import type { ShardHandle } from './environment.ts'
 import { toLegRanks } from '../runtime/candidates.ts'
 import type { Freshness, Retrieval, RetrievalQuery } from '../runtime/retriever.ts'
+import { type ShardReply, unwrap } from './calls.ts'
+import type { ShardHandle } from './environment.ts'
 
 // A document may change between the search and the reading of its text. After this many tries it is left out.
 const ATTEMPTS_MAX = 3

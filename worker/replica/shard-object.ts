@@ -1,7 +1,7 @@
 import { DurableObject } from 'cloudflare:workers'
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
-import type { Position } from '../../shared/wire/position.ts'
 import type { FusedHit } from '../../shared/shard/fusion.ts'
+import type { Position } from '../../shared/wire/position.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import type { Freshness } from '../runtime/retriever.ts'
 import { type Outcome, outcomeOf, retired, type ShardReply, type ShardSearch, unwrap } from './calls.ts'
@@ -13,8 +13,8 @@ import {
   type ReplicaEnv,
   replicaSettings,
 } from './environment.ts'
-import { LocalCopy } from './local-copy.ts'
 import { Resident } from './loaded-shard.ts'
+import { LocalCopy } from './local-copy.ts'
 import { ShardService } from './shard-service.ts'
 
 /** How long an erased object turns away requests that were routed to it before. */

@@ -1,5 +1,5 @@
 import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/wire/descriptor.ts'
-import { tenantToken } from '../../shared/replication/subjects.ts'
+import { tenantToken } from '../../shared/wire/subjects.ts'
 
 const TABLES = `
   CREATE TABLE IF NOT EXISTS tenants (

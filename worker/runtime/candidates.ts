@@ -1,6 +1,6 @@
-import type { Chunk } from '../../shared/wire/chunk.ts'
 import type { DocumentFields } from '../../shared/replication/log-entry.ts'
 import type { FusedHit } from '../../shared/shard/fusion.ts'
+import type { Chunk } from '../../shared/wire/chunk.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import type { LegRanks } from './retriever.ts'
 

@@ -1,11 +1,11 @@
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import { tierSecretSchema } from '../../shared/wire/aggregator.ts'
 import {
   type EdgeSettings,
   type EdgeSettingsInput,
   edgeSettingsSchema,
   tierSecretVariable,
 } from '../../shared/settings/edge.ts'
+import { tierSecretSchema } from '../../shared/wire/aggregator.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import type { ModelAssets } from './models/edge-model.ts'

@@ -1,7 +1,7 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
-import type { Filter } from '../../shared/wire/filter.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
+import type { Filter } from '../../shared/wire/filter.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 
 /** How current a result must be, and how long the caller will wait for that. */

@@ -1,9 +1,6 @@
 import { LRUCache } from 'lru-cache'
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import { assert, NearsideError } from '../../shared/base/errors.ts'
-import type { FusedHit } from '../../shared/shard/fusion.ts'
-import type { ShardKernel } from '../../shared/shard/memory-pool.ts'
-import { Shard } from '../../shared/shard/shard.ts'
 import {
   decodePage,
   pageFileName,
@@ -14,11 +11,14 @@ import {
   type SiteManifest,
   shardFileName,
 } from '../../shared/replication/site-format.ts'
+import type { FusedHit } from '../../shared/shard/fusion.ts'
+import type { ShardKernel } from '../../shared/shard/memory-pool.ts'
+import { Shard } from '../../shared/shard/shard.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import type { ModelAssets } from '../runtime/models/edge-model.ts'
 import { type ChunkHit, toCandidate } from '../runtime/candidates.ts'
-import { isolateBudget } from '../runtime/isolate-budget.ts'
 import { type Clock, LATE, within } from '../runtime/clock.ts'
+import { isolateBudget } from '../runtime/isolate-budget.ts'
+import type { ModelAssets } from '../runtime/models/edge-model.ts'
 
 const PAGE_CACHE_BYTES_MAX = 6 * 1024 * 1024
 /** Parsed text takes up to two bytes a character. */

@@ -1,9 +1,9 @@
 import { NearsideError } from '../../shared/base/errors.ts'
 import { fuse, toShardQuery } from '../../shared/shard/fusion.ts'
-import type { ModelAssets } from '../runtime/models/edge-model.ts'
 import { toLegRanks } from '../runtime/candidates.ts'
-import type { Freshness, Retriever, TenantIndex } from '../runtime/retriever.ts'
 import type { Clock } from '../runtime/clock.ts'
+import type { ModelAssets } from '../runtime/models/edge-model.ts'
+import type { Freshness, Retriever, TenantIndex } from '../runtime/retriever.ts'
 import type { SiteStore } from './site-store.ts'
 
 /** A site follows no log, so it is never behind one. */

@@ -3,9 +3,9 @@ import { posix } from 'node:path'
 import { z } from 'zod'
 import { NearsideError } from '../../../shared/base/errors.ts'
 import type { BertShape, DenseShape, ModelManifest } from '../../../shared/model/manifest.ts'
-import { Safetensors } from './safetensors.ts'
 import { SETTINGS_FILE } from '../settings.ts'
 import type { ModelSource } from '../source.ts'
+import { Safetensors } from './safetensors.ts'
 
 /** Attention's time and memory grow with the square of this. */
 const TOKENS_MAX = 512

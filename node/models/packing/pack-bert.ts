@@ -1,11 +1,17 @@
 /** Quantizes a BERT's float weights into the image that `layout.ts` describes. */
 import { NearsideError } from '../../../shared/base/errors.ts'
+import { BertEncoder } from '../../../shared/model/bert/encoder.ts'
+import {
+  type BertLayout,
+  type LinearLayout,
+  layOutBert,
+  STRIP_OUTPUTS,
+  stripBytes,
+} from '../../../shared/model/bert/layout.ts'
 import type { BertShape } from '../../../shared/model/manifest.ts'
 import type { ModelInput } from '../../../shared/model/network.ts'
-import type { Safetensors } from './safetensors.ts'
-import { BertEncoder } from '../../../shared/model/bert/encoder.ts'
-import { type BertLayout, type LinearLayout, layOutBert, STRIP_OUTPUTS, stripBytes } from '../../../shared/model/bert/layout.ts'
 import { CompensatedRounding, INT8_MAX } from './rounding.ts'
+import type { Safetensors } from './safetensors.ts'
 
 const INT16_MAX = 32767
 

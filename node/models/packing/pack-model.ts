@@ -3,7 +3,6 @@ import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { concatBytes, sha256Hex } from '../../../shared/base/bytes.ts'
 import { NearsideError } from '../../../shared/base/errors.ts'
-import { packBert } from './pack-bert.ts'
 import {
   type BertShape,
   type FilePart,
@@ -12,11 +11,12 @@ import {
   manifestName,
 } from '../../../shared/model/manifest.ts'
 import type { RuntimeName } from '../../../shared/model/model.ts'
-import { Safetensors } from './safetensors.ts'
-import { bertShapeOf, type DenseLayer, describeModel, type ModelDescription, readDense } from './describe.ts'
 import { compileKernel } from '../load-model.ts'
-import { type PackedTokenizer, packTokenizer } from './pack-tokenizer.ts'
 import type { ModelSource } from '../source.ts'
+import { bertShapeOf, type DenseLayer, describeModel, type ModelDescription, readDense } from './describe.ts'
+import { packBert } from './pack-bert.ts'
+import { type PackedTokenizer, packTokenizer } from './pack-tokenizer.ts'
+import { Safetensors } from './safetensors.ts'
 
 export const SAFETENSORS_PATH = 'model.safetensors'
 /** In order of preference: int8 is a quarter of the size, and faster in WASM. */

@@ -1,10 +1,10 @@
 import { z } from 'zod'
 import { sha256Hex } from '../../base/bytes.ts'
 import { messageOf } from '../../base/errors.ts'
+import type { LlmSettings } from '../../settings/llm.ts'
 import type { Priority } from '../../wire/search.ts'
 import { connectionError, isErrorBody, LlmError, ModelUnclear, reportedError } from './llm-error.ts'
 import { serverSentData } from './server-sent-data.ts'
-import type { LlmSettings } from '../../settings/llm.ts'
 
 export interface ChatMessage {
   role: 'system' | 'user' | 'assistant'

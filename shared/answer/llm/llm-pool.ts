@@ -1,9 +1,9 @@
-import { RetryBudget } from '../../base/resilience/retry-budget.ts'
 import type { Logger } from '../../base/logger.ts'
+import { RetryBudget } from '../../base/resilience/retry-budget.ts'
+import type { LlmSettings } from '../../settings/llm.ts'
 import type { Degradation } from '../../wire/search.ts'
 import { GuardedLlm, type LlmCall, type LlmPrompt, type LlmReply, TOO_SLOW } from './guarded-llm.ts'
 import { LlmError } from './llm-error.ts'
-import type { LlmSettings } from '../../settings/llm.ts'
 
 const DISCOVERY_TIMEOUT_MS = 2000
 /** No LLM answers sooner than this, so a call would only waste its time. */

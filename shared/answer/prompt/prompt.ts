@@ -1,5 +1,5 @@
-import type { ChatMessage } from '../llm/llm-client.ts'
 import type { Turn } from '../../wire/answer.ts'
+import type { ChatMessage } from '../llm/llm-client.ts'
 import { sourceMark, withoutCitations } from './citations.ts'
 import { cutToTokens, estimateTokens } from './token-estimate.ts'
 

@@ -1,7 +1,7 @@
 import { joinChunks } from '../../text/join.ts'
+import type { SentChunk } from '../../wire/aggregator.ts'
 import { type Piece, splitPieces } from '../rerank/pieces.ts'
 import { labelOf } from '../rerank/reading.ts'
-import type { SentChunk } from '../../wire/aggregator.ts'
 import { proceduresIn, type Structure } from './companions.ts'
 
 export interface ExcerptChunk extends SentChunk {

@@ -1,5 +1,5 @@
-import type { Reading } from '../rerank/reading.ts'
 import type { Ranked } from '../../wire/aggregator.ts'
+import type { Reading } from '../rerank/reading.ts'
 import { range } from './companions.ts'
 import type { Excerpt, ExcerptChunk, Excerpts } from './excerpts.ts'
 

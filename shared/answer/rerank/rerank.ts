@@ -1,5 +1,5 @@
-import { searchableText } from '../../wire/chunk.ts'
 import type { CrossEncoder, PairScore, TokenCounter } from '../../model/model.ts'
+import { searchableText } from '../../wire/chunk.ts'
 import type { Reading } from './reading.ts'
 import { CONTENDERS_MAX, type Judged, Standings } from './standings.ts'
 import { bestWindow } from './window.ts'

@@ -1,8 +1,8 @@
 import { NearsideError } from '../../base/errors.ts'
+import type { Filter, JsonValue } from '../../wire/filter.ts'
 import { isJsonObject } from '../../wire/json-object.ts'
 import type { Limits } from '../../wire/limits.ts'
 import { isMagnitude, mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../../wire/numbers.ts'
-import type { Filter, JsonValue } from '../../wire/filter.ts'
 import { type Circle, isPoint } from './geo.ts'
 
 export type Scalar = string | number | boolean | null

@@ -2,10 +2,11 @@
  * Metadata values as index terms: the path's length, the path, a type tag, then the value spelt so that terms
  * sort as values do. Every field test is then a few ranges of terms. Changing any of this changes the format.
  */
+
+import type { JsonValue } from '../../wire/filter.ts'
 import type { TermChars } from '../postings/term-chars.ts'
 import { prefixRange, singleTerm, type TermRange, termRange } from '../postings/term-range.ts'
 import type { Comparison, FieldTest } from './condition.ts'
-import type { JsonValue } from '../../wire/filter.ts'
 import { encloses, isPoint, latitudeBand, type Point } from './geo.ts'
 
 const TAG = { container: 'c', literal: 'l', number: 'n', point: 'p', string: 's' }

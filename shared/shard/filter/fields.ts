@@ -1,6 +1,6 @@
+import type { JsonValue, Metadata } from '../../wire/filter.ts'
 import { isJsonObject } from '../../wire/json-object.ts'
 import { PATH_CHARS_MAX } from './condition.ts'
-import type { JsonValue, Metadata } from '../../wire/filter.ts'
 
 /**
  * Visits every value that a filter can reach, with its dotted path. An array's elements stand at the array's

@@ -1,6 +1,6 @@
+import type { Filter, JsonValue, Metadata } from '../../wire/filter.ts'
 import { type Comparison, type Condition, type FieldTest, parseFilter } from './condition.ts'
 import { forEachField } from './fields.ts'
-import type { Filter, JsonValue, Metadata } from '../../wire/filter.ts'
 import { encloses, isPoint } from './geo.ts'
 
 type ValuesByPath = Map<string, JsonValue[]>

@@ -1,9 +1,9 @@
 import { NearsideError } from '../../base/errors.ts'
+import type { Filter, Metadata } from '../../wire/filter.ts'
 import { InvertedIndex } from '../postings/inverted-index.ts'
 import { type Condition, parseFilter } from './condition.ts'
 import { fieldTerm, termRanges } from './field-terms.ts'
 import { forEachField } from './fields.ts'
-import type { Filter, Metadata } from '../../wire/filter.ts'
 import { SlotSet } from './slot-set.ts'
 
 /** Covers `fields.ts` and `field-terms.ts`, which decide the stored terms. */

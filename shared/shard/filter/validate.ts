@@ -1,5 +1,5 @@
-import { type FilterLimits, parseFilter } from './condition.ts'
 import type { Filter } from '../../wire/filter.ts'
+import { type FilterLimits, parseFilter } from './condition.ts'
 
 /** Throws `invalid_filter` or `limit_exceeded`, naming the place in the filter. */
 export function validateFilter(filter: Filter, limits: FilterLimits): void {

@@ -1,9 +1,9 @@
 // A real one-region stack, and beside its edge a cramped one: no aggregator, one place in its queue.
 import { vi } from 'vitest'
-import { ensureSigningKeys, publicKeySet } from '../../../ops/keys/signing-keys.ts'
-import { startMiniflareEdge } from '../../../ops/dev/miniflare-edge.ts'
-import { edgeVariables, liveBundle } from '../../../ops/workerd/edge-worker.ts'
 import { Resources } from '../../../node/server/resources.ts'
+import { startMiniflareEdge } from '../../../ops/dev/miniflare-edge.ts'
+import { ensureSigningKeys, publicKeySet } from '../../../ops/keys/signing-keys.ts'
+import { edgeVariables, liveBundle } from '../../../ops/workerd/edge-worker.ts'
 import { edgeUser } from '../../../shared/settings/replica.ts'
 import { startScriptedLlm } from '../../harness/scripted-llm.ts'
 import { startTestStack } from '../../harness/stack.ts'

@@ -1,14 +1,14 @@
 /** The documents under load: whole Wikipedia passages, indexed under the vectors of their openings. */
 import { join } from 'node:path'
-import { readRows } from './rows.ts'
-import { loadWikiVectors } from './wiki-vectors.ts'
+import { chunkDocument } from '../../../documents/chunking/chunker.ts'
 import { DEFAULT_EMBEDDER, loadTokenizer, prepareModel } from '../../../node/models/prepare.ts'
 import { VectorCache } from '../../../node/models/vector-cache.ts'
-import { chunkDocument } from '../../../documents/chunking/chunker.ts'
-import { searchableText } from '../../../shared/wire/chunk.ts'
 import { assert } from '../../../shared/base/errors.ts'
 import type { TokenCounter } from '../../../shared/model/model.ts'
 import type { Upsert } from '../../../shared/wire/changes.ts'
+import { searchableText } from '../../../shared/wire/chunk.ts'
+import { readRows } from './rows.ts'
+import { loadWikiVectors } from './wiki-vectors.ts'
 
 export const TENANT = 'wiki'
 export const QUIET_TENANT = 'quiet'

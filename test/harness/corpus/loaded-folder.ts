@@ -3,10 +3,10 @@ import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:f
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { userCachePath } from '../../../node/system/user-cache.ts'
-import { NearsideClient } from '../../../shared/client/client.ts'
 import { assert } from '../../../shared/base/errors.ts'
-import { type Corpus, prepareCorpus } from './corpus.ts'
+import { NearsideClient } from '../../../shared/client/client.ts'
 import { readMetric, startChild, tokenFor, untilIdle } from '../processes.ts'
+import { type Corpus, prepareCorpus } from './corpus.ts'
 
 /** Raise the number when the corpus changes. */
 const KEPT = userCachePath('loadtest', 'corpus-1')

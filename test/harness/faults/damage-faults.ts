@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { STREAMS } from '../../../ingest/stores/streams.ts'
-import { regionStreams } from '../../../shared/replication/subjects.ts'
+import { regionStreams } from '../../../shared/wire/subjects.ts'
 import { eventually } from '../fleet.ts'
 import { alone, crash, type Scene } from './scene.ts'
 import type { Traffic } from './traffic.ts'

@@ -1,7 +1,7 @@
 // The two writers and the reader.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { STREAMS } from '../../../ingest/stores/streams.ts'
-import { changesSubject } from '../../../shared/replication/subjects.ts'
+import { changesSubject } from '../../../shared/wire/subjects.ts'
 import { eventually } from '../fleet.ts'
 import { type Floor, Model, type View } from './model.ts'
 import { type Rig, request } from './rig.ts'

@@ -5,8 +5,8 @@ import { fileURLToPath } from 'node:url'
 import { installEdgeModel } from '../../../node/models/edge-assets.ts'
 import type { PreparedModel } from '../../../node/models/prepare.ts'
 import type { TextKind } from '../../../shared/model/model.ts'
-import { startWorkerd, type Workerd } from './workerd.ts'
 import type { EmbedReply, EmbedRequest } from './model-worker.ts'
+import { startWorkerd, type Workerd } from './workerd.ts'
 
 export interface ModelEdge extends Pick<Workerd, 'call' | 'close'> {
   /** The folder that it serves as static assets. */

@@ -1,4 +1,4 @@
-import { loadModel } from '../../worker/runtime/models/tuned.ts'
-import { modelWorker } from '../../test/harness/inference/model-worker.ts'
+import { loadModel } from '../../../worker/runtime/models/tuned.ts'
+import { modelWorker } from './model-worker.ts'
 
 export default modelWorker(loadModel)

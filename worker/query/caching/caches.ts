@@ -1,10 +1,10 @@
-import type { Embedding } from '../../../shared/model/model.ts'
 import type { Counter } from '../../../shared/base/metrics.ts'
-import type { Ranked } from '../../../shared/wire/aggregator.ts'
+import type { Embedding } from '../../../shared/model/model.ts'
 import type { EdgeSettings } from '../../../shared/settings/edge.ts'
+import type { Ranked } from '../../../shared/wire/aggregator.ts'
 import type { Candidate } from '../../../shared/wire/search.ts'
-import type { LegRanks } from '../../runtime/retriever.ts'
 import type { Clock } from '../../runtime/clock.ts'
+import type { LegRanks } from '../../runtime/retriever.ts'
 import { AnswerCache } from './answer-cache.ts'
 import { ByteCache } from './byte-cache.ts'
 

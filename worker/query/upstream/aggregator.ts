@@ -1,9 +1,19 @@
-import { type AggregatorCall, answerRemotely, rankRemotely } from '../../../shared/answer/aggregator-client.ts'
+import {
+  type AggregatorCall,
+  answerRemotely,
+  rankRemotely,
+} from '../../../shared/answer/aggregator-client.ts'
 import { NearsideError } from '../../../shared/base/errors.ts'
-import type { AnswerStart, AnswerStep, AnswerTask, Passage, RankReply } from '../../../shared/wire/aggregator.ts'
+import type {
+  AnswerStart,
+  AnswerStep,
+  AnswerTask,
+  Passage,
+  RankReply,
+} from '../../../shared/wire/aggregator.ts'
+import { LATE, within } from '../../runtime/clock.ts'
 import { tierSecretOf } from '../../runtime/environment.ts'
 import type { Run } from '../run.ts'
-import { LATE, within } from '../../runtime/clock.ts'
 import type { Outcome, UpstreamCall, UpstreamReply } from './upstreams.ts'
 
 /** Kept back from other tiers, for the edge's own fallback and the way to the client. */

@@ -1,9 +1,9 @@
 import { messageOf, NearsideError } from '../../../shared/base/errors.ts'
+import type { Logger } from '../../../shared/base/logger.ts'
+import type { Counter } from '../../../shared/base/metrics.ts'
 import { CircuitBreaker } from '../../../shared/base/resilience/circuit-breaker.ts'
 import { LatencyWindow } from '../../../shared/base/resilience/latency-window.ts'
 import { RetryBudget } from '../../../shared/base/resilience/retry-budget.ts'
-import type { Logger } from '../../../shared/base/logger.ts'
-import type { Counter } from '../../../shared/base/metrics.ts'
 import type { EdgeSettings } from '../../../shared/settings/edge.ts'
 import { type Clock, LATE, within } from '../../runtime/clock.ts'
 

@@ -1,7 +1,7 @@
+import { type Clock, LATE, within } from '../clock.ts'
+import { isolateBudget } from '../isolate-budget.ts'
 import type { Lifetime } from '../single-flight.ts'
 import type { EdgeModel } from './edge-model.ts'
-import { isolateBudget } from '../isolate-budget.ts'
-import { type Clock, LATE, within } from '../clock.ts'
 
 /** Enough for tenants to move from one model to the next, one at a time. */
 const MODELS_MAX = 2
