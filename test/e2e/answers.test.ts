@@ -115,7 +115,8 @@ it('gives reasoning that had no opening tag neither to the caller nor to the cac
   llm.script({ text: 'Okay, the user asks.</think>Use acid [1].' })
   for (const _ of [1, 2]) {
     const { answer, metrics } = await ask({ query: 'How long is the warranty?', cache: true })
-    expect([answer, metrics.reused]).toEqual(['Use acid [1].', expect.not.stringContaining('answer')])
+    expect(answer).toBe('Use acid [1].')
+    expect(metrics.reused).not.toBe('answer')
   }
 })
 
