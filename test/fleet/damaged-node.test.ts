@@ -4,11 +4,11 @@ import { expect, onTestFinished, test } from 'vitest'
 import { STREAMS } from '../../ingest/stores/streams.ts'
 import { Table } from '../../ingest/stores/table.ts'
 import { Link } from '../../shared/replication/link.ts'
-import { changesSubject } from '../../shared/replication/subjects.ts'
+import { changesSubject } from '../../shared/wire/subjects.ts'
 import { cutAt, lastBlock } from '../e2e/disk-damage.ts'
 import { upsert } from '../e2e/support.ts'
-import { call } from '../support/stack.ts'
-import { eventually, natsNodes, startFleet } from './fleet.ts'
+import { eventually, natsNodes, startFleet } from '../harness/fleet.ts'
+import { call } from '../harness/stack.ts'
 
 test("a gap in one node's heads is not read while it follows, and is mended when it leads", async () => {
   const fleet = await startFleet({
