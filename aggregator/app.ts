@@ -26,7 +26,7 @@ import type { AggregatorSettings } from './settings.ts'
 export interface AggregatorOptions {
   settings: AggregatorSettings
   reranker: CrossEncoder
-  /** Reads the contenders first, and alone when `reranker` is too busy. */
+  /** Reads the candidates first, and alone when `reranker` is too busy. */
   smallReranker?: CrossEncoder
   log: Logger
 }

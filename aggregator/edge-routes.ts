@@ -1,6 +1,6 @@
 import { type Answerer, marginMs } from '../shared/answer/answerer.ts'
 import { explainRanking } from '../shared/answer/draft.ts'
-import { Reading } from '../shared/answer/rerank/reading.ts'
+import { AnalysedPassages } from '../shared/answer/rerank/analysed-passages.ts'
 import { NearsideError } from '../shared/base/errors.ts'
 import type { Logger } from '../shared/base/logger.ts'
 import { readBody } from '../shared/http/body.ts'
@@ -14,7 +14,7 @@ import { parseJson, parseWith } from '../shared/wire/parse.ts'
 import { toProblem } from '../shared/wire/problem.ts'
 import type { AggregatorMetrics } from './metrics.ts'
 import type { RequestInProgress, RequestsInProgress } from './requests-in-progress.ts'
-import type { RerankService, Spending } from './rerank-service.ts'
+import type { RerankService, Timings } from './rerank-service.ts'
 import type { AggregatorSettings } from './settings.ts'
 import { tierSecretCheck } from './tier-secret.ts'
 
@@ -57,13 +57,13 @@ export class EdgeRoutes {
         signal,
         deadlineAtMs: arrivedAtMs + remainingMs - marginMs(remainingMs),
       }
-      const spending: Spending = { queueWaitMs: 0, computeMs: 0 }
-      const reading = new Reading(task.query, task.passages)
-      const { ranking, degraded } = await reranks.rank(reading, task.rerank === 'full', job, spending)
+      const timings: Timings = { queueWaitMs: 0, computeMs: 0 }
+      const analysed = new AnalysedPassages(task.query, task.passages)
+      const { ranking, degraded } = await reranks.rank(analysed, task.rerank === 'full', job, timings)
       const reply: RankReply = {
         ranking: ranking.map(({ index, score }) => ({ index, score })),
         degraded,
-        load: reranks.load(spending, arrivedAtMs),
+        load: reranks.load(timings, arrivedAtMs),
         explain: task.explain ? { ranking: explainRanking(ranking) } : undefined,
       }
       metrics.observe({ rerank: reply.load.elapsedMs }, degraded)
@@ -84,19 +84,19 @@ export class EdgeRoutes {
       const task = this.#inRegion(parseWith(remoteAnswerRequestSchema, await this.#read(request)))
       const { tenant, priority, rerank } = task
       const { signal } = progress
-      const spending: Spending = { queueWaitMs: 0, computeMs: 0 }
+      const timings: Timings = { queueWaitMs: 0, computeMs: 0 }
       const steps = answerer.answer(
         { ...task, remainingMs: task.remainingMs - (performance.now() - arrivedAtMs) },
         {
           signal,
           traceparent: traceparentOf(request),
           rerank: rerank
-            ? (reading, deadlineAtMs) =>
-                reranks.rank(reading, rerank === 'full', { tenant, priority, signal, deadlineAtMs }, spending)
+            ? (analysed, deadlineAtMs) =>
+                reranks.rank(analysed, rerank === 'full', { tenant, priority, signal, deadlineAtMs }, timings)
             : undefined,
         },
       )
-      return this.#stream(steps, progress, () => reranks.load(spending, arrivedAtMs))
+      return this.#stream(steps, progress, () => reranks.load(timings, arrivedAtMs))
     } catch (error) {
       progress.finish()
       throw error

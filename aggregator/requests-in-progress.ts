@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { NearsideError } from '../shared/base/errors.ts'
 
 export interface RequestInProgress {
-  /** Aborts when the caller disconnects, or a shutdown runs out of patience. */
+  /** Aborts when the caller disconnects, or a shutdown has waited long enough. */
   signal: AbortSignal
   cancel(): void
   finish(): void
@@ -50,9 +50,9 @@ export class RequestsInProgress {
     }
   }
 
-  async drain(patienceMs: number): Promise<void> {
+  async drain(waitMs: number): Promise<void> {
     this.#draining = true
-    const giveUpAtMs = performance.now() + patienceMs
+    const giveUpAtMs = performance.now() + waitMs
     while (this.#open.size > 0 && performance.now() < giveUpAtMs) await sleep(DRAIN_POLL_MS)
     for (const controller of this.#open) {
       controller.abort(new NearsideError('unavailable', 'The aggregator shut down before it could finish.'))

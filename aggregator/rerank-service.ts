@@ -1,4 +1,4 @@
-import type { Reading } from '../shared/answer/rerank/reading.ts'
+import type { AnalysedPassages } from '../shared/answer/rerank/analysed-passages.ts'
 import {
   EFFORT_TOKENS_MAX,
   type Judged,
@@ -19,14 +19,14 @@ export interface RerankJob extends Omit<Claim, 'costMs'> {
   signal: AbortSignal
 }
 
-export interface RerankOutcome {
+export interface RerankResult {
   /** Empty when no rerank could be had. */
   ranking: Judged[]
   degraded: Degradation[]
 }
 
 /** Where one request's time went. */
-export interface Spending {
+export interface Timings {
   queueWaitMs: number
   computeMs: number
 }
@@ -85,12 +85,12 @@ export class RerankService {
     await this.#small?.paced.warm()
   }
 
-  load(spending: Spending, arrivedAtMs: number): Load {
+  load(timings: Timings, arrivedAtMs: number): Load {
     const rounded = (value: number): number => Number(value.toPrecision(4))
     return {
       elapsedMs: rounded(now() - arrivedAtMs),
-      queueWaitMs: rounded(spending.queueWaitMs),
-      computeMs: rounded(spending.computeMs),
+      queueWaitMs: rounded(timings.queueWaitMs),
+      computeMs: rounded(timings.computeMs),
       backlogMs: rounded(this.#main.queue.backlogMs(USUAL_BUDGET_MS)),
       msPerToken: rounded(this.#main.paced.msPerToken),
     }
@@ -98,23 +98,23 @@ export class RerankService {
 
   /** Resolves by the deadline, and rejects only when the job's signal aborts. */
   async rank(
-    reading: Reading,
+    analysed: AnalysedPassages,
     wantsFull: boolean,
     job: RerankJob,
-    spending: Spending,
-  ): Promise<RerankOutcome> {
-    if (reading.passages.length === 0) return { ranking: [], degraded: [] }
+    timings: Timings,
+  ): Promise<RerankResult> {
+    if (analysed.passages.length === 0) return { ranking: [], degraded: [] }
     const degraded: Degradation[] = []
     const note = (reason: string, detail: string): number =>
       degraded.push({ stage: 'rerank', reason, detail })
     const { paced, queue } = this.#main
     const { pairTokensMax, concurrency } = paced.model
     const timeMs = job.deadlineAtMs - now()
-    const fullTokens = wholeTokens(reading, pairTokensMax)
+    const fullTokens = wholeTokens(analysed, pairTokensMax)
     const fullMs = (fullTokens * paced.msPerToken) / concurrency
     const full = wantsFull && fullMs + queue.backlogMs(timeMs) <= timeMs
     try {
-      const outcome = await this.#withTickets(job, spending, async (enter, stop) => {
+      const outcome = await this.#withTickets(job, timings, async (enter, stop) => {
         const tokens = full ? fullTokens : Math.min(fullTokens, this.#usualTokens)
         const main = enter(this.#main, tokens)
         const small =
@@ -122,11 +122,11 @@ export class RerankService {
         const smallCrossEncoder = typeof small === 'string' ? undefined : small
         if (typeof main !== 'string') {
           const tokensInTime = (): number => (job.deadlineAtMs - now()) / paced.msPerToken
-          return rerank(reading, { crossEncoder: main, smallCrossEncoder, full, tokensInTime, stop })
+          return rerank(analysed, { crossEncoder: main, smallCrossEncoder, full, tokensInTime, stop })
         }
         if (smallCrossEncoder === undefined) return main
         note('smaller_model', `Only ${smallCrossEncoder.name} was used (${main}).`)
-        return rerank(reading, { crossEncoder: smallCrossEncoder, stop })
+        return rerank(analysed, { crossEncoder: smallCrossEncoder, stop })
       })
       job.signal.throwIfAborted()
       if (typeof outcome === 'string' || outcome.tokens === 0) {
@@ -138,7 +138,7 @@ export class RerankService {
       if (!full) this.#learnEffort(outcome)
       if (wantsFull && !full)
         note('shallow', `A full rerank needs a budgetMs of about ${Math.ceil(fullMs * 1.5)}.`)
-      else if (outcome.shallow) note('shallow', 'Time ran out before every contender was read.')
+      else if (outcome.shallow) note('shallow', 'Time ran out before every candidate was read.')
       if (outcome.truncated) note('truncated', "A query and passage were cut to the cross-encoder's window.")
       return { ranking: outcome.ranking, degraded }
     } catch (error) {
@@ -188,7 +188,7 @@ export class RerankService {
   /** Lends `work` a way into the queues, and a signal that aborts at the deadline. */
   async #withTickets<Result>(
     job: RerankJob,
-    spending: Spending,
+    timings: Timings,
     work: (
       enter: (lane: Lane, tokens: number) => CrossEncoder | 'overloaded' | 'deadline',
       stop: AbortSignal,
@@ -203,7 +203,7 @@ export class RerankService {
       if (ticket === null) return 'overloaded'
       tickets.push(ticket)
       return paced.through(ticket, (ms) => {
-        spending.computeMs += ms
+        timings.computeMs += ms
       })
     }
     try {
@@ -212,10 +212,10 @@ export class RerankService {
       clearTimeout(timer)
       over.abort()
       for (const ticket of tickets) {
-        spending.queueWaitMs += ticket.waitedMs
+        timings.queueWaitMs += ticket.waitedMs
         ticket.release()
       }
-      if (tickets.length > 0) this.#metrics.queueWait.observe({}, spending.queueWaitMs / 1000)
+      if (tickets.length > 0) this.#metrics.queueWait.observe({}, timings.queueWaitMs / 1000)
     }
   }
 }

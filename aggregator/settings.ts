@@ -1,11 +1,10 @@
 import { z } from 'zod'
+import { positiveInt } from '../shared/base/positive.ts'
 import { authSettingsSchema } from '../shared/http/authenticator.ts'
 import { answerSettingsSchema } from '../shared/settings/answer.ts'
 import { llmSettingsSchema } from '../shared/settings/llm.ts'
 import { tierSecretSchema } from '../shared/wire/aggregator.ts'
 import { regionSchema } from '../shared/wire/names.ts'
-
-const positive = (fallback: number) => z.int().positive().default(fallback)
 
 export const aggregatorSettingsSchema = z.strictObject({
   region: regionSchema.default('eu'),
@@ -20,11 +19,11 @@ export const aggregatorSettingsSchema = z.strictObject({
   answer: answerSettingsSchema.prefault({}),
   budgets: z
     .strictObject({
-      queuedRequestsMax: positive(256).describe('Requests that wait for or use the cross-encoder.'),
-      requestsMax: positive(1024).describe('All requests in progress, streaming answers included.'),
-      bodyBytesMax: positive(4 * 1024 * 1024),
-      rerankDocumentsMax: positive(1000).describe('In one call of /v1/rerank.'),
-      drainMs: positive(20_000).describe('How long a shutdown waits for answers in progress.'),
+      queuedRequestsMax: positiveInt(256).describe('Requests that wait for or use the cross-encoder.'),
+      requestsMax: positiveInt(1024).describe('All requests in progress, streaming answers included.'),
+      bodyBytesMax: positiveInt(4 * 1024 * 1024),
+      rerankDocumentsMax: positiveInt(1000).describe('In one call of /v1/rerank.'),
+      drainMs: positiveInt(20_000).describe('How long a shutdown waits for answers in progress.'),
     })
     .prefault({}),
 })

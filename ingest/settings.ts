@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { positiveInt } from '../shared/base/positive.ts'
 import { authSettingsSchema } from '../shared/http/authenticator.ts'
 import { limitsSchema } from '../shared/wire/limits.ts'
 import { regionSchema } from '../shared/wire/names.ts'
@@ -6,7 +7,6 @@ import { BATCH_SLOTS } from '../shared/wire/position.ts'
 import { mappingsSchema } from './debezium/mapping.ts'
 
 const MIB = 1024 * 1024
-const positive = (fallback: number) => z.int().positive().default(fallback)
 
 export const ingestSettingsSchema = z.strictObject({
   regions: z.array(regionSchema).min(1),
@@ -17,23 +17,23 @@ export const ingestSettingsSchema = z.strictObject({
   /** Copies of each stream: 1 on one NATS node, 3 on a cluster. */
   streamReplicas: z.int().min(1).max(5).default(1),
   /** What fits beside the model in a Worker. A self-hosted edge with a larger budget can take more. */
-  shardChunksMax: positive(60_000),
+  shardChunksMax: positiveInt(60_000),
   /** How long a write is waited for before it is answered 202. */
-  writeWaitMs: positive(30_000),
+  writeWaitMs: positiveInt(30_000),
   /** Bounds the intake, and separately the large bodies that wait beside it. */
-  intakeBytesMax: positive(1024 * MIB),
+  intakeBytesMax: positiveInt(1024 * MIB),
   /** Bounds one tenant's share of the intake. */
-  intakeMessagesPerTenantMax: positive(100_000),
+  intakeMessagesPerTenantMax: positiveInt(100_000),
   /** Tenants that one process writes at once; more take turns. Each may hold a whole batch and its vectors. */
-  tenantsAtOnceMax: positive(256),
+  tenantsAtOnceMax: positiveInt(256),
   /** How long the previous generation keeps getting writes after a switch, so that it can be rolled back to. */
-  rollbackKeptMs: positive(7 * 24 * 3600_000),
+  rollbackKeptMs: positiveInt(7 * 24 * 3600_000),
   /** A changed shard is snapshotted at least this often. Replaced text leaves its region's streams in twice this. */
-  snapshotEveryMs: positive(15 * 60_000),
+  snapshotEveryMs: positiveInt(15 * 60_000),
   /** How often snapshots, trimming and repairs are considered. */
-  upkeepEveryMs: positive(20_000),
+  upkeepEveryMs: positiveInt(20_000),
   /** How often each shard's newest snapshot is read back and checked. */
-  scrubEveryMs: positive(6 * 3600_000),
+  scrubEveryMs: positiveInt(6 * 3600_000),
   /** The tables whose Debezium events become documents. */
   debezium: mappingsSchema,
   /** Origins whose pages may call ingest. */

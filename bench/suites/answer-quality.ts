@@ -12,7 +12,7 @@ import { draftOf } from '../../shared/answer/draft.ts'
 import { judgeParts } from '../../shared/answer/material.ts'
 import { toPassages } from '../../shared/answer/passages.ts'
 import { contextBytes } from '../../shared/answer/prune/context.ts'
-import { Reading } from '../../shared/answer/rerank/reading.ts'
+import { AnalysedPassages } from '../../shared/answer/rerank/analysed-passages.ts'
 import { firstStageRanking, rerank } from '../../shared/answer/rerank/rerank.ts'
 import type { CrossEncoder, Embedder } from '../../shared/model/model.ts'
 import { answerSettingsSchema } from '../../shared/settings/answer.ts'
@@ -76,7 +76,9 @@ class Experiment {
     const order =
       by === 'model'
         ? [...scores.keys()].sort((a, b) => scores[b].score - scores[a].score)
-        : firstStageRanking(new Reading(query.text, toPassages(candidates))).map(({ index }) => index)
+        : firstStageRanking(new AnalysedPassages(query.text, toPassages(candidates))).map(
+            ({ index }) => index,
+          )
     return {
       ranking: [...new Set(order.map((index) => candidates[index].documentId))],
       rerankTokens: scores.reduce((total, { tokens }) => total + tokens, 0),
@@ -154,9 +156,9 @@ class Experiment {
         ...(await rerank(read, { crossEncoder: this.#crossEncoder })),
         degraded: [],
       }))
-      const [{ reading, ranking }] = parts
+      const [{ analysed, ranking }] = parts
       const contexts = [
-        ranking.slice(0, 5).map(({ index }) => reading.at(index)),
+        ranking.slice(0, 5).map(({ index }) => analysed.at(index)),
         draftOf(parts, task, settings, 1).sources,
       ]
       for (const [at, list] of Object.values(outcomes).entries()) {

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { loadInThisThread } from '../../node/models/load-model.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
 import { toPassages } from '../../shared/answer/passages.ts'
-import { Reading } from '../../shared/answer/rerank/reading.ts'
+import { AnalysedPassages } from '../../shared/answer/rerank/analysed-passages.ts'
 import { type RerankOptions, rerank } from '../../shared/answer/rerank/rerank.ts'
 import type { CrossEncoder, PairScore } from '../../shared/model/model.ts'
 import type { ModelInput } from '../../shared/model/network.ts'
@@ -57,7 +57,10 @@ export async function run({ collections, quick }: BenchOptions): Promise<void> {
     const candidates = squad.candidatesFor(query)
     for (const { options, runs } of ways.filter(({ stride }) => at % stride === 0)) {
       const before = process.cpuUsage()
-      const { tokens } = await rerank(new Reading(query.text, toPassages(candidates, candidates)), options)
+      const { tokens } = await rerank(
+        new AnalysedPassages(query.text, toPassages(candidates, candidates)),
+        options,
+      )
       const { user, system } = process.cpuUsage(before)
       runs.push({ cpuMs: (user + system) / 1000, tokens })
     }

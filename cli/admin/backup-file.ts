@@ -1,7 +1,7 @@
 import { FileBytes } from '../../documents/formats/file-bytes.ts'
 import { FileText } from '../../documents/formats/file-text.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import { requireReadable } from '../../shared/replication/envelope.ts'
+import { requireReadable } from '../../shared/base/format-version.ts'
 import {
   type BackupOrigin,
   EXPORT_FORMAT,

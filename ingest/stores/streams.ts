@@ -7,7 +7,7 @@ import {
 } from '@nats-io/jetstream'
 import { nanos } from '@nats-io/nats-core'
 import { randomHex } from '../../shared/base/bytes.ts'
-import { requireReadable } from '../../shared/replication/envelope.ts'
+import { requireReadable } from '../../shared/base/format-version.ts'
 import type { Link } from '../../shared/replication/link.ts'
 import { edgeReportSubject, edgeReportsStream } from '../../shared/wire/edge-report.ts'
 import { regionStreams } from '../../shared/wire/subjects.ts'

@@ -4,7 +4,7 @@ import { isAbsolute, join, relative, resolve, sep } from 'node:path'
 import { z } from 'zod'
 import { readJsonFile } from '../../node/system/json-file.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
-import { requireReadable } from '../../shared/replication/envelope.ts'
+import { requireReadable } from '../../shared/base/format-version.ts'
 
 const FORMAT = 1
 const MARKER = '.nearside-build.json'

@@ -12,7 +12,7 @@ import {
 } from '../../shared/answer/passages.ts'
 import { contextBytes } from '../../shared/answer/prune/context.ts'
 import { partsOf } from '../../shared/answer/question.ts'
-import type { Reading } from '../../shared/answer/rerank/reading.ts'
+import type { AnalysedPassages } from '../../shared/answer/rerank/analysed-passages.ts'
 import { rerank } from '../../shared/answer/rerank/rerank.ts'
 import { assert } from '../../shared/base/errors.ts'
 import type { CrossEncoder } from '../../shared/model/model.ts'
@@ -69,11 +69,11 @@ class TrialRun {
     return { query, candidates, ranks: candidates, vector, legs }
   }
 
-  async rerank(reading: Reading, full: boolean): ReturnType<Rerank> {
+  async rerank(analysed: AnalysedPassages, full: boolean): ReturnType<Rerank> {
     const { crossEncoder } = this.#pipeline
     assert(crossEncoder, 'a rerank has a cross-encoder')
     const startedAtMs = performance.now()
-    const { ranking, tokens } = await rerank(reading, { crossEncoder, full })
+    const { ranking, tokens } = await rerank(analysed, { crossEncoder, full })
     this.latencyMs += performance.now() - startedAtMs
     this.rerankTokens += tokens
     return { ranking, degraded: [] }
@@ -112,7 +112,7 @@ export async function runTrial(
   }
   const judged = await judgeParts(
     task,
-    kind === 'none' ? undefined : (reading) => run.rerank(reading, kind === 'full'),
+    kind === 'none' ? undefined : (analysed) => run.rerank(analysed, kind === 'full'),
   )
 
   // The candidates are what a user gets. A second, untimed search only lengthens the list for recall.

@@ -5,7 +5,7 @@ import { parse, TomlError } from 'smol-toml'
 import { z } from 'zod'
 import { type Mapping, mappingsSchema } from '../../ingest/debezium/mapping.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import { isJsonObject } from '../../shared/wire/json-object.ts'
+import { isJsonObject, overlay } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { type ConfigTables, fleetConfigSchema } from './config-schema.ts'
 
@@ -57,20 +57,12 @@ export function parseFrom<Schema extends z.ZodType>(
   }
 }
 
-function overlaid(base: unknown, over: unknown): unknown {
-  if (!isJsonObject(base) || !isJsonObject(over)) return over ?? base
-  const keys = new Set([...Object.keys(base), ...Object.keys(over)])
-  return Object.fromEntries([...keys].map((key) => [key, overlaid(base[key], over[key])]))
-}
-
 export function configFrom(path: string, tables: Table): FleetConfig {
   const inherited = { edge: tables.edge, aggregator: tables.aggregator }
   // The tables that regions inherit are checked first, so that a mistake is reported where it was made.
   parseFrom(path, fleetConfigSchema.pick({ edge: true, aggregator: true }), inherited)
   const regions = isJsonObject(tables.regions)
-    ? Object.fromEntries(
-        Object.entries(tables.regions).map(([name, own]) => [name, overlaid(inherited, own)]),
-      )
+    ? Object.fromEntries(Object.entries(tables.regions).map(([name, own]) => [name, overlay(inherited, own)]))
     : (tables.regions ?? {})
   return { ...parseFrom(path, fleetConfigSchema, { ...tables, regions }), path }
 }

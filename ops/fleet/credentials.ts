@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { readJsonFile, writeJsonFile } from '../../node/system/json-file.ts'
 import { randomHex } from '../../shared/base/bytes.ts'
-import { requireReadable } from '../../shared/replication/envelope.ts'
+import { requireReadable } from '../../shared/base/format-version.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import { natsAccounts } from '../nats/accounts.ts'
 

@@ -5,7 +5,7 @@
  */
 import { analyse, type Token } from '../shard/keyword/analyser.ts'
 import { type SearchedPart, toPassages } from './passages.ts'
-import { Reading } from './rerank/reading.ts'
+import { AnalysedPassages } from './rerank/analysed-passages.ts'
 import { firstStageRanking } from './rerank/rerank.ts'
 
 /** Embeds a text, and gives the cosines of the `count` chunks nearest to it. Undefined if that cannot be had. */
@@ -30,20 +30,20 @@ export async function isUnanswered(
   { query, question, candidates, ranks, vector }: SearchedPart,
   probe: Probe,
 ): Promise<boolean | undefined> {
-  const reading = new Reading(query, toPassages(candidates, ranks), question)
-  const cosines = reading.passages.flatMap(({ similarity }) => similarity ?? [])
+  const analysed = new AnalysedPassages(query, toPassages(candidates, ranks), question)
+  const cosines = analysed.passages.flatMap(({ similarity }) => similarity ?? [])
   if (vector === undefined || cosines.length === 0) return false
-  const ranking = firstStageRanking(reading)
+  const ranking = firstStageRanking(analysed)
   const isIn = (passages: typeof ranking, { term }: Token): boolean =>
-    passages.some(({ index }) => reading.at(index).found.has(reading.spelling(term)))
+    passages.some(({ index }) => analysed.at(index).found.has(analysed.spelling(term)))
   const words = analyse(query).filter(({ kind }) => kind === 'word')
   const asked = words.filter(({ start }) => start >= query.length - question.length)
-  const nearest = reading.at(
-    reading.passages.findIndex(({ similarity }) => similarity === Math.max(...cosines)),
+  const nearest = analysed.at(
+    analysed.passages.findIndex(({ similarity }) => similarity === Math.max(...cosines)),
   )
 
   // The documents use each of its words, but never most of them together, and none where its meaning leads.
-  const areApart = ranking.every(({ index }) => reading.at(index).found.size <= words.length / 2)
+  const areApart = ranking.every(({ index }) => analysed.at(index).found.size <= words.length / 2)
   if (words.length > 1 && areApart && nearest.found.size === 0 && words.every((word) => isIn(ranking, word)))
     return true
 

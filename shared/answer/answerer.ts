@@ -12,7 +12,7 @@ import { LlmPool } from './llm/llm-pool.ts'
 import { afterUntaggedReasoning } from './llm/visible-text.ts'
 import { judgeParts, type Rerank, relevantParts } from './material.ts'
 import { CitationFilter } from './prompt/citations.ts'
-import type { Reading } from './rerank/reading.ts'
+import type { AnalysedPassages } from './rerank/analysed-passages.ts'
 
 export const NOTHING_RELEVANT = 'Nothing relevant to this question was found in the documents.'
 
@@ -30,7 +30,7 @@ export interface AnswerContext {
   signal?: AbortSignal
   traceparent?: string
   /** Where there is a cross-encoder. */
-  rerank?(reading: Reading, deadlineAtMs: number): ReturnType<Rerank>
+  rerank?(analysed: AnalysedPassages, deadlineAtMs: number): ReturnType<Rerank>
   /** Keeps a Worker's request alive while a cold model is warmed. */
   waitUntil?(work: Promise<unknown>): void
 }
@@ -105,7 +105,7 @@ export class Answerer {
     const deadlineAtMs = lapAtMs + timeMs
     const rerankByMs = deadlineAtMs - (task.waitsForLlm ? 0 : this.#pool.reserveMs(timeMs))
 
-    const judged = await judgeParts(task, rerank && ((reading) => rerank(reading, rerankByMs)))
+    const judged = await judgeParts(task, rerank && ((analysed) => rerank(analysed, rerankByMs)))
     if (rerank !== undefined) lap('rerank')
     signal.throwIfAborted()
     const parts = relevantParts(judged, settings)

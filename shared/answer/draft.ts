@@ -65,7 +65,7 @@ export function explainParts(
   relevant: readonly JudgedPart[],
 ): Record<string, JsonValue> {
   const parts = all.map((part) => ({
-    query: part.reading.query,
+    query: part.analysed.query,
     kind: part.wantsProcedure ? 'procedure' : 'fact',
     evidence: part.evidence,
     relevant: relevant.includes(part),

@@ -33,20 +33,20 @@ const isStrictSubset = (some: Iterable<string>, all: Iterable<string>): boolean 
   return few.size < many.size && [...few].every((term) => many.has(term))
 }
 
-/** The piece, with as much of what it needs as the source holds. */
-function whole({ excerpt, pieces }: Hit, kept: readonly number[], at: number): number[] {
-  const ways = waysToKeep(excerpt, at).filter((way) => way.every((piece) => kept.includes(piece)))
-  const isRow = (piece: number): boolean => excerpt.pieces[piece].block?.kind === 'table'
-  const isFoundRow = isRow(at) && (pieces.get(at)?.matched.length ?? 0) > 0
+/** The fragment, with as much of what it needs as the source holds. */
+function whole({ excerpt, fragments }: Hit, kept: readonly number[], at: number): number[] {
+  const ways = waysToKeep(excerpt, at).filter((way) => way.every((fragment) => kept.includes(fragment)))
+  const isRow = (fragment: number): boolean => excerpt.fragments[fragment].block?.kind === 'table'
+  const isFoundRow = isRow(at) && (fragments.get(at)?.matched.length ?? 0) > 0
   return ways.find((way) => !isFoundRow || way.filter(isRow).length <= TABLE_ROWS_MAX + 2) ?? ways[0] ?? [at]
 }
 
 /** The hit's sentences that answer best, and read as a whole. */
 function bestSentences(hit: Hit, kept: readonly number[]): number[] {
-  const { text, pieces } = hit.excerpt
-  const share = (at: number): number => hit.pieces.get(at)?.share ?? 0
-  const matched = (at: number): string[] => hit.pieces.get(at)?.matched ?? []
-  const [best, rival] = kept.filter((at) => hit.pieces.has(at)).sort((a, b) => share(b) - share(a))
+  const { text, fragments } = hit.excerpt
+  const share = (at: number): number => hit.fragments.get(at)?.share ?? 0
+  const matched = (at: number): string[] => hit.fragments.get(at)?.matched ?? []
+  const [best, rival] = kept.filter((at) => hit.fragments.has(at)).sort((a, b) => share(b) - share(a))
   const chosen = new Set(whole(hit, kept, best))
   // "Shop 2 closes at five" is no part of the answer about shop 1, however close it stands.
   const isParallel = (at: number): boolean =>
@@ -56,23 +56,23 @@ function bestSentences(hit: Hit, kept: readonly number[]): number[] {
   }
 
   const first = Math.min(...chosen)
-  for (let at = first + 1; at < pieces.length; at += 1) {
+  for (let at = first + 1; at < fragments.length; at += 1) {
     if (chosen.has(at)) continue
-    const newParagraph = /\n\s*\n/.test(text.slice(pieces[at - 1].end, pieces[at].start))
-    const tooLong = pieces[at].end - pieces[first].start > RUN_ON_CHARS_MAX
-    if (!kept.includes(at) || pieces[at].block || newParagraph || tooLong || isParallel(at)) break
-    for (const piece of whole(hit, kept, at)) chosen.add(piece)
+    const newParagraph = /\n\s*\n/.test(text.slice(fragments[at - 1].end, fragments[at].start))
+    const tooLong = fragments[at].end - fragments[first].start > RUN_ON_CHARS_MAX
+    if (!kept.includes(at) || fragments[at].block || newParagraph || tooLong || isParallel(at)) break
+    for (const fragment of whole(hit, kept, at)) chosen.add(fragment)
   }
   return [...chosen]
 }
 
 /** The steps and code of the hit or, for the best hit, of its whole source. There may be none. */
-function procedure(hit: Hit, { pieces: kept, text }: ContextSource, isBest: boolean): number[] {
+function procedure(hit: Hit, { fragments: kept, text }: ContextSource, isBest: boolean): number[] {
   const { excerpt } = hit
   const chunks = isBest ? excerpt.chunks : [hit.chunk]
   const steps = excerpt.procedures
     .flatMap(({ first, last }) => range(first, last))
-    .filter((at) => isBest || hit.pieces.has(at))
+    .filter((at) => isBest || hit.fragments.has(at))
   const shown = [...chunks.flatMap((chunk) => codeIn(excerpt, chunk)), ...steps].filter((at) =>
     kept.includes(at),
   )
@@ -81,13 +81,13 @@ function procedure(hit: Hit, { pieces: kept, text }: ContextSource, isBest: bool
   return [...shown.flatMap((at) => whole(hit, kept, at)), ...(isBest ? bestSentences(hit, kept) : [])]
 }
 
-/** By source, the pieces to quote, in the order of the question's parts. */
+/** By source, the fragments to quote, in the order of the question's parts. */
 function choose(needs: readonly Need[], sources: readonly ContextSource[]): Map<ContextSource, Set<number>> {
   const chosen = new Map<ContextSource, Set<number>>()
   for (const { hits, wantsProcedure } of needs) {
     const held = hits.flatMap((hit) => {
       const source = sources.find(
-        ({ excerpt, pieces }) => excerpt === hit.excerpt && pieces.some((at) => hit.pieces.has(at)),
+        ({ excerpt, fragments }) => excerpt === hit.excerpt && fragments.some((at) => hit.fragments.has(at)),
       )
       return source ? { hit, source } : []
     })
@@ -96,8 +96,8 @@ function choose(needs: readonly Need[], sources: readonly ContextSource[]): Map<
       const shown = wantsProcedure ? procedure(hit, source, rank === 0) : []
       if (hit.weight < best.weight * (shown.length > 0 ? PROCEDURE_RIVAL_SHARE : RIVAL_SHARE)) continue
       if (shown.length === 0 && isStrictSubset(hit.found, best.found)) continue
-      const pieces = shown.length > 0 ? shown : bestSentences(hit, source.pieces)
-      chosen.set(source, new Set([...(chosen.get(source) ?? []), ...pieces]))
+      const fragments = shown.length > 0 ? shown : bestSentences(hit, source.fragments)
+      chosen.set(source, new Set([...(chosen.get(source) ?? []), ...fragments]))
     }
   }
   return chosen
@@ -106,17 +106,17 @@ function choose(needs: readonly Need[], sources: readonly ContextSource[]): Map<
 /** As much of a quotation as fits. It is cut within a sentence, but never within code. */
 function quote(
   { excerpt }: ContextSource,
-  pieces: number[],
+  fragments: number[],
   tokensMax: number,
 ): { text: string; cut: boolean } {
-  const textOf = (some: number[]): string => keptText(excerpt.text, keptSpans(excerpt.pieces, some))
-  const all = textOf(pieces)
+  const textOf = (some: number[]): string => keptText(excerpt.text, keptSpans(excerpt.fragments, some))
+  const all = textOf(fragments)
   const fitting = cutToTokens(all, tokensMax)
   if (fitting === all) return { text: all, cut: false }
-  const cutAt = pieces.findIndex((_, at) => textOf(pieces.slice(0, at + 1)).length > fitting.length)
-  const { block } = excerpt.pieces[pieces[cutAt]]
+  const cutAt = fragments.findIndex((_, at) => textOf(fragments.slice(0, at + 1)).length > fitting.length)
+  const { block } = excerpt.fragments[fragments[cutAt]]
   return {
-    text: block?.kind === 'code' ? textOf(pieces.filter((at) => at < block.first)) : fitting,
+    text: block?.kind === 'code' ? textOf(fragments.filter((at) => at < block.first)) : fitting,
     cut: true,
   }
 }

@@ -1,5 +1,5 @@
 import type { AnswerTask } from '../wire/aggregator.ts'
-import { Reading } from './rerank/reading.ts'
+import { AnalysedPassages } from './rerank/analysed-passages.ts'
 import { contentTerms } from './rerank/terms.ts'
 import { pointsBack, subjectTerms } from './retrieval-query.ts'
 
@@ -20,11 +20,11 @@ function withSubject(question: string, query: string, oldTerms: readonly string[
  * ("What is the default port?") from a change of subject. The passages can: those that hold the new words move
  * up, and if the best has none of the old ones, or none has the new ones, the question is read alone.
  */
-export function readingFor(task: Pick<AnswerTask, 'query' | 'question' | 'passages'>): Reading {
+export function analysePart(task: Pick<AnswerTask, 'query' | 'question' | 'passages'>): AnalysedPassages {
   const { query, question = query, passages } = task
-  if (question === query || passages.length === 0) return new Reading(query, passages)
+  if (question === query || passages.length === 0) return new AnalysedPassages(query, passages)
 
-  const joint = new Reading(query, passages, question)
+  const joint = new AnalysedPassages(query, passages, question)
   const heldShare = (terms: readonly string[], index: number): number =>
     terms.filter((term) => joint.at(index).found.has(joint.spelling(term))).length / (terms.length || 1)
   const asked = contentTerms(question)
@@ -35,7 +35,7 @@ export function readingFor(task: Pick<AnswerTask, 'query' | 'question' | 'passag
 
   if (standsAlone && newShares.every((share) => share === 0)) {
     // The cosines are mostly the earlier question's, and must not vouch for this one.
-    return new Reading(
+    return new AnalysedPassages(
       question,
       passages.map((passage) => ({ ...passage, similarity: undefined })),
     )
@@ -51,5 +51,9 @@ export function readingFor(task: Pick<AnswerTask, 'query' | 'question' | 'passag
   }))
   const best = lifted.reduce((at, { score }, index) => (score > lifted[at].score ? index : at), 0)
   const changedSubject = standsAlone && heldShare(oldTerms, best) < SAME_SUBJECT_SHARE
-  return new Reading(changedSubject ? question : withSubject(question, query, oldTerms), lifted, question)
+  return new AnalysedPassages(
+    changedSubject ? question : withSubject(question, query, oldTerms),
+    lifted,
+    question,
+  )
 }

@@ -1,22 +1,22 @@
 import { type AnswerSettings, FACT_TOKENS, PROCEDURE_TOKENS } from '../settings/answer.ts'
 import type { AnswerTask } from '../wire/aggregator.ts'
 import type { Degradation } from '../wire/search.ts'
-import { readingFor } from './follow-up.ts'
+import { analysePart } from './follow-up.ts'
 import { Excerpts } from './prune/excerpts.ts'
 import { hitsOf } from './prune/hits.ts'
 import type { Need } from './prune/prune.ts'
 import { kindOf } from './question.ts'
 import { type Evidence, evidenceOf, isRelevant } from './relevance.ts'
-import type { Reading } from './rerank/reading.ts'
+import type { AnalysedPassages } from './rerank/analysed-passages.ts'
 import { firstStageRanking, type Judged } from './rerank/rerank.ts'
-import { CONTENDERS_MAX } from './rerank/standings.ts'
+import { RERANKED_MAX } from './rerank/rerank-state.ts'
 
 /** An empty ranking means that the cross-encoder could not be had. */
-export type Rerank = (reading: Reading) => Promise<{ ranking: Judged[]; degraded: Degradation[] }>
+export type Rerank = (analysed: AnalysedPassages) => Promise<{ ranking: Judged[]; degraded: Degradation[] }>
 
 /** One part of a question, and what is known of its passages. */
 export interface JudgedPart extends Need {
-  reading: Reading
+  analysed: AnalysedPassages
   ranking: Judged[]
   reranked: boolean
   degraded: Degradation[]
@@ -27,7 +27,11 @@ const LEADING_PASSAGES = 5
 const CODE_OR_STEPS = /^(?:```|~~~|\d{1,2}[.)] )/m
 
 /** Whether a few sentences will not do. Where the wording does not say, code or steps in the best passages do. */
-function wantsProcedure(question: string, { passages }: Reading, ranking: readonly Judged[]): boolean {
+function wantsProcedure(
+  question: string,
+  { passages }: AnalysedPassages,
+  ranking: readonly Judged[],
+): boolean {
   const kind = kindOf(question)
   if (kind !== undefined) return kind === 'procedure'
   return ranking.slice(0, LEADING_PASSAGES).some(({ index }) => CODE_OR_STEPS.test(passages[index].text))
@@ -44,16 +48,16 @@ export function judgeParts(
   return Promise.all(
     parts.map(async (part, at) => {
       const offset = parts.slice(0, at).reduce((total, { count }) => total + count, 0)
-      const reading = readingFor({ ...part, passages: passages.slice(offset, offset + part.count) })
-      const { ranking: reranking = [], degraded = [] } = (await rerank?.(reading)) ?? {}
+      const analysed = analysePart({ ...part, passages: passages.slice(offset, offset + part.count) })
+      const { ranking: reranking = [], degraded = [] } = (await rerank?.(analysed)) ?? {}
       const reranked = reranking.length > 0
-      const ranking = reranked ? reranking : firstStageRanking(reading)
-      const place = { excerpts, offset, wantsProcedure: wantsProcedure(part.question, reading, ranking) }
+      const ranking = reranked ? reranking : firstStageRanking(analysed)
+      const place = { excerpts, offset, wantsProcedure: wantsProcedure(part.question, analysed, ranking) }
       return {
-        ...{ reading, ranking, reranked, degraded, wantsProcedure: place.wantsProcedure },
+        ...{ analysed, ranking, reranked, degraded, wantsProcedure: place.wantsProcedure },
         tokens: place.wantsProcedure ? PROCEDURE_TOKENS : FACT_TOKENS,
-        hits: hitsOf(reading, ranking.slice(0, Math.max(CONTENDERS_MAX, sourcesMax)), place),
-        evidence: evidenceOf(reading, ranking),
+        hits: hitsOf(analysed, ranking.slice(0, Math.max(RERANKED_MAX, sourcesMax)), place),
+        evidence: evidenceOf(analysed, ranking),
       }
     }),
   )

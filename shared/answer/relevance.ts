@@ -1,4 +1,4 @@
-import type { Reading } from './rerank/reading.ts'
+import type { AnalysedPassages } from './rerank/analysed-passages.ts'
 import type { Judged } from './rerank/rerank.ts'
 
 /** The best sign of each kind among the leading passages. Null where that stage did not run. */
@@ -24,10 +24,10 @@ function best(values: ReadonlyArray<number | undefined>): number | null {
   return known.length === 0 ? null : Math.max(...known)
 }
 
-export function evidenceOf(reading: Reading, ranking: readonly Judged[]): Evidence {
+export function evidenceOf(analysed: AnalysedPassages, ranking: readonly Judged[]): Evidence {
   return {
-    coverage: best(ranking.slice(0, PASSAGES_JUDGED).map(({ index }) => reading.at(index).coverage)) ?? 0,
-    similarity: best(reading.passages.map(({ similarity }) => similarity)),
+    coverage: best(ranking.slice(0, PASSAGES_JUDGED).map(({ index }) => analysed.at(index).coverage)) ?? 0,
+    similarity: best(analysed.passages.map(({ similarity }) => similarity)),
     logit: best(ranking.map(({ logit }) => logit)),
   }
 }

@@ -1,4 +1,4 @@
-import { randomHex } from '../../shared/base/bytes.ts'
+import { randomHex } from '../base/bytes.ts'
 
 const TRACEPARENT = /^(?!ff)([0-9a-f]{2})-(?!0{32})([0-9a-f]{32})-(?!0{16})[0-9a-f]{16}-([0-9a-f]{2})(-.*)?$/
 

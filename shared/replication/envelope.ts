@@ -1,5 +1,6 @@
 import { sha256Hex } from '../base/bytes.ts'
 import { NearsideError } from '../base/errors.ts'
+import { requireReadable } from '../base/format-version.ts'
 
 /**
  * The framing of every binary message that we store:
@@ -51,12 +52,6 @@ export async function seal(
   const checksum = await checksumOf(bytes)
   bytes.set(encoder.encode(checksum), CHECKSUM_AT)
   return { bytes, checksum }
-}
-
-export function requireReadable(name: string, version: number, newestKnown: number): void {
-  if (version <= newestKnown) return
-  const detail = `The ${name} has format ${version}, and this release reads up to ${newestKnown}; upgrade it.`
-  throw new NearsideError('unsupported_format', detail)
 }
 
 export async function unseal<Header>(format: EnvelopeFormat, bytes: Uint8Array): Promise<Unsealed<Header>> {

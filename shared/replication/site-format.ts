@@ -7,12 +7,13 @@
 // and an edit changes few pages for `wrangler deploy` to upload.
 import { z } from 'zod'
 import { concatBytes } from '../base/bytes.ts'
+import { requireReadable } from '../base/format-version.ts'
 import { crc32 } from '../shard/crc32.ts'
 import type { Shard } from '../shard/shard.ts'
 import type { Chunk } from '../wire/chunk.ts'
 import { tenantSchema, utf8Length } from '../wire/names.ts'
 import { parseWith } from '../wire/parse.ts'
-import { type EnvelopeFormat, requireReadable, seal, unseal } from './envelope.ts'
+import { type EnvelopeFormat, seal, unseal } from './envelope.ts'
 import type { DocumentFields } from './log-entry.ts'
 
 export const SITE_FORMAT = 1

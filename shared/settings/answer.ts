@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { positiveInt } from '../base/positive.ts'
 import { contextSizeSchema, INSTRUCTIONS_CHARS_MAX } from '../wire/answer.ts'
 
 /** Room for the rules, a question and a sentence. */
@@ -10,11 +11,9 @@ export const PROCEDURE_TOKENS = 1600
 /** For a question of several parts. */
 export const USUAL_TOKENS_MAX = FACT_TOKENS + PROCEDURE_TOKENS
 
-const positive = (fallback: number) => z.int().positive().default(fallback)
-
 export const answerSettingsSchema = z.strictObject({
   contextTokens: contextSizeSchema.shape.contextTokens,
-  sourcesMax: positive(12),
+  sourcesMax: positiveInt(12),
   contextBytesMax: z
     .int()
     .positive()
@@ -25,7 +24,7 @@ export const answerSettingsSchema = z.strictObject({
     .min(PROMPT_TOKENS_MIN)
     .default(3072)
     .describe('The whole prompt, history included. It is the ceiling for any `contextTokens`.'),
-  outputTokens: positive(512).describe('For requests without `maxTokens`.'),
+  outputTokens: positiveInt(512).describe('For requests without `maxTokens`.'),
   instructions: z
     .string()
     .max(INSTRUCTIONS_CHARS_MAX)

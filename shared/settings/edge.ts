@@ -1,5 +1,6 @@
 /** The Worker variable `NEARSIDE_EDGE`. Secrets have variables of their own; `docs/latency.md` explains the knobs. */
 import { z } from 'zod'
+import { positiveInt, positiveNumber } from '../base/positive.ts'
 import { breakerSettingsSchema } from '../base/resilience/circuit-breaker.ts'
 import { retrySettingsSchema } from '../base/resilience/retry-budget.ts'
 import { authSettingsSchema } from '../http/authenticator.ts'
@@ -10,8 +11,6 @@ import { answerSettingsSchema } from './answer.ts'
 import { llmSettingsSchema } from './llm.ts'
 
 const MIB = 1024 * 1024
-const count = (fallback: number) => z.int().positive().default(fallback)
-const positive = (fallback: number) => z.number().positive().default(fallback)
 const share = (fallback: number) => z.number().min(0).max(1).default(fallback)
 const budget = (fallback: number) => z.number().positive().max(BUDGET_MS_MAX).default(fallback)
 const bytes = (fallback: number) => z.int().nonnegative().default(fallback)
@@ -32,8 +31,8 @@ const routedRegionSchema = upstreamsSchema.extend({
 
 const publicSchema = z.strictObject({
   tenant: tenantSchema,
-  searchesPerMinute: positive(300).describe('Per address. Search-as-you-type sends one for each key.'),
-  answersPerMinute: positive(20).describe('Per address.'),
+  searchesPerMinute: positiveNumber(300).describe('Per address. Search-as-you-type sends one for each key.'),
+  answersPerMinute: positiveNumber(20).describe('Per address.'),
   addressHeader: z.string().optional().describe("Where a proxy of yours puts the client's address."),
 })
 
@@ -49,12 +48,14 @@ const budgetsSchema = z.strictObject({
     ),
   coldWaitMs: budget(60_000).describe('How long a request without `budgetMs` waits for a cold start.'),
   writeWaitMs: budget(10_000).describe('How long a request without `budgetMs` waits for its `writeToken`.'),
-  upstreamSlowMs: positive(250).describe('An upstream that overruns a shorter wait than this is not blamed.'),
+  upstreamSlowMs: positiveNumber(250).describe(
+    'An upstream that overruns a shorter wait than this is not blamed.',
+  ),
 })
 
 const admissionSchema = z.strictObject({
-  queueMax: count(1024).describe('Requests waiting for the processor.'),
-  inFlightMax: count(4096).describe('Requests of all tenants, open streams included.'),
+  queueMax: positiveInt(1024).describe('Requests waiting for the processor.'),
+  inFlightMax: positiveInt(4096).describe('Requests of all tenants, open streams included.'),
   headroomShare: share(0.25).describe('The part of a budget that queueing may not use.'),
   lowPriorityShare: share(0.5).describe('How much of the usual wait low priority is allowed.'),
   keywordShare: share(0.05).describe('Processor time for keyword-only results while the model is busy.'),
@@ -70,16 +71,16 @@ const cachesSchema = z.strictObject({
   vectorBytesMax: bytes(MIB).describe('0 turns a cache off.'),
   resultBytesMax: bytes(3 * MIB),
   answerBytesMax: bytes(2 * MIB),
-  ttlMs: count(300_000),
+  ttlMs: positiveInt(300_000),
   semantic: z.boolean().default(false).describe('Whether a reworded question may reuse an answer.'),
   semanticSimilarityMin: z.number().min(0.5).max(1).default(0.92),
 })
 
 /** Processor time. Where the clock runs during computation these are only starting values. */
 const costsSchema = z.strictObject({
-  embedBaseMs: positive(2),
-  embedTokenMs: positive(0.6),
-  searchMs: positive(3),
+  embedBaseMs: positiveNumber(2),
+  embedTokenMs: positiveNumber(0.6),
+  searchMs: positiveNumber(3),
 })
 
 const corsSchema = z.strictObject({
@@ -88,7 +89,7 @@ const corsSchema = z.strictObject({
       z.string().regex(/^(\*|[a-z][a-z0-9+.-]*:\/\/[^/\s]+)$/, 'must be "*" or an origin, without a path'),
     )
     .default(['*']),
-  maxAgeSeconds: count(7200),
+  maxAgeSeconds: positiveInt(7200),
 })
 
 /** These addresses are shown to anyone, and are the only ones that the page may call. */

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { positiveInt, positiveNumber } from '../base/positive.ts'
 import { jsonObjectSchema } from '../wire/json-object.ts'
 
 const URL_REMEDY = 'must be an OpenAI-style base URL, such as "http://127.0.0.1:8000/v1"'
@@ -46,8 +47,8 @@ export const llmSettingsSchema = z.strictObject({
       "Sends vLLM's `cache_salt`, derived from this and the tenant, so tenants share no cached prefix.",
     ),
   extraBody: jsonObjectSchema.optional().describe('More request fields, such as `chat_template_kwargs`.'),
-  tokensInFlightMax: z.int().positive().default(65_536).describe('Prompt and output tokens, per process.'),
-  idleTimeoutMs: z.number().positive().default(30_000).describe('The longest pause within an answer.'),
+  tokensInFlightMax: positiveInt(65_536).describe('Prompt and output tokens, per process.'),
+  idleTimeoutMs: positiveNumber(30_000).describe('The longest pause within an answer.'),
 })
 
 export type LlmSettings = z.output<typeof llmSettingsSchema>

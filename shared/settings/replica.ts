@@ -1,8 +1,8 @@
 import { z } from 'zod'
+import { positiveInt } from '../base/positive.ts'
 import { regionSchema, tenantSchema } from '../wire/names.ts'
 
 const MIB = 1024 * 1024
-const durationMs = (fallback: number) => z.int().positive().default(fallback)
 
 const regionLinkSchema = z.strictObject({
   /** The broker's WebSocket listeners. */
@@ -30,9 +30,9 @@ export const replicaSettingsSchema = z.strictObject({
   /** Tenants that are loaded before the edge is ready, and never evicted or idle. */
   pinned: z.array(tenantSchema).default([]),
   /** A shard that nobody searches for this long closes its socket. */
-  idleAfterMs: durationMs(60_000),
+  idleAfterMs: positiveInt(60_000),
   /** How often even an idle shard catches up and rewrites its local copy, so that deleted text leaves it. */
-  sweepEveryMs: durationMs(30 * 60_000),
+  sweepEveryMs: positiveInt(30 * 60_000),
 })
 
 export type ReplicaSettings = z.output<typeof replicaSettingsSchema>

@@ -1,5 +1,5 @@
+import { requireReadable } from '../base/format-version.ts'
 import type { ModelIdentity } from '../model/model.ts'
-import { requireReadable } from '../replication/envelope.ts'
 import type { TenantAnswerSettings } from './answer.ts'
 import type { Position } from './position.ts'
 

@@ -24,3 +24,10 @@ export function withoutNulls(json: unknown): unknown {
     Object.entries(json).filter(([key, value]) => value !== null || NEVER_NULL.includes(key)),
   )
 }
+
+/** `overrides` laid over `settings`. Objects are merged; anything else, a list included, is replaced. */
+export function overlay(settings: unknown, overrides: unknown): unknown {
+  if (!isJsonObject(settings) || !isJsonObject(overrides)) return overrides ?? settings
+  const names = new Set([...Object.keys(settings), ...Object.keys(overrides)])
+  return Object.fromEntries([...names].map((name) => [name, overlay(settings[name], overrides[name])]))
+}

@@ -1,21 +1,21 @@
 import { z } from 'zod'
+import { positiveInt } from '../base/positive.ts'
 
 const KIB = 1024
 const MIB = 1024 * KIB
-const limit = (fallback: number) => z.int().positive().default(fallback)
 
 /** Past one of these, a request is refused at once with the limit's name. */
 export const limitsSchema = z.strictObject({
-  queryCharsMax: limit(8000),
-  edgeBodyBytesMax: limit(256 * KIB),
-  topKMax: limit(100),
-  filterDepthMax: limit(8),
-  filterValuesMax: limit(1000),
-  documentBytesMax: limit(8 * MIB),
-  metadataBytesMax: limit(16 * KIB),
-  idBytesMax: limit(512),
-  batchChangesMax: limit(1000),
-  batchBytesMax: limit(32 * MIB),
+  queryCharsMax: positiveInt(8000),
+  edgeBodyBytesMax: positiveInt(256 * KIB),
+  topKMax: positiveInt(100),
+  filterDepthMax: positiveInt(8),
+  filterValuesMax: positiveInt(1000),
+  documentBytesMax: positiveInt(8 * MIB),
+  metadataBytesMax: positiveInt(16 * KIB),
+  idBytesMax: positiveInt(512),
+  batchChangesMax: positiveInt(1000),
+  batchBytesMax: positiveInt(32 * MIB),
 })
 
 export type Limits = z.output<typeof limitsSchema>

@@ -36,7 +36,7 @@ export async function openHousehold() {
       [{ ...part, candidates: found, ranks: found }],
       NO_SURROUNDINGS,
     )
-    const ranked = async (reading) => ({ ...(await rerank(reading, { crossEncoder })), degraded: [] })
+    const ranked = async (analysed) => ({ ...(await rerank(analysed, { crossEncoder })), degraded: [] })
     const answer = await collect(
       by.answer(task({ query: part.query, question, history, ...material, ...fields }), {
         rerank: reranks ? ranked : undefined,

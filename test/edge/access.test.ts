@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, it, vi } from 'vitest'
+import { continueTrace } from '../../shared/http/trace.ts'
 import { clientAddress } from '../../worker/admission/client-address.ts'
-import { continueTrace } from '../../worker/runtime/trace.ts'
 import { simulateEdge } from './support/simulated-edge.ts'
 
 const query = 'how do I descale the kettle'

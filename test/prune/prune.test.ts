@@ -5,7 +5,7 @@ import { renderSource } from '../../shared/answer/prompt/prompt.ts'
 import { estimateTokens } from '../../shared/answer/prompt/token-estimate.ts'
 import { contextBytes } from '../../shared/answer/prune/context.ts'
 import { prune } from '../../shared/answer/prune/prune.ts'
-import { splitPieces } from '../../shared/answer/rerank/pieces.ts'
+import { splitFragments } from '../../shared/answer/rerank/fragments.ts'
 
 async function pruned(query: string, texts: Array<string | object>, budget = {}) {
   const passages = texts.map((one) => ({ score: 1, ...(typeof one === 'string' ? { text: one } : one) }))
@@ -104,10 +104,10 @@ const texts = fc
   )
   .map((words) => words.join(''))
 
-test('pieces are in order and lose nothing but white space', () => {
+test('fragments are in order and lose nothing but white space', () => {
   fc.assert(
     fc.property(texts, (text) => {
-      const parts = splitPieces(text).map(({ start, end }) => text.slice(start, end))
+      const parts = splitFragments(text).map(({ start, end }) => text.slice(start, end))
       expect(parts.join('').replace(/\s/g, '')).toBe(text.replace(/\s/g, ''))
       expect(parts.every((part) => part.isWellFormed())).toBe(true)
     }),

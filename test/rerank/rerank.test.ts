@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { openCrossEncoder } from '../../node/models/pool.ts'
 import { DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
-import { Reading } from '../../shared/answer/rerank/reading.ts'
+import { AnalysedPassages } from '../../shared/answer/rerank/analysed-passages.ts'
 import { firstStageRanking, rerank } from '../../shared/answer/rerank/rerank.ts'
 import type { CrossEncoder } from '../../shared/model/model.ts'
 
@@ -37,13 +37,13 @@ async function run(query: string, passages: object[], options = {}, afterRound =
       return scores
     },
   }
-  const result = await rerank(new Reading(query, passages), { crossEncoder, ...options })
+  const result = await rerank(new AnalysedPassages(query, passages), { crossEncoder, ...options })
   return { ...result, read, order: result.ranking.map(({ index }) => index) }
 }
 
 test('the passage that answers overtakes one that only shares its words', async () => {
   const passages = scored([...DECOYS.slice(0, 2), ANSWER])
-  expect(firstStageRanking(new Reading(QUERY, passages))[0].index).toBe(0)
+  expect(firstStageRanking(new AnalysedPassages(QUERY, passages))[0].index).toBe(0)
   const { order, ranking, shallow } = await run(QUERY, passages)
   expect([order[0], shallow]).toEqual([2, false])
   expect(ranking.reduce((total, { score }) => total + score, 0)).toBeCloseTo(1)
@@ -108,7 +108,7 @@ async function onThreads(query: string, passages: object[], tokensInTime: number
       return model.score(question, texts).finally(() => running--)
     },
   }
-  const result = await rerank(new Reading(query, passages), {
+  const result = await rerank(new AnalysedPassages(query, passages), {
     crossEncoder,
     tokensInTime: () => tokensInTime,
   })
@@ -176,12 +176,12 @@ test.each([
 })
 
 test("the first stage's scale makes no difference", () => {
-  const chances = (scale: number) =>
+  const probabilities = (scale: number) =>
     firstStageRanking(
-      new Reading(
+      new AnalysedPassages(
         QUERY,
         scored(DECOYS, (at) => scale * (1 - at / 5)),
       ),
     ).map(({ score }) => score)
-  expect(chances(40)).toEqual(chances(0.03).map((chance) => expect.closeTo(chance, 9)))
+  expect(probabilities(40)).toEqual(probabilities(0.03).map((probability) => expect.closeTo(probability, 9)))
 })

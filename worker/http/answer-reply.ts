@@ -5,7 +5,7 @@
 import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import { type Problem, toProblem } from '../../shared/wire/problem.ts'
 import type { GoodEvent, Retrieved } from '../query/answer.ts'
-import type { Exchange } from '../query/exchange.ts'
+import type { Exchange } from '../query/context.ts'
 import { clientLeft } from '../runtime/clock.ts'
 
 /** The headers wait this long for the first token, so that with a quick LLM they describe it. */

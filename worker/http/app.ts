@@ -1,8 +1,9 @@
 import type { Hono } from 'hono'
 import { problemResponse } from '../../shared/http/problem-response.ts'
+import { continueTrace } from '../../shared/http/trace.ts'
 import type { EdgeSettings, EdgeSettingsInput } from '../../shared/settings/edge.ts'
+import type { Exchange, RouteEnv } from '../query/context.ts'
 import { Edge } from '../query/edge.ts'
-import type { Exchange, RouteEnv } from '../query/exchange.ts'
 import { type Clock, clientLeft, workersClock } from '../runtime/clock.ts'
 import { consoleLogger } from '../runtime/console-logger.ts'
 import { configurationOf, type EdgeEnv, readSettings } from '../runtime/environment.ts'
@@ -11,7 +12,6 @@ import type { LoadModel } from '../runtime/models/edge-model.ts'
 import { ModelHolder } from '../runtime/models/model-holder.ts'
 import { regionOf, type Whereabouts } from '../runtime/regions.ts'
 import type { Retriever } from '../runtime/retriever.ts'
-import { continueTrace } from '../runtime/trace.ts'
 import { createRouter } from './router.ts'
 
 export type { EdgeEnv }

@@ -1,7 +1,7 @@
 import { readBody } from '../../shared/http/body.ts'
 import { parseJson } from '../../shared/wire/parse.ts'
 import type { PublicRoute, Visitor } from '../admission/auth.ts'
-import type { Exchange } from '../query/exchange.ts'
+import type { Exchange } from '../query/context.ts'
 
 export async function identify(exchange: Exchange, publicRoute?: PublicRoute): Promise<Visitor> {
   const visitor = await exchange.edge.doorkeeper.identify(exchange.request, exchange.env, publicRoute)

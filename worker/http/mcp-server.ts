@@ -5,8 +5,8 @@ import { toProblem } from '../../shared/wire/problem.ts'
 import { type Candidate, searchRequestSchema, searchResponseSchema } from '../../shared/wire/search.ts'
 import type { Visitor } from '../admission/auth.ts'
 import { answer } from '../query/answer.ts'
+import type { Exchange } from '../query/context.ts'
 import { readDocument } from '../query/documents.ts'
-import type { Exchange } from '../query/exchange.ts'
 import { search } from '../query/search.ts'
 
 const FIELDS = {

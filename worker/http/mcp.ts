@@ -1,5 +1,5 @@
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Exchange } from '../query/exchange.ts'
+import type { Exchange } from '../query/context.ts'
 import { identify } from './intake.ts'
 import type { Route } from './route.ts'
 

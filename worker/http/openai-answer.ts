@@ -4,7 +4,7 @@ import { NearsideError } from '../../shared/base/errors.ts'
 import { resourcePath } from '../../shared/client/resource-path.ts'
 import type { AnswerRequest, AnswerResponse, Turn } from '../../shared/wire/answer.ts'
 import { type Message, ownFieldsSchema, type UrlCitation } from '../../shared/wire/openai.ts'
-import type { Exchange } from '../query/exchange.ts'
+import type { Exchange } from '../query/context.ts'
 
 /** As `answerRequestSchema` has them. Chat clients send what they have, so more is cut, not refused. */
 const HISTORY_TURNS_MAX = 200

@@ -8,7 +8,7 @@ import {
 } from '../../shared/wire/openai.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { answerEvents } from '../query/answer.ts'
-import type { Exchange } from '../query/exchange.ts'
+import type { Exchange } from '../query/context.ts'
 import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
 import { identify, readJson } from './intake.ts'
 import { toAnswerRequest, urlCitationsOf } from './openai-answer.ts'

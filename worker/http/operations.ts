@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { NearsideError } from '../../shared/base/errors.ts'
 import { METRICS_CONTENT_TYPE } from '../../shared/base/metrics.ts'
+import type { Exchange } from '../query/context.ts'
 import { awaitModel } from '../query/embeddings.ts'
-import type { Exchange } from '../query/exchange.ts'
 import { LATE, within } from '../runtime/clock.ts'
 import type { Route } from './route.ts'
 

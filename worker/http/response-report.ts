@@ -1,5 +1,5 @@
 import type { Metrics } from '../../shared/wire/search.ts'
-import type { Exchange } from '../query/exchange.ts'
+import type { Exchange } from '../query/context.ts'
 
 /** What a page on another origin may read. */
 export const REPORT_HEADERS = [

@@ -1,5 +1,5 @@
 import type { Operation } from '../../shared/http/openapi.ts'
-import type { Exchange } from '../query/exchange.ts'
+import type { Exchange } from '../query/context.ts'
 
 /** A handler beside its OpenAPI description, so that neither exists without the other. */
 export interface Route extends Operation {

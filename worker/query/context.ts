@@ -1,9 +1,9 @@
+import type { Trace } from '../../shared/http/trace.ts'
 import type { Metrics } from '../../shared/wire/search.ts'
 import type { EdgeEnv } from '../runtime/environment.ts'
 import type { EdgeModel } from '../runtime/models/edge-model.ts'
 import type { Retriever } from '../runtime/retriever.ts'
 import type { Lifetime } from '../runtime/single-flight.ts'
-import type { Trace } from '../runtime/trace.ts'
 import type { Edge, Region } from './edge.ts'
 
 /** One HTTP request, and what serving it may use. */

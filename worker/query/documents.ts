@@ -9,7 +9,7 @@ import type { Filter } from '../../shared/wire/filter.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import type { Visitor } from '../admission/auth.ts'
 import type { Freshness, TenantIndex } from '../runtime/retriever.ts'
-import type { Exchange } from './exchange.ts'
+import type { Exchange } from './context.ts'
 import { checkRights } from './plan.ts'
 
 /** What the filter hides is as if it were not there. */

@@ -3,7 +3,7 @@ import type { Embedding, TextKind } from '../../shared/model/model.ts'
 import { BUDGET_MS_MAX } from '../../shared/wire/search.ts'
 import { LATE } from '../runtime/clock.ts'
 import type { EdgeModel } from '../runtime/models/edge-model.ts'
-import type { Exchange } from './exchange.ts'
+import type { Exchange } from './context.ts'
 
 /** About twenty seconds of one core. Bulk embedding belongs in ingest. */
 const BATCH_TOKENS_MAX = 32_768

@@ -1,7 +1,7 @@
 import type { Degradation, Metrics } from '../../shared/wire/search.ts'
 import { Deadline } from '../runtime/deadline.ts'
 import type { Lifetime } from '../runtime/single-flight.ts'
-import type { Exchange } from './exchange.ts'
+import type { Exchange } from './context.ts'
 import type { Plan } from './plan.ts'
 
 /** What an execution reports. Requests that share it each add their own id. */

@@ -1,4 +1,4 @@
-import { requireReadable } from '../../shared/replication/envelope.ts'
+import { requireReadable } from '../../shared/base/format-version.ts'
 
 /** Covers every table of both kinds of object. */
 const STORAGE_FORMAT = 1

@@ -6,7 +6,7 @@ import {
   tierSecretVariable,
 } from '../../shared/settings/edge.ts'
 import { tierSecretSchema } from '../../shared/wire/aggregator.ts'
-import { isJsonObject } from '../../shared/wire/json-object.ts'
+import { overlay } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import type { ModelAssets } from './models/edge-model.ts'
 
@@ -42,13 +42,6 @@ function reading<T>(variable: string, read: () => T): T {
     const reason = cause instanceof SyntaxError ? 'it is not JSON.' : messageOf(cause)
     throw new NearsideError('invalid_config', `The Worker variable ${variable} is wrong: ${reason}`)
   }
-}
-
-/** `overrides` laid over `settings`. Objects are merged; anything else, a list included, is replaced. */
-function overlay(settings: unknown, overrides: unknown): unknown {
-  if (!isJsonObject(settings) || !isJsonObject(overrides)) return overrides ?? settings
-  const names = new Set([...Object.keys(settings), ...Object.keys(overrides)])
-  return Object.fromEntries([...names].map((name) => [name, overlay(settings[name], overrides[name])]))
 }
 
 export function readSettings(env: EdgeEnv, built?: EdgeSettingsInput): EdgeSettings {

@@ -43,18 +43,18 @@ export class MarkerFilter {
   #release(atEnd: boolean): string {
     let released = ''
     while (this.#held !== '') {
-      const piece = this.#nextPiece(atEnd)
-      if (piece === null) break
-      this.#held = this.#held.slice(piece.length)
-      this.#sentTail = (this.#sentTail + piece.text).slice(-HELD_CHARS_MAX)
-      this.#sentChars += piece.text.length
-      released += piece.text
+      const part = this.#nextPart(atEnd)
+      if (part === null) break
+      this.#held = this.#held.slice(part.length)
+      this.#sentTail = (this.#sentTail + part.text).slice(-HELD_CHARS_MAX)
+      this.#sentChars += part.text.length
+      released += part.text
     }
     return released
   }
 
   /** How much of the held text can be decided, and what it becomes; null if more must arrive first. */
-  #nextPiece(atEnd: boolean): { length: number; text: string } | null {
+  #nextPart(atEnd: boolean): { length: number; text: string } | null {
     const held = this.#held
     const verbatim = (length: number) => ({ length, text: held.slice(0, length) })
     const mayGrow = !atEnd && held.length < HELD_CHARS_MAX

@@ -1,5 +1,5 @@
 /** Each is about one token. */
-const PIECE = new RegExp(
+const TOKEN = new RegExp(
   [
     '[A-Z]?[a-z]{1,6}|[A-Z]{1,3}',
     '[\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}]',
@@ -16,13 +16,13 @@ const PIECE = new RegExp(
  * (o200k) for code, English, German, Russian, Arabic and Chinese, so a budget holds about as much of each.
  */
 export function estimateTokens(text: string): number {
-  return text.match(PIECE)?.length ?? 0
+  return text.match(TOKEN)?.length ?? 0
 }
 
 /** The longest start of `text` that is estimated at `tokensMax` or fewer. */
 export function cutToTokens(text: string, tokensMax: number): string {
   let tokens = 0
-  for (const match of text.matchAll(PIECE)) {
+  for (const match of text.matchAll(TOKEN)) {
     tokens += 1
     if (tokens > tokensMax) return text.slice(0, match.index)
   }

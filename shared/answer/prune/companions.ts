@@ -1,9 +1,9 @@
-import type { Piece } from '../rerank/pieces.ts'
+import type { Fragment } from '../rerank/fragments.ts'
 
-/** Text, and the pieces that it splits into. */
+/** Text, and the fragments that it splits into. */
 export interface Split {
   text: string
-  pieces: readonly Piece[]
+  fragments: readonly Fragment[]
 }
 
 export interface Structure {
@@ -21,15 +21,15 @@ const ANNOUNCES = /[:：][*_]*$/
 export const range = (first: number, last: number): number[] =>
   Array.from({ length: last - first + 1 }, (_, offset) => first + offset)
 
-export function textAt({ text, pieces }: Split, at: number): string {
-  return pieces[at] === undefined ? '' : text.slice(pieces[at].start, pieces[at].end)
+export function textAt({ text, fragments }: Split, at: number): string {
+  return fragments[at] === undefined ? '' : text.slice(fragments[at].start, fragments[at].end)
 }
 
-/** The start of the line that a piece of prose stands on, up to the piece's end. */
-function lineOf({ text, pieces }: Split, at: number): string {
-  const piece = pieces[at]
-  if (piece === undefined || piece.block !== undefined) return ''
-  return text.slice(text.lastIndexOf('\n', piece.start) + 1, piece.end)
+/** The start of the line that a fragment of prose stands on, up to the fragment's end. */
+function lineOf({ text, fragments }: Split, at: number): string {
+  const fragment = fragments[at]
+  if (fragment === undefined || fragment.block !== undefined) return ''
+  return text.slice(text.lastIndexOf('\n', fragment.start) + 1, fragment.end)
 }
 
 const isListed = (split: Split, at: number): boolean => LIST_ITEM.test(lineOf(split, at).trimStart())
@@ -39,9 +39,9 @@ function isProse(split: Split, at: number): boolean {
   return line !== '' && !HEADING.test(line)
 }
 
-/** The code block, table or list that the piece belongs to. */
+/** The code block, table or list that the fragment belongs to. */
 function structureAround(split: Split, at: number): Structure | undefined {
-  if (!isListed(split, at)) return split.pieces[at]?.block
+  if (!isListed(split, at)) return split.fragments[at]?.block
   let [first, last] = [at, at]
   while (isListed(split, first - 1)) first -= 1
   while (isListed(split, last + 1)) last += 1
@@ -53,7 +53,7 @@ export function proceduresIn(split: Split): Structure[] {
   if (!/^\d{1,3}[.)] /m.test(split.text)) return []
   const procedures: Array<Structure & { step: number; steps: number }> = []
   let open: (typeof procedures)[number] | undefined
-  for (const [index, { start }] of split.pieces.entries()) {
+  for (const [index, { start }] of split.fragments.entries()) {
     const line = lineOf(split, index)
     if (HEADING.test(line)) open = undefined
     const step = Number(STEP.exec(line)?.[1])
@@ -67,7 +67,7 @@ export function proceduresIn(split: Split): Structure[] {
     }
   }
   const announces = (at: number): boolean => isProse(split, at) && ANNOUNCES.test(textAt(split, at))
-  const isBlock = (at: number): boolean => split.pieces[at]?.block !== undefined
+  const isBlock = (at: number): boolean => split.fragments[at]?.block !== undefined
   return procedures
     .filter(({ steps }) => steps > 1)
     .map(({ first, last }) => {
@@ -78,13 +78,13 @@ export function proceduresIn(split: Split): Structure[] {
 }
 
 function nearWays(split: Split, at: number): number[][] {
-  const { pieces } = split
+  const { fragments } = split
   const announces = (index: number): boolean => isProse(split, index) && ANNOUNCES.test(textAt(split, index))
 
   const structure = structureAround(split, at)
   if (structure !== undefined) {
     const { first, last } = structure
-    const { block } = pieces[at]
+    const { block } = fragments[at]
     const lead = announces(first - 1) || (block !== undefined && isProse(split, first - 1)) ? [first - 1] : []
     const whole = range(first, last)
     const least = [...(block?.frame ?? []), at]
@@ -94,21 +94,21 @@ function nearWays(split: Split, at: number): number[][] {
   }
 
   const before = isProse(split, at - 1) && POINTS_BACK.test(textAt(split, at)) ? [at - 1] : []
-  const shown = announces(at) || pieces[at + 1]?.block?.kind === 'code'
+  const shown = announces(at) || fragments[at + 1]?.block?.kind === 'code'
   const next = shown ? structureAround(split, at + 1) : undefined
   const after = next ? range(at + 1, next.last) : announces(at) && isProse(split, at + 1) ? [at + 1] : []
   return [[...before, at, ...after], [at, ...after], [...before, at], [at]]
 }
 
 /**
- * The ways to keep a piece, fullest first. The fullest has all that a reader needs: the other steps, the sentence
+ * The ways to keep a fragment, fullest first. The fullest has all that a reader needs: the other steps, the sentence
  * that a pronoun points to, the whole block or list, the words that announce it, or what they announce.
  */
 export function waysToKeep(split: Split & { procedures: readonly Structure[] }, at: number): number[][] {
   const procedure = split.procedures.find(({ first, last }) => first <= at && at <= last)
   if (procedure === undefined) return nearWays(split, at)
   // A step that stands without the others still takes its own command.
-  const code = split.pieces[at].block ? undefined : split.pieces[at + 1]?.block
+  const code = split.fragments[at].block ? undefined : split.fragments[at + 1]?.block
   return [
     range(procedure.first, procedure.last),
     ...(code ? [range(at, code.last)] : []),

@@ -20,8 +20,8 @@ export interface ContextSource extends Selection {
   label: string
   text: string
   excerpt: Excerpt
-  /** The kept pieces, by their place in the excerpt. */
-  pieces: number[]
+  /** The kept fragments, by their place in the excerpt. */
+  fragments: number[]
 }
 
 const MEASURES = ['sources', 'tokens', 'bytes'] as const
@@ -29,13 +29,13 @@ const MEASURES = ['sources', 'tokens', 'bytes'] as const
 type Size = Record<(typeof MEASURES)[number], number>
 
 interface Held {
-  pieces: ReadonlySet<number>
+  fragments: ReadonlySet<number>
   sources: ContextSource[]
   size: Size
 }
 
 const SOURCE_TOKENS_MIN = estimateTokens(renderSource(1, { label: '', text: '' }))
-const NOTHING: Held = { pieces: new Set(), sources: [], size: { sources: 0, tokens: 0, bytes: 0 } }
+const NOTHING: Held = { fragments: new Set(), sources: [], size: { sources: 0, tokens: 0, bytes: 0 } }
 
 export function contextBytes(sources: ReadonlyArray<{ label: string; text: string }>): number {
   return sources.reduce((total, { label, text }) => total + utf8Length(label) + utf8Length(text), 0)
@@ -43,19 +43,22 @@ export function contextBytes(sources: ReadonlyArray<{ label: string; text: strin
 
 const sectionOf = ({ excerpt, label }: ContextSource): string => `${excerpt.document} ${label}`
 
-function firstChunkOf({ excerpt, pieces }: ContextSource): number {
-  return excerpt.chunks[excerpt.chunkOfPiece[pieces[0]]].chunk ?? 0
+function firstChunkOf({ excerpt, fragments }: ContextSource): number {
+  return excerpt.chunks[excerpt.chunkOfFragment[fragments[0]]].chunk ?? 0
 }
 
-/** Ascending pieces, in runs that stay within adjacent chunks of one topic. */
-function bySource({ chunks, chunkOfPiece }: Excerpt, pieces: readonly number[]): number[][] {
+/** Ascending fragments, in runs that stay within adjacent chunks of one topic. */
+function bySource({ chunks, chunkOfFragment }: Excerpt, fragments: readonly number[]): number[][] {
   const runs: number[][] = []
-  for (const [place, piece] of pieces.entries()) {
+  for (const [place, fragment] of fragments.entries()) {
     const run = runs.at(-1)
-    const [at, step] = [chunkOfPiece[piece], chunkOfPiece[piece] - chunkOfPiece[pieces[place - 1]]]
-    const opening = chunks[chunkOfPiece[run?.[0] ?? piece]]
-    if (run && (step === 0 || (step === 1 && inTopic(opening, chunks[at])))) run.push(piece)
-    else runs.push([piece])
+    const [at, step] = [
+      chunkOfFragment[fragment],
+      chunkOfFragment[fragment] - chunkOfFragment[fragments[place - 1]],
+    ]
+    const opening = chunks[chunkOfFragment[run?.[0] ?? fragment]]
+    if (run && (step === 0 || (step === 1 && inTopic(opening, chunks[at])))) run.push(fragment)
+    else runs.push([fragment])
   }
   return runs
 }
@@ -97,29 +100,29 @@ export class Context {
     this.#allowed = { sources: allowed('sources'), tokens: allowed('tokens'), bytes: allowed('bytes') }
   }
 
-  has(excerpt: Excerpt, piece: number): boolean {
-    return this.#held.get(excerpt)?.pieces.has(piece) ?? false
+  has(excerpt: Excerpt, fragment: number): boolean {
+    return this.#held.get(excerpt)?.fragments.has(fragment) ?? false
   }
 
-  /** A quick test, by the pieces' own tokens. Most offers fail it once the context is nearly full. */
+  /** A quick test, by the fragments' own tokens. Most offers fail it once the context is nearly full. */
   mayFit(excerpt: Excerpt, added: readonly number[], tokensMax = this.tokensLeft): boolean {
     const isNew = !this.#held.has(excerpt)
     if (isNew && this.#used.sources >= this.#allowed.sources) return false
     let tokens = isNew ? SOURCE_TOKENS_MIN : 0
-    for (const piece of added) {
+    for (const fragment of added) {
       if (tokens > tokensMax) break
-      if (!this.has(excerpt, piece)) tokens += estimateTokens(textAt(excerpt, piece))
+      if (!this.has(excerpt, fragment)) tokens += estimateTokens(textAt(excerpt, fragment))
     }
     return tokens <= tokensMax
   }
 
   /** Adds all of `added` or none. `tokensMax` bounds this addition. */
   tryAdd(excerpt: Excerpt, added: readonly number[], tokensMax = this.tokensLeft): boolean {
-    if (added.some((piece) => excerpt.partial.has(piece)) || !this.mayFit(excerpt, added, tokensMax))
+    if (added.some((fragment) => excerpt.partial.has(fragment)) || !this.mayFit(excerpt, added, tokensMax))
       return false
     const old = this.#held.get(excerpt) ?? NOTHING
-    const pieces = new Set([...old.pieces, ...added])
-    const ascending = [...pieces].sort((a, b) => a - b)
+    const fragments = new Set([...old.fragments, ...added])
+    const ascending = [...fragments].sort((a, b) => a - b)
     const sources = bySource(excerpt, ascending).map((run) => this.#sourceOf(excerpt, run))
     const rendered = sources.map((source) => renderSource(this.#budget.sources, source)).join('')
     const size = { sources: sources.length, tokens: estimateTokens(rendered), bytes: contextBytes(sources) }
@@ -127,30 +130,31 @@ export class Context {
     if (size.tokens - old.size.tokens > tokensMax) return false
     if (MEASURES.some((measure) => after(measure) > this.#allowed[measure])) return false
     for (const measure of MEASURES) this.#used[measure] = after(measure)
-    this.#held.set(excerpt, { pieces, sources, size })
+    this.#held.set(excerpt, { fragments, sources, size })
     return true
   }
 
   #sourceOf(excerpt: Excerpt, run: readonly number[]): ContextSource {
-    const { chunkOfPiece } = excerpt
-    const chunks = excerpt.chunks.slice(chunkOfPiece[run[0]], chunkOfPiece[run[run.length - 1]] + 1)
+    const { chunkOfFragment } = excerpt
+    const chunks = excerpt.chunks.slice(chunkOfFragment[run[0]], chunkOfFragment[run[run.length - 1]] + 1)
     const [first, last] = [chunks[0], chunks[chunks.length - 1]]
     const best = chunks.reduce((one, other) => (this.#scoreOf(other) > this.#scoreOf(one) ? other : one))
     // The source goes by its best chunk's headings, so any others must be written out.
-    const from = sameHeadings(first, best) ? first.firstOwnPiece : first.firstPiece
+    const from = sameHeadings(first, best) ? first.firstOwnFragment : first.firstFragment
     const headings = chunks.flatMap((chunk) =>
-      range(Math.max(from, chunk.firstPiece), chunk.firstOwnPiece - 1),
+      range(Math.max(from, chunk.firstFragment), chunk.firstOwnFragment - 1),
     )
-    const pieces = [...new Set([...run, ...headings])].sort((a, b) => a - b)
-    const { start } = excerpt.pieces[excerpt.pieces[from].block?.first ?? from]
-    const { end } = excerpt.pieces[excerpt.pieces[last.endPiece - 1].block?.last ?? last.endPiece - 1]
+    const fragments = [...new Set([...run, ...headings])].sort((a, b) => a - b)
+    const { start } = excerpt.fragments[excerpt.fragments[from].block?.first ?? from]
+    const { end } =
+      excerpt.fragments[excerpt.fragments[last.endFragment - 1].block?.last ?? last.endFragment - 1]
     const passage = excerpt.text.slice(start, end)
-    const kept = keptSpans(excerpt.pieces, pieces).map((span) => ({
+    const kept = keptSpans(excerpt.fragments, fragments).map((span) => ({
       start: span.start - start,
       end: span.end - start,
     }))
     return {
-      ...{ index: best.index, score: this.#scoreOf(best), label: first.label, kept, excerpt, pieces },
+      ...{ index: best.index, score: this.#scoreOf(best), label: first.label, kept, excerpt, fragments },
       passage: passage === best.text ? undefined : passage,
       text: keptText(passage, kept),
     }

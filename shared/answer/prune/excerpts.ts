@@ -1,17 +1,17 @@
 import { joinChunks } from '../../text/join.ts'
 import type { SentChunk } from '../../wire/aggregator.ts'
-import { type Piece, splitPieces } from '../rerank/pieces.ts'
-import { labelOf } from '../rerank/reading.ts'
+import { labelOf } from '../rerank/analysed-passages.ts'
+import { type Fragment, splitFragments } from '../rerank/fragments.ts'
 import { proceduresIn, type Structure } from './companions.ts'
 
 export interface ExcerptChunk extends SentChunk {
   /** Its place among the task's passages and neighbours. */
   index: number
   label: string
-  /** Its pieces are those from `firstPiece` up to `endPiece`. Those before `firstOwnPiece` are its headings. */
-  firstPiece: number
-  firstOwnPiece: number
-  endPiece: number
+  /** Its fragments are those from `firstFragment` up to `endFragment`. Those before `firstOwnFragment` are its headings. */
+  firstFragment: number
+  firstOwnFragment: number
+  endFragment: number
   /** Turns an offset in its own text into one in the excerpt's. */
   shift: number
 }
@@ -20,11 +20,11 @@ export interface ExcerptChunk extends SentChunk {
 export interface Excerpt {
   document: number
   text: string
-  pieces: Piece[]
+  fragments: Fragment[]
   chunks: ExcerptChunk[]
-  /** For each piece, its place in `chunks`. */
-  chunkOfPiece: number[]
-  /** The pieces of code blocks that go on outside the excerpt, and so can never be given whole. */
+  /** For each fragment, its place in `chunks`. */
+  chunkOfFragment: number[]
+  /** The fragments of code blocks that go on outside the excerpt, and so can never be given whole. */
   partial: ReadonlySet<number>
   procedures: Structure[]
 }
@@ -34,30 +34,40 @@ type Placed = SentChunk & { index: number }
 function excerptOf(run: readonly Placed[], title: string | undefined, document: number): Excerpt {
   // The label names the first chunk's outer headings, and only its own may need to be written.
   const { text, places } = joinChunks(run, run[0].headings?.slice(0, -1))
-  const pieces = splitPieces(text)
+  const fragments = splitFragments(text)
   let next = 0
   const firstFrom = (offset: number): number => {
-    while (next < pieces.length && pieces[next].start < offset) next += 1
+    while (next < fragments.length && fragments[next].start < offset) next += 1
     return next
   }
   const chunks = run.map((chunk, at) => ({
     ...chunk,
     label: labelOf({ title, headings: chunk.headings }),
-    firstPiece: firstFrom(places[at].headingStart),
-    firstOwnPiece: firstFrom(places[at].start),
-    endPiece: firstFrom(places[at].end),
+    firstFragment: firstFrom(places[at].headingStart),
+    firstOwnFragment: firstFrom(places[at].start),
+    endFragment: firstFrom(places[at].end),
     shift: places[at].start - places[at].skipped,
   }))
-  const chunkOfPiece = chunks.flatMap(({ firstPiece, endPiece }, at) => Array(endPiece - firstPiece).fill(at))
+  const chunkOfFragment = chunks.flatMap(({ firstFragment, endFragment }, at) =>
+    Array(endFragment - firstFragment).fill(at),
+  )
   const [first, last] = [chunks[0], chunks[chunks.length - 1]]
   const cutBlocks = [
-    first.cut === 'start' || first.cut === 'both' ? pieces[first.firstOwnPiece]?.block : undefined,
-    last.cut === 'end' || last.cut === 'both' ? pieces.at(-1)?.block : undefined,
+    first.cut === 'start' || first.cut === 'both' ? fragments[first.firstOwnFragment]?.block : undefined,
+    last.cut === 'end' || last.cut === 'both' ? fragments.at(-1)?.block : undefined,
   ]
   const partial = new Set(
-    [...pieces.keys()].filter((at) => pieces[at].block && cutBlocks.includes(pieces[at].block)),
+    [...fragments.keys()].filter((at) => fragments[at].block && cutBlocks.includes(fragments[at].block)),
   )
-  return { document, text, pieces, chunks, chunkOfPiece, partial, procedures: proceduresIn({ text, pieces }) }
+  return {
+    document,
+    text,
+    fragments,
+    chunks,
+    chunkOfFragment,
+    partial,
+    procedures: proceduresIn({ text, fragments }),
+  }
 }
 
 /** The chunks of a task, in their documents' order. An excerpt is joined and split only if something asks. */

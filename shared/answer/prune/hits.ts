@@ -1,5 +1,5 @@
 import type { Ranked } from '../../wire/aggregator.ts'
-import type { Reading } from '../rerank/reading.ts'
+import type { AnalysedPassages } from '../rerank/analysed-passages.ts'
 import { range } from './companions.ts'
 import type { Excerpt, ExcerptChunk, Excerpts } from './excerpts.ts'
 
@@ -9,31 +9,31 @@ export interface Hit {
   chunk: ExcerptChunk
   /** The chunk's place in the excerpt. */
   at: number
-  /** The chance that it is what a reader needs. The weights of one question's hits sum to 1. */
+  /** The probability that it is what a reader needs. The weights of one question's hits sum to 1. */
   weight: number
-  /** By their place in the excerpt, each piece's chance of being the one that answers, and the query's terms in it. */
-  pieces: Map<number, { share: number; matched: string[] }>
+  /** By their place in the excerpt, each fragment's probability of being the one that answers, and the query's terms in it. */
+  fragments: Map<number, { share: number; matched: string[] }>
   /** The query's terms that the passage or its label holds. */
   found: ReadonlySet<string>
 }
 
 /**
- * A rerank's chances were fitted to questions that copy their passage's words. People who ask how to do something
- * use their own, so there the chances are flattened, and the cosine (in standard deviations) and code count too.
+ * A rerank's probabilities were fitted to questions that copy their passage's words. People who ask how to do something
+ * use their own, so there the probabilities are flattened, and the cosine (in standard deviations) and code count too.
  */
 const BLEND = {
-  fact: { chance: 0.7, cosine: 0.3, code: 0 },
-  procedure: { chance: 0.3, cosine: 0.5, code: 0.7 },
+  fact: { probability: 0.7, cosine: 0.3, code: 0 },
+  procedure: { probability: 0.3, cosine: 0.5, code: 0.7 },
 }
 const COSINE_DEVIATION_MIN = 0.04
 
-/** The first piece of each code block that the chunk holds, or holds a part of. */
-export function codeIn({ pieces }: Excerpt, { firstOwnPiece, endPiece }: ExcerptChunk): number[] {
-  const blocks = new Set(range(firstOwnPiece, endPiece - 1).map((at) => pieces[at].block))
+/** The first fragment of each code block that the chunk holds, or holds a part of. */
+export function codeIn({ fragments }: Excerpt, { firstOwnFragment, endFragment }: ExcerptChunk): number[] {
+  const blocks = new Set(range(firstOwnFragment, endFragment - 1).map((at) => fragments[at].block))
   return [...blocks].flatMap((block) => (block?.kind === 'code' ? block.first : []))
 }
 
-function standardCosines({ passages }: Reading): number[] {
+function standardCosines({ passages }: AnalysedPassages): number[] {
   const known = passages.flatMap(({ similarity }) => similarity ?? [])
   if (known.length === 0) return passages.map(() => 0)
   const mean = known.reduce((sum, one) => sum + one, 0) / known.length
@@ -44,38 +44,44 @@ function standardCosines({ passages }: Reading): number[] {
   return passages.map(({ similarity = unlisted }) => (similarity - mean) / deviation)
 }
 
-function piecesOf(reading: Reading, index: number, excerpt: Excerpt, chunk: ExcerptChunk): Hit['pieces'] {
-  const { found, pieces: read } = reading.at(index)
-  const pieces: Hit['pieces'] = new Map()
-  let place = chunk.firstOwnPiece
-  for (const { start, share, terms } of chunk.endPiece > place ? read : []) {
-    while (place + 1 < chunk.endPiece && excerpt.pieces[place + 1].start <= start + chunk.shift) place += 1
+function fragmentsOf(
+  analysed: AnalysedPassages,
+  index: number,
+  excerpt: Excerpt,
+  chunk: ExcerptChunk,
+): Hit['fragments'] {
+  const { found, fragments: read } = analysed.at(index)
+  const fragments: Hit['fragments'] = new Map()
+  let place = chunk.firstOwnFragment
+  for (const { start, share, terms } of chunk.endFragment > place ? read : []) {
+    while (place + 1 < chunk.endFragment && excerpt.fragments[place + 1].start <= start + chunk.shift)
+      place += 1
     const matched = [...found].filter((term) => terms.has(term))
-    if (share > (pieces.get(place)?.share ?? 0)) pieces.set(place, { share, matched })
+    if (share > (fragments.get(place)?.share ?? 0)) fragments.set(place, { share, matched })
   }
-  return pieces
+  return fragments
 }
 
-/** Best first. `offset` is the place of the reading's first passage among those of `excerpts`. */
+/** Best first. `offset` is the place of the first analysed passage among those of `excerpts`. */
 export function hitsOf(
-  reading: Reading,
+  analysed: AnalysedPassages,
   ranking: readonly Ranked[],
   { excerpts, offset, wantsProcedure }: { excerpts: Excerpts; offset: number; wantsProcedure: boolean },
 ): Hit[] {
   const blend = BLEND[wantsProcedure ? 'procedure' : 'fact']
-  const cosines = standardCosines(reading)
+  const cosines = standardCosines(analysed)
   const hits = ranking.map(({ index, score }) => {
     const { excerpt, at } = excerpts.around(offset + index)
     const chunk = excerpt.chunks[at]
     const hasCode = codeIn(excerpt, chunk).length > 0
     const weight =
-      score ** blend.chance * Math.exp(blend.cosine * cosines[index] + (hasCode ? blend.code : 0))
-    const pieces = piecesOf(reading, index, excerpt, chunk)
-    return { excerpt, chunk, at, weight, pieces, found: reading.at(index).found }
+      score ** blend.probability * Math.exp(blend.cosine * cosines[index] + (hasCode ? blend.code : 0))
+    const fragments = fragmentsOf(analysed, index, excerpt, chunk)
+    return { excerpt, chunk, at, weight, fragments, found: analysed.at(index).found }
   })
   const total = hits.reduce((sum, { weight }) => sum + weight, 0)
   return hits
-    .filter(({ pieces }) => pieces.size > 0)
+    .filter(({ fragments }) => fragments.size > 0)
     .map((hit) => ({ ...hit, weight: hit.weight / total }))
     .sort((a, b) => b.weight - a.weight)
 }

@@ -1,10 +1,10 @@
 import type { Span } from '../../wire/search.ts'
 
-/** The spans that the pieces at the ascending places `kept` cover, neighbours joined. */
-export function keptSpans(pieces: readonly Span[], kept: readonly number[]): Span[] {
+/** The spans that the fragments at the ascending places `kept` cover, neighbours joined. */
+export function keptSpans(fragments: readonly Span[], kept: readonly number[]): Span[] {
   const spans: Span[] = []
   for (const [place, at] of kept.entries()) {
-    const { start, end } = pieces[at]
+    const { start, end } = fragments[at]
     if (kept[place - 1] === at - 1) spans[spans.length - 1].end = end
     else spans.push({ start, end })
   }

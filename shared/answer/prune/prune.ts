@@ -20,17 +20,17 @@ export interface Need {
 const LEADER_SHARE = 0.4
 /** A hit that weighs less than this share of the best one is left out, even if there is room. */
 const WEIGHT_SHARE_MIN = { fact: 0.005, procedure: 0.06 }
-/** Likewise a piece, against the best piece. */
+/** Likewise a fragment, against the best fragment. */
 const WORTH_SHARE_MIN = 0.0005
 
 /** What a reader who was sent to the hit would read, widest first: its topic, its section, or its chunk. */
-function unitsAround({ excerpt: { chunks, pieces }, chunk, at }: Hit): number[][] {
+function unitsAround({ excerpt: { chunks, fragments }, chunk, at }: Hit): number[][] {
   const reach = (belongs: (hit: ExcerptChunk, other: ExcerptChunk) => boolean): number[] => {
     let [first, last] = [at, at]
     while (first > 0 && belongs(chunk, chunks[first - 1])) first -= 1
     while (last + 1 < chunks.length && belongs(chunk, chunks[last + 1])) last += 1
-    const [from, to] = [chunks[first].firstOwnPiece, chunks[last].endPiece - 1]
-    return range(pieces[from].block?.first ?? from, pieces[to].block?.last ?? to)
+    const [from, to] = [chunks[first].firstOwnFragment, chunks[last].endFragment - 1]
+    return range(fragments[from].block?.first ?? from, fragments[to].block?.last ?? to)
   }
   return [inTopic, sameHeadings, () => false].map(reach)
 }
@@ -41,7 +41,7 @@ function fill(context: Context, repetitions: Repetitions, need: Need, fillsUp: b
   const usedTokens = context.tokens
   const leaderTokens = context.tokensLeft * Math.max(LEADER_SHARE, leader.weight)
   const unit = unitsAround(leader).find((way) => context.tryAdd(leader.excerpt, way, leaderTokens))
-  for (const piece of unit ?? []) repetitions.note(leader.excerpt, piece)
+  for (const fragment of unit ?? []) repetitions.note(leader.excerpt, fragment)
 
   const weightMin = fillsUp ? 0 : leader.weight * WEIGHT_SHARE_MIN[need.wantsProcedure ? 'procedure' : 'fact']
   const offers = offersOf(
@@ -53,7 +53,7 @@ function fill(context: Context, repetitions: Repetitions, need: Need, fillsUp: b
     if (context.has(excerpt, at) || !context.mayFit(excerpt, [at])) continue
     if (repetitions.repeats(excerpt, at)) continue
     const added = waysToKeep(excerpt, at).find((way) => context.tryAdd(excerpt, way))
-    for (const piece of added ?? []) repetitions.note(excerpt, piece)
+    for (const fragment of added ?? []) repetitions.note(excerpt, fragment)
   }
 }
 

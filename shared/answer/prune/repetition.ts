@@ -21,23 +21,23 @@ export class Repetitions {
     const text = textAt(excerpt, at)
     const terms = contentTerms(text)
     const decisive = (text.match(DECISIVE) ?? []).join(' ').toLowerCase()
-    const { label } = excerpt.chunks[excerpt.chunkOfPiece[at]]
+    const { label } = excerpt.chunks[excerpt.chunkOfFragment[at]]
     return { label, terms: ` ${[...terms].join(' ')} `, decisive, size: terms.size }
   }
 
   note(excerpt: Excerpt, at: number): void {
-    if (excerpt.pieces[at].block?.kind !== 'code') this.#said.push(this.#describe(excerpt, at))
+    if (excerpt.fragments[at].block?.kind !== 'code') this.#said.push(this.#describe(excerpt, at))
   }
 
   repeats(excerpt: Excerpt, at: number): boolean {
-    const { size, ...piece } = this.#describe(excerpt, at)
+    const { size, ...fragment } = this.#describe(excerpt, at)
     const standsAlone = size >= SELF_CONTAINED_TERMS_MIN
     return this.#said.some(
       (said) =>
-        said.decisive === piece.decisive &&
+        said.decisive === fragment.decisive &&
         (standsAlone
-          ? said.terms.includes(piece.terms)
-          : size > 0 && said.label === piece.label && said.terms === piece.terms),
+          ? said.terms.includes(fragment.terms)
+          : size > 0 && said.label === fragment.label && said.terms === fragment.terms),
     )
   }
 }

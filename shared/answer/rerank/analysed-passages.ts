@@ -1,37 +1,39 @@
 import type { Passage } from '../../wire/aggregator.ts'
-import { type Piece, splitPieces } from './pieces.ts'
+import { type Fragment, splitFragments } from './fragments.ts'
 import { spellingAmong } from './spelling.ts'
 import { contentTerms } from './terms.ts'
 
-export interface ReadPiece extends Piece {
+export interface AnalysedFragment extends Fragment {
   terms: ReadonlySet<string>
-  /** The chance that this is the piece that answers, given that its passage does. They sum to 1. */
+  /** The probability that this is the fragment that answers, given that its passage does. They sum to 1. */
   share: number
 }
 
-export interface ReadPassage {
+export interface AnalysedPassage {
   text: string
   /** The title and headings, on one line. */
   label: string
-  pieces: ReadPiece[]
+  fragments: AnalysedFragment[]
   /** The query's terms that the passage or its label holds. */
   found: ReadonlySet<string>
   /** Their part of the query, from 0 to 1, rare terms counting more. */
   coverage: number
-  /** The same for the one piece that holds most, with the label. */
+  /** The same for the one fragment that holds most, with the label. */
   focus: number
 }
 
-type SplitPassage = Pick<ReadPassage, 'text' | 'label' | 'pieces'> & { labelTerms: ReadonlySet<string> }
+type SplitPassage = Pick<AnalysedPassage, 'text' | 'label' | 'fragments'> & {
+  labelTerms: ReadonlySet<string>
+}
 
-// What a term adds to the log-odds of the piece that holds it, and of its neighbours, times its part of the
+// What a term adds to the log-odds of the fragment that holds it, and of its neighbours, times its part of the
 // query. Fitted to where answers lie in SQuAD, then flattened, since its questions copy the text's words.
 const PULL = { own: 9, following: 3.5, preceding: 2 }
-/** A term in the title or headings is true of the whole passage, so it points less to any one piece. */
+/** A term in the title or headings is true of the whole passage, so it points less to any one fragment. */
 const LABEL_TERM_WEIGHT = 0.6
 /** Of a term that a follow-up question inherits from earlier ones. */
 const INHERITED_TERM_WEIGHT = 0.35
-/** The chance that the answer is in words unlike the query's. It is spread evenly. */
+/** The probability that the answer is in words unlike the query's. It is spread evenly. */
 const UNEXPLAINED_SHARE = 0.05
 
 /** Rarity is judged among this many leading candidates, so no statistics cross the wire. */
@@ -51,38 +53,38 @@ export function labelOf({ title, headings = [] }: Pick<Passage, 'title' | 'headi
 function split(passage: Passage): SplitPassage {
   const { text } = passage
   const label = labelOf(passage)
-  const pieces = splitPieces(text).map(({ start, end, block }) => ({
+  const fragments = splitFragments(text).map(({ start, end, block }) => ({
     start,
     end,
     block,
     terms: contentTerms(text.slice(start, end)),
     share: 0,
   }))
-  return { text, label, pieces, labelTerms: contentTerms(label) }
+  return { text, label, fragments, labelTerms: contentTerms(label) }
 }
 
-function holds({ labelTerms, pieces }: SplitPassage, term: string): boolean {
-  return labelTerms.has(term) || pieces.some(({ terms }) => terms.has(term))
+function holds({ labelTerms, fragments }: SplitPassage, term: string): boolean {
+  return labelTerms.has(term) || fragments.some(({ terms }) => terms.has(term))
 }
 
 /** Where a query's words fall in the candidates. Reranking, pruning and extraction all start from it. */
-export class Reading {
+export class AnalysedPassages {
   readonly query: string
   readonly passages: readonly Passage[]
   /** Each term's part of the query. They sum to 1. */
   readonly #weights: ReadonlyMap<string, number>
   readonly #spellings: ReadonlyMap<string, string>
   readonly #leading: readonly SplitPassage[]
-  readonly #read: ReadPassage[] = []
+  readonly #read: AnalysedPassage[] = []
 
   /** `question` is the part of `query` that the user just wrote, if that is not all of it. */
   constructor(query: string, passages: readonly Passage[], question = query) {
     this.query = query
     this.passages = passages
     this.#leading = passages.slice(0, SPELLING_SAMPLE).map(split)
-    const termSets = this.#leading.flatMap(({ labelTerms, pieces }) => [
+    const termSets = this.#leading.flatMap(({ labelTerms, fragments }) => [
       labelTerms,
-      ...pieces.map(({ terms }) => terms),
+      ...fragments.map(({ terms }) => terms),
     ])
     const typed = [...contentTerms(query)]
     const correctable = typed.length <= CORRECTED_TERMS_MAX ? typed : []
@@ -103,31 +105,31 @@ export class Reading {
   }
 
   /** Passages past the leading ones are read only if something asks. */
-  at(index: number): ReadPassage {
+  at(index: number): AnalysedPassage {
     this.#read[index] ??= this.#weigh(this.#leading[index] ?? split(this.passages[index]))
     return this.#read[index]
   }
 
-  #weigh(passage: SplitPassage): ReadPassage {
-    const { labelTerms, pieces } = passage
+  #weigh(passage: SplitPassage): AnalysedPassage {
+    const { labelTerms, fragments } = passage
     const found = new Set([...this.#weights.keys()].filter((term) => holds(passage, term)))
-    const logOdds = pieces.map(() => 0)
-    const held = pieces.map(() => 0)
+    const logOdds = fragments.map(() => 0)
+    const held = fragments.map(() => 0)
     let coverage = 0
     for (const term of found) {
       const weight = this.#weights.get(term) ?? 0
-      const isIn = pieces.map(({ terms }) => terms.has(term))
+      const isIn = fragments.map(({ terms }) => terms.has(term))
       coverage += weight
-      for (const at of pieces.keys()) {
+      for (const at of fragments.keys()) {
         const pull = isIn[at] ? PULL.own : isIn[at - 1] ? PULL.following : isIn[at + 1] ? PULL.preceding : 0
         if (isIn[at] || labelTerms.has(term)) held[at] += weight
         logOdds[at] += pull * weight * (labelTerms.has(term) ? LABEL_TERM_WEIGHT : 1)
       }
     }
     const total = logOdds.reduce((sum, value) => sum + Math.exp(value), 0)
-    for (const [at, piece] of pieces.entries()) {
-      piece.share =
-        ((1 - UNEXPLAINED_SHARE) * Math.exp(logOdds[at])) / total + UNEXPLAINED_SHARE / pieces.length
+    for (const [at, fragment] of fragments.entries()) {
+      fragment.share =
+        ((1 - UNEXPLAINED_SHARE) * Math.exp(logOdds[at])) / total + UNEXPLAINED_SHARE / fragments.length
     }
     return { ...passage, found, coverage, focus: held.reduce((most, part) => Math.max(most, part), 0) }
   }

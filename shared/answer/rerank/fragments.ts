@@ -1,22 +1,22 @@
 import { splitSentences } from '../../text/sentences.ts'
 import type { Span } from '../../wire/search.ts'
 
-/** A fenced code block or a table, as a range of pieces. */
+/** A fenced code block or a table, as a range of fragments. */
 export interface Block {
   kind: 'code' | 'table'
   first: number
   last: number
-  /** The pieces without which a part of the block cannot be read: its fences, or its header. */
+  /** The fragments without which a part of the block cannot be read: its fences, or its header. */
   frame: number[]
 }
 
 /** The least text that is kept or dropped: a sentence, or a line of a block. */
-export interface Piece extends Span {
+export interface Fragment extends Span {
   block?: Block
 }
 
 /** Text without punctuation is cut at about this length, so that a budget can always hold some of it. */
-const PIECE_CHARS_MAX = 480
+const FRAGMENT_CHARS_MAX = 480
 
 const CODE =
   /^[ \t>]*(`{3,}(?=[^`\n]*$)|~{3,})[^\n]*(?:\n[\s\S]*?(?:(?<=\n)[ \t>]*\1[`~]*[ \t\r]*$|(?![\s\S]))|(?![\s\S]))/
@@ -26,8 +26,8 @@ const TABLE_RULE = /^[\s|:-]+$/
 
 function* shortened(text: string, { start, end }: Span): Generator<Span> {
   let from = start
-  while (end - from > PIECE_CHARS_MAX) {
-    const size = Math.ceil((end - from) / Math.ceil((end - from) / PIECE_CHARS_MAX))
+  while (end - from > FRAGMENT_CHARS_MAX) {
+    const size = Math.ceil((end - from) / Math.ceil((end - from) / FRAGMENT_CHARS_MAX))
     const head = text.slice(from, from + size)
     const pause = [/[,;:，；、](?!.*[,;:，；、])/s, /\s(?!.*\s)/s].map((mark) => head.search(mark) + 1)
     const length = pause.find((at) => at > size / 2) ?? (head.isWellFormed() ? size : size - 1)
@@ -38,13 +38,13 @@ function* shortened(text: string, { start, end }: Span): Generator<Span> {
   if (from < end) yield { start: from, end }
 }
 
-function sentencePieces(text: string, from: number, to: number): Piece[] {
+function sentenceFragments(text: string, from: number, to: number): Fragment[] {
   return splitSentences(text.slice(from, to)).flatMap(({ start, end }) => [
     ...shortened(text, { start: from + start, end: from + end }),
   ])
 }
 
-function blockPieces(text: string, match: RegExpExecArray, first: number): Piece[] {
+function blockFragments(text: string, match: RegExpExecArray, first: number): Fragment[] {
   const lines = [...match[0].matchAll(/[^\r\n]*\S/g)].flatMap(({ 0: line, index }) => [
     ...shortened(text, { start: match.index + index, end: match.index + index + line.length }),
   ])
@@ -63,14 +63,14 @@ function blockPieces(text: string, match: RegExpExecArray, first: number): Piece
   return lines.map((line) => ({ ...line, block }))
 }
 
-/** Splits plain text or Markdown. Only white space lies outside the pieces. */
-export function splitPieces(text: string): Piece[] {
-  const pieces: Piece[] = []
+/** Splits plain text or Markdown. Only white space lies outside the fragments. */
+export function splitFragments(text: string): Fragment[] {
+  const fragments: Fragment[] = []
   let from = 0
   for (const match of text.matchAll(BLOCK)) {
-    pieces.push(...sentencePieces(text, from, match.index))
-    pieces.push(...blockPieces(text, match, pieces.length))
+    fragments.push(...sentenceFragments(text, from, match.index))
+    fragments.push(...blockFragments(text, match, fragments.length))
     from = match.index + match[0].length
   }
-  return pieces.concat(sentencePieces(text, from, text.length))
+  return fragments.concat(sentenceFragments(text, from, text.length))
 }

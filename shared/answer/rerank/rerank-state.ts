@@ -1,17 +1,17 @@
 import type { Passage, Ranked } from '../../wire/aggregator.ts'
-import type { Reading } from './reading.ts'
+import type { AnalysedPassages } from './analysed-passages.ts'
 
-/** A passage's place after reranking. Its `score` is the estimated chance that it is the best. */
+/** A passage's place after reranking. Its `score` is the estimated probability that it is the best. */
 export interface Judged extends Ranked {
   /** The cross-encoder's score, if it read the passage. */
   logit?: number
 }
 
 /** Only so many of the first stage's passages can move up. Further ones are not even split into words. */
-export const CONTENDERS_MAX = 20
+export const RERANKED_MAX = 20
 
 // The weights are log-odds, fitted to SQuAD and SciFact and rounded. docs/benchmarks/answers.md has the method.
-/** Lost by a passage whose first-stage score is zero, and by the one at the foot of the contenders' range. */
+/** Lost by a passage whose first-stage score is zero, and by the one at the foot of the candidates' range. */
 const SCORE_WEIGHT = 5.5
 const RANGE_WEIGHT = 2.2
 /** Won by holding the whole query in one sentence. `focus` is squared, since one stray word means little. */
@@ -26,32 +26,31 @@ const UNREAD_LOGIT_GAP = 2
 
 /** Log-odds from the first stage's scores, whatever their scale: cosines, BM25 or a fusion. */
 function firstStageLogOdds(passages: readonly Passage[]): number[] {
-  const scores = passages.slice(0, CONTENDERS_MAX).map(({ score }) => score)
+  const scores = passages.slice(0, RERANKED_MAX).map(({ score }) => score)
   const top = Math.max(...scores)
   const range = top - Math.min(...scores) || 1
   // The range of a short list says little: two passages always lie at its ends.
-  const rangeWeight = (RANGE_WEIGHT * scores.length) / CONTENDERS_MAX
+  const rangeWeight = (RANGE_WEIGHT * scores.length) / RERANKED_MAX
   const slope = SCORE_WEIGHT / Math.max(Math.abs(top), range) + rangeWeight / range
   return passages.map(({ score }) => (score - top) * slope)
 }
 
-function chances(logOdds: readonly number[]): number[] {
+function probabilities(logOdds: readonly number[]): number[] {
   const best = Math.max(...logOdds)
   const odds = logOdds.map((value) => Math.exp(value - best))
   const total = odds.reduce((sum, value) => sum + value, 0)
   return odds.map((value) => value / total)
 }
 
-/** Each passage's chance of being the best, as the evidence comes in. */
-export class Standings {
+/** Each passage's probability of being the best, as the evidence comes in. */
+export class RerankState {
   /** The cross-encoder's scores so far, by passage. */
   readonly logits = new Map<number, number>()
   readonly #priors: number[]
 
-  constructor(reading: Reading) {
-    this.#priors = firstStageLogOdds(reading.passages).map(
-      (logOdds, index) =>
-        logOdds + (index < CONTENDERS_MAX ? FOCUS_WEIGHT * reading.at(index).focus ** 2 : 0),
+  constructor(analysed: AnalysedPassages) {
+    this.#priors = firstStageLogOdds(analysed.passages).map(
+      (logOdds, index) => logOdds + (index < RERANKED_MAX ? FOCUS_WEIGHT * analysed.at(index).focus ** 2 : 0),
     )
   }
 
@@ -65,7 +64,7 @@ export class Standings {
 
   /** For choosing what to read. An unread passage keeps its odds, so it gains when those read disappoint. */
   prospects(): number[] {
-    return this.#chances(NEUTRAL_LOGIT)
+    return this.#probabilities(NEUTRAL_LOGIT)
   }
 
   /**
@@ -73,7 +72,7 @@ export class Standings {
    * the worst that was read: it never overtakes a likelier one by being spared.
    */
   ranking(): Judged[] {
-    const scores = this.#chances(
+    const scores = this.#probabilities(
       Math.min(NEUTRAL_LOGIT, Math.min(...this.logits.values()) - UNREAD_LOGIT_GAP),
     )
     return scores
@@ -81,9 +80,9 @@ export class Standings {
       .sort((a, b) => b.score - a.score)
   }
 
-  #chances(unreadLogit: number): number[] {
-    if (this.logits.size === 0) return chances(this.#priors)
-    return chances(
+  #probabilities(unreadLogit: number): number[] {
+    if (this.logits.size === 0) return probabilities(this.#priors)
+    return probabilities(
       this.#priors.map(
         (prior, index) => PRIOR_WEIGHT * prior + LOGIT_WEIGHT * (this.logits.get(index) ?? unreadLogit),
       ),

@@ -1,7 +1,7 @@
 import type { CrossEncoder, PairScore, TokenCounter } from '../../model/model.ts'
 import { searchableText } from '../../wire/chunk.ts'
-import type { Reading } from './reading.ts'
-import { CONTENDERS_MAX, type Judged, Standings } from './standings.ts'
+import type { AnalysedPassages } from './analysed-passages.ts'
+import { type Judged, RERANKED_MAX, RerankState } from './rerank-state.ts'
 import { bestWindow } from './window.ts'
 
 export type { Judged }
@@ -29,7 +29,7 @@ export interface RerankOptions {
   stop?: AbortSignal
 }
 
-/** An unread passage with a smaller chance of winning is left unread. */
+/** An unread passage with a smaller probability of winning is left unread. */
 const PROSPECT_MIN = 0.04
 /** About 350 ms of one slow core, so that an LLM can still send its first token within a second. */
 export const EFFORT_TOKENS_MAX = 700
@@ -49,7 +49,7 @@ export function roughPairTokens(query: string, passage: string, pairTokensMax: n
 }
 
 /** What a full rerank reads, and so the most that any does. */
-export function wholeTokens({ query, passages }: Reading, pairTokensMax: number): number {
+export function wholeTokens({ query, passages }: AnalysedPassages, pairTokensMax: number): number {
   return passages.reduce((total, { text }) => total + roughPairTokens(query, text, pairTokensMax), 0)
 }
 
@@ -63,13 +63,13 @@ function shortened(query: string, tokenizer: TokenCounter): string {
   return kept
 }
 
-/** The unread contenders with at least `prospectMin`, likeliest first. */
-function worthReading(standings: Standings, prospectMin: number): Array<{ index: number; prospect: number }> {
-  return standings
+/** The unread candidates with at least `prospectMin`, likeliest first. */
+function worthReading(state: RerankState, prospectMin: number): Array<{ index: number; prospect: number }> {
+  return state
     .prospects()
-    .slice(0, CONTENDERS_MAX)
+    .slice(0, RERANKED_MAX)
     .map((prospect, index) => ({ index, prospect }))
-    .filter(({ index, prospect }) => prospect >= prospectMin && !standings.logits.has(index))
+    .filter(({ index, prospect }) => prospect >= prospectMin && !state.logits.has(index))
     .sort((a, b) => b.prospect - a.prospect)
 }
 
@@ -85,20 +85,20 @@ interface Window {
  * round comes, so a whole rerank has the same result on any number of threads.
  */
 class Reader {
-  readonly standings: Standings
+  readonly state: RerankState
   readonly progress = { tokens: 0, shallow: false, truncated: false }
-  readonly #reading: Reading
+  readonly #analysed: AnalysedPassages
   readonly #options: RerankOptions
   readonly #begun = new Map<number, Promise<PairScore>>()
 
-  constructor(reading: Reading, options: RerankOptions) {
-    this.standings = new Standings(reading)
-    this.#reading = reading
+  constructor(analysed: AnalysedPassages, options: RerankOptions) {
+    this.state = new RerankState(analysed)
+    this.#analysed = analysed
     this.#options = options
   }
 
   async readWhole(): Promise<void> {
-    const { query, passages } = this.#reading
+    const { query, passages } = this.#analysed
     const roundSize = Math.max(ROUND_PAIRS_MAX, 4 * this.#options.crossEncoder.concurrency)
     for (let first = 0; first < passages.length; first += roundSize) {
       const texts = passages
@@ -110,20 +110,20 @@ class Reader {
 
   async readWindows(): Promise<void> {
     const { crossEncoder, smallCrossEncoder } = this.#options
-    const { standings, progress } = this
-    const query = shortened(this.#reading.query, crossEncoder.tokenizer)
-    progress.truncated = query !== this.#reading.query
+    const { state, progress } = this
+    const query = shortened(this.#analysed.query, crossEncoder.tokenizer)
+    progress.truncated = query !== this.#analysed.query
     if (smallCrossEncoder !== undefined) await this.#skim(query, smallCrossEncoder)
 
     const queryTokens = SPECIAL_TOKENS + crossEncoder.tokenizer.count(query)
     for (;;) {
-      const contenders = worthReading(standings, PROSPECT_MIN)
+      const candidates = worthReading(state, PROSPECT_MIN)
       // The leader is read however clear its lead, because its score tells whether anything is relevant.
-      const wanted = standings.logits.size === 0 ? worthReading(standings, 0) : contenders
+      const wanted = state.logits.size === 0 ? worthReading(state, 0) : candidates
       const due = wanted
         .slice(0, ROUND_PAIRS_MAX)
         .filter((one) => one.prospect >= wanted[0].prospect * ROUND_SHARE)
-      const ahead = contenders.slice(due.length, due.length + this.#threadsNeeded() - 1)
+      const ahead = candidates.slice(due.length, due.length + this.#threadsNeeded() - 1)
       const windows = this.#withinEffort([...due, ...ahead], queryTokens)
       const round = this.#beginInTime(query, windows).slice(0, due.length)
       if (round.length === 0) {
@@ -148,7 +148,7 @@ class Reader {
     const windows: Window[] = []
     let spent = this.progress.tokens
     for (const { index } of passages) {
-      const text = bestWindow(this.#reading.at(index))
+      const text = bestWindow(this.#analysed.at(index))
       const tokens = queryTokens + this.#options.crossEncoder.tokenizer.count(text)
       if (spent > 0 && spent + tokens > EFFORT_TOKENS_MAX) break
       spent += tokens
@@ -181,11 +181,11 @@ class Reader {
   }
 
   async #skim(query: string, model: CrossEncoder): Promise<void> {
-    const skimmed = worthReading(this.standings, SKIMMED_PROSPECT_MIN).slice(0, SKIMMED_PASSAGES_MAX)
+    const skimmed = worthReading(this.state, SKIMMED_PROSPECT_MIN).slice(0, SKIMMED_PASSAGES_MAX)
     if (skimmed.length < 2) return
-    const windows = skimmed.map(({ index }) => bestWindow(this.#reading.at(index)))
+    const windows = skimmed.map(({ index }) => bestWindow(this.#analysed.at(index)))
     const scores = await model.score(query, windows, this.#options.stop)
-    this.standings.addHints(new Map(skimmed.map(({ index }, at) => [index, scores[at].score])))
+    this.state.addHints(new Map(skimmed.map(({ index }, at) => [index, scores[at].score])))
   }
 
   async #score(query: string, texts: readonly string[]): Promise<PairScore[]> {
@@ -195,28 +195,28 @@ class Reader {
   }
 
   #count(index: number, { score, tokens, truncated }: PairScore): void {
-    this.standings.logits.set(index, score)
+    this.state.logits.set(index, score)
     this.progress.tokens += tokens
     this.progress.truncated ||= truncated
   }
 }
 
 /** The order without a cross-encoder: by the first stage's scores, and by how closely the query's words stand. */
-export function firstStageRanking(reading: Reading): Judged[] {
-  return new Standings(reading).ranking()
+export function firstStageRanking(analysed: AnalysedPassages): Judged[] {
+  return new RerankState(analysed).ranking()
 }
 
 /**
  * Spends the cross-encoder where it can change the order. It reads the best window of the likeliest passage,
- * updates every passage's chances, and goes on only while an unread one might still win.
+ * updates every passage's probabilities, and goes on only while an unread one might still win.
  */
-export async function rerank(reading: Reading, options: RerankOptions): Promise<Reranking> {
-  const reader = new Reader(reading, options)
+export async function rerank(analysed: AnalysedPassages, options: RerankOptions): Promise<Reranking> {
+  const reader = new Reader(analysed, options)
   try {
     await (options.full ? reader.readWhole() : reader.readWindows())
   } catch (error) {
     if (!options.stop?.aborted) throw error
     reader.progress.shallow = true
   }
-  return { ranking: reader.standings.ranking(), ...reader.progress }
+  return { ranking: reader.state.ranking(), ...reader.progress }
 }

@@ -1,13 +1,14 @@
 import { z } from 'zod'
+import { positiveInt, positiveNumber } from '../positive.ts'
 
 export const breakerSettingsSchema = z.strictObject({
   /** How many of the latest calls are judged. */
-  windowCalls: z.int().positive().default(10),
+  windowCalls: positiveInt(10),
   /** Fewer bad calls than this never open the circuit. */
-  badCallsMin: z.int().positive().default(3),
+  badCallsMin: positiveInt(3),
   badShare: z.number().gt(0).max(1).default(0.5),
   /** How long calls are refused before one is let through as a probe. */
-  openMs: z.number().positive().default(2000),
+  openMs: positiveNumber(2000),
 })
 
 export type BreakerSettings = z.output<typeof breakerSettingsSchema>

@@ -1,12 +1,13 @@
 import { z } from 'zod'
+import { positiveInt, positiveNumber } from '../positive.ts'
 import { TokenBucket } from './token-bucket.ts'
 
 export const retrySettingsSchema = z.strictObject({
   /** Retries earned by each first attempt. */
   share: z.number().min(0).max(1).default(0.2),
   /** Retries earned by time alone, so that a quiet process can retry too. */
-  perSecond: z.number().positive().default(1),
-  burst: z.int().positive().default(10),
+  perSecond: positiveNumber(1),
+  burst: positiveInt(10),
 })
 
 export type RetrySettings = z.output<typeof retrySettingsSchema>
