@@ -8,7 +8,7 @@ const REPLY_WAIT_MS = 250
 
 /** `fault` says why this process is not ready, or null when it is. */
 export function announceProcess(core: Core, fault: () => string | null): void {
-  core.link.connection.subscribe(SUBJECT, {
+  core.jetstream.connection.subscribe(SUBJECT, {
     callback: (error, question) => {
       const status: ProcessStatus = { name: `${hostname()}, process ${process.pid}`, fault: fault() }
       if (error === null) question.respond(JSON.stringify(status))
@@ -17,7 +17,7 @@ export function announceProcess(core: Core, fault: () => string | null): void {
 }
 
 export async function listProcesses(core: Core): Promise<ProcessStatus[]> {
-  const replies = await core.link.connection.requestMany(SUBJECT, '', { maxWait: REPLY_WAIT_MS })
+  const replies = await core.jetstream.connection.requestMany(SUBJECT, '', { maxWait: REPLY_WAIT_MS })
   const processes: ProcessStatus[] = []
   for await (const reply of replies) processes.push(reply.json())
   return processes.sort((a, b) => a.name.localeCompare(b.name))

@@ -87,12 +87,12 @@ function rolloutOf(
 
 /** As the leader of the intake's stream sees them. */
 async function natsNodes(core: Core): Promise<ProcessStatus[]> {
-  const { cluster } = await core.link.manager.streams.info(STREAMS.intake)
+  const { cluster } = await core.jetstream.manager.streams.info(STREAMS.intake)
   const followers = (cluster?.replicas ?? []).map(({ name, offline, current }) => ({
     name,
     fault: offline ? 'offline' : current ? null : 'behind the leader',
   }))
-  const leader = { name: cluster?.leader ?? core.link.connection.info?.server_name ?? '', fault: null }
+  const leader = { name: cluster?.leader ?? core.jetstream.connection.info?.server_name ?? '', fault: null }
   return [leader, ...followers].sort((a, b) => a.name.localeCompare(b.name))
 }
 

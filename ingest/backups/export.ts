@@ -51,7 +51,7 @@ export async function* exportLines(
   signal: AbortSignal,
 ): AsyncGenerator<ExportLine> {
   const { core } = context
-  const { state } = await core.link.manager.streams.info(STREAMS.intake)
+  const { state } = await core.jetstream.manager.streams.info(STREAMS.intake)
   const origin = { coreId: core.id, position: endOfMessage(state.last_seq), regions: core.regions }
   yield { type: 'nearside-export', format: EXPORT_FORMAT }
   let changes = 0

@@ -18,7 +18,8 @@ export async function establishDebezium({ core, settings }: IngestContext): Prom
     discard: DiscardPolicy.New,
     max_bytes: settings.intakeBytesMax,
   }
-  for (const stream of [ROWS_STREAM, events]) await ensureStream(core.link, stream, settings.streamReplicas)
+  for (const stream of [ROWS_STREAM, events])
+    await ensureStream(core.jetstream, stream, settings.streamReplicas)
 }
 
 /** Pulled one at a time: a batch of large rows could pass the 64 MiB that NATS buffers for a connection. */
@@ -36,13 +37,13 @@ async function nextEvents(reader: SubjectReader): Promise<JsMsg[]> {
 
 /** Unless another process does, moves events into the intake until `signal` aborts or something breaks. */
 export async function followDebezium(context: IngestContext, signal: AbortSignal): Promise<void> {
-  const { link, leases } = context.core
+  const { jetstream, leases } = context.core
   const lease = await leases.claim('debezium')
   if (lease === null) return
   let reader: SubjectReader | undefined
   try {
     await establishDebezium(context)
-    reader = await SubjectReader.open(link, {
+    reader = await SubjectReader.open(jetstream, {
       stream: EVENTS_STREAM,
       subject: '>',
       afterSequence: 0,
@@ -55,7 +56,7 @@ export async function followDebezium(context: IngestContext, signal: AbortSignal
       const batch = new EventBatch(context)
       for (const { subject, data } of messages) if (subject.startsWith('debezium.')) batch.add(data, subject)
       await batch.apply(0)
-      await link.manager.streams.purge(EVENTS_STREAM, { seq: messages[messages.length - 1].seq + 1 })
+      await jetstream.manager.streams.purge(EVENTS_STREAM, { seq: messages[messages.length - 1].seq + 1 })
     }
   } finally {
     reader?.close()

@@ -62,7 +62,7 @@ export class RowStates {
 
   constructor(core: Core) {
     this.#core = core
-    this.#table = new Table(core.link, ROWS_STREAM.name)
+    this.#table = new Table(core.jetstream, ROWS_STREAM.name)
   }
 
   async get(row: MappedRow): Promise<Row<RowState>> {
@@ -82,8 +82,8 @@ export class RowStates {
 
   /** A row's subject cannot name its tenant, which a delete does not carry. So every state is looked at. */
   async purge(tenant: string, fence: Fence): Promise<void> {
-    const { link } = this.#core
-    const last = (await findStream(link, ROWS_STREAM.name))?.state.last_seq ?? 0
+    const { jetstream } = this.#core
+    const last = (await findStream(jetstream, ROWS_STREAM.name))?.state.last_seq ?? 0
     if (last === 0) return
     await fence()
     const revisions: number[] = []
@@ -91,7 +91,7 @@ export class RowStates {
       if (revision > last) break
       if ((value.tenant ?? value.formerTenant) === tenant) revisions.push(revision)
     }
-    const { streams } = link.manager
+    const { streams } = jetstream.manager
     await pLimit(REMOVALS_AT_ONCE_MAX).map(revisions, (seq) =>
       streams.deleteMessage(ROWS_STREAM.name, seq, false).catch(async (error) => {
         // A later event may have replaced it.

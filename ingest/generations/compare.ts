@@ -72,7 +72,7 @@ async function runOn(
   // One shard at a time, so that memory does not grow with the tenant.
   for (let shard = 0; shard < shards; shard += 1) {
     const address = { region, tenant, generation: id, shard }
-    const source = { link: context.core.region(region), kernel: context.kernel, address, model, signal }
+    const source = { jetstream: context.core.region(region), kernel: context.kernel, address, model, signal }
     await withCurrentShard(source, async (index) => {
       for (const trial of trials) {
         const startedAtMs = performance.now()

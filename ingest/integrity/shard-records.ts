@@ -1,5 +1,5 @@
 import { hasCode, NearsideError } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { decodeEntry, LOG_START, type LogRecord } from '../../shared/replication/log-entry.ts'
 import { type ListedSnapshot, listSnapshots, readSnapshot } from '../../shared/replication/snapshot.ts'
 import type { Position } from '../../shared/wire/position.ts'
@@ -15,7 +15,7 @@ export interface ShardRecords<Summary> {
 }
 
 async function read<Summary>(
-  link: Link,
+  jetstream: JetStreamHandle,
   address: ShardAddress,
   snapshot: ListedSnapshot | undefined,
   summarize: (record: LogRecord) => Summary,
@@ -27,14 +27,14 @@ async function read<Summary>(
   }
   const manifest = snapshot?.manifest
   if (manifest === null) throw new NearsideError('corrupt_data', "Its newest snapshot's manifest is damaged.")
-  const tail = await link.last(regionStreams(address.region).log, shardSubject('log', address))
+  const tail = await jetstream.last(regionStreams(address.region).log, shardSubject('log', address))
   const end = tail && (await decodeEntry(tail.data)).checksum
-  for await (const part of manifest ? readSnapshot(link, address, manifest) : []) {
+  for await (const part of manifest ? readSnapshot(jetstream, address, manifest) : []) {
     if (part.kind === 'text') take(part.pieces)
   }
   const start = manifest?.cursor ?? LOG_START
   if (end !== null && start.checksum === end) return { byId, watermark: start.watermark }
-  for await (const { entry, cursor } of entriesAfter(link, address, start)) {
+  for await (const { entry, cursor } of entriesAfter(jetstream, address, start)) {
     take(entry.records)
     if (cursor.checksum === end) return { byId, watermark: cursor.watermark }
   }
@@ -43,17 +43,17 @@ async function read<Summary>(
 
 /** Reads a shard as a new replica would, and keeps a summary of each document. Throws `corrupt_data`. */
 export async function readShardRecords<Summary>(
-  link: Link,
+  jetstream: JetStreamHandle,
   address: ShardAddress,
   summarize: (record: LogRecord) => Summary,
 ): Promise<ShardRecords<Summary>> {
   for (let attempt = 0; attempt < ATTEMPTS_MAX; attempt += 1) {
-    const [snapshot] = await listSnapshots(link, address)
+    const [snapshot] = await listSnapshots(jetstream, address)
     try {
-      return await read(link, address, snapshot, summarize)
+      return await read(jetstream, address, snapshot, summarize)
     } catch (error) {
       // Newer snapshots let what was being read be trimmed, and that is no damage.
-      const [newest] = await listSnapshots(link, address)
+      const [newest] = await listSnapshots(jetstream, address)
       if (!hasCode(error, 'corrupt_data') || newest?.sequence === snapshot?.sequence) throw error
     }
   }

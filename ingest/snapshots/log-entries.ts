@@ -1,5 +1,5 @@
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { decodeEntry, type LogCursor, type LogEntry } from '../../shared/replication/log-entry.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { regionStreams, type ShardAddress, shardSubject } from '../../shared/wire/subjects.ts'
@@ -8,7 +8,7 @@ const ENTRIES_HELD_MAX = 32
 
 /** Follows a log's hash chain to its end. Throws `corrupt_data` at a gap. */
 export async function* entriesAfter(
-  link: Link,
+  jetstream: JetStreamHandle,
   address: ShardAddress,
   start: LogCursor,
 ): AsyncGenerator<{ entry: LogEntry; cursor: LogCursor }> {
@@ -16,7 +16,7 @@ export async function* entriesAfter(
   const stream = regionStreams(address.region).log
   const subject = shardSubject('log', address)
   const range = { stream, subject, afterSequence: cursor.sequence, batchMax: ENTRIES_HELD_MAX }
-  for await (const message of readSubject(link, range)) {
+  for await (const message of readSubject(jetstream, range)) {
     const entry = await decodeEntry(message.data)
     if (entry.previous !== cursor.checksum) {
       throw new NearsideError('corrupt_data', `The log ${subject} has a gap before entry ${message.seq}.`)

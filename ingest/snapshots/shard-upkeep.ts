@@ -1,5 +1,5 @@
 import type { ModelIdentity } from '../../shared/model/model.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { decodeEntry } from '../../shared/replication/log-entry.ts'
 import { type ListedSnapshot, listSnapshots } from '../../shared/replication/snapshot.ts'
 import { SubjectReader } from '../../shared/replication/subject-reader.ts'
@@ -25,17 +25,21 @@ function newestWhole(snapshots: ListedSnapshot[]): ListedSnapshot | undefined {
 }
 
 /** The log's last sequence if a snapshot is due, else null. */
-async function dueThrough(link: Link, address: ShardAddress, everyMs: number): Promise<number | null> {
+async function dueThrough(
+  jetstream: JetStreamHandle,
+  address: ShardAddress,
+  everyMs: number,
+): Promise<number | null> {
   const stream = regionStreams(address.region).log
   const subject = shardSubject('log', address)
-  const newest = newestWhole(await listSnapshots(link, address))
-  const tail = await link.last(stream, subject)
-  const sinceMs = newest?.writtenAtMs ?? (await link.from(stream, subject, 1))?.time.getTime()
+  const newest = newestWhole(await listSnapshots(jetstream, address))
+  const tail = await jetstream.last(stream, subject)
+  const sinceMs = newest?.writtenAtMs ?? (await jetstream.from(stream, subject, 1))?.time.getTime()
   if (tail === null || sinceMs === undefined) return null
   if (Date.now() - sinceMs >= everyMs) return tail.seq
 
   const { chunkCount = 0, cursor } = newest?.manifest ?? {}
-  const reader = await SubjectReader.open(link, {
+  const reader = await SubjectReader.open(jetstream, {
     stream,
     subject,
     afterSequence: cursor?.sequence ?? 0,
@@ -50,23 +54,25 @@ async function dueThrough(link: Link, address: ShardAddress, everyMs: number): P
 }
 
 /** Keeps two snapshots and the log from the older on, so that a damaged newest one loses nothing. */
-async function trim(link: Link, address: ShardAddress): Promise<void> {
+async function trim(jetstream: JetStreamHandle, address: ShardAddress): Promise<void> {
   const streams = regionStreams(address.region)
-  const kept = (await listSnapshots(link, address)).filter(({ manifest }) => manifest !== null).slice(0, 2)
+  const kept = (await listSnapshots(jetstream, address))
+    .filter(({ manifest }) => manifest !== null)
+    .slice(0, 2)
   const [, older] = kept
   if (older?.manifest) {
-    await link.manager.streams.purge(streams.snapshots, {
+    await jetstream.manager.streams.purge(streams.snapshots, {
       filter: shardSubject('manifest', address),
       seq: older.sequence,
     })
   }
-  const parts = await subjectCounts(link, streams.snapshots, snapshotPartsSubject(address, '*'))
+  const parts = await subjectCounts(jetstream, streams.snapshots, snapshotPartsSubject(address, '*'))
   for (const { manifest } of kept) parts.delete(snapshotPartsSubject(address, manifest?.id ?? ''))
-  for (const filter of parts.keys()) await link.manager.streams.purge(streams.snapshots, { filter })
+  for (const filter of parts.keys()) await jetstream.manager.streams.purge(streams.snapshots, { filter })
   // Last, since a log of one entry tells the next round that nothing is left to do.
   // The entry at the snapshot's cursor stays: a replica proves its place in the chain by it.
   if (older?.manifest) {
-    await link.manager.streams.purge(streams.log, {
+    await jetstream.manager.streams.purge(streams.log, {
       filter: shardSubject('log', address),
       seq: older.manifest.cursor.sequence,
     })
@@ -81,20 +87,20 @@ export async function keepShard(
   signal: AbortSignal,
 ): Promise<void> {
   const { core, kernel, settings, metrics } = context
-  const link = core.region(address.region)
-  if ((await dueThrough(link, address, settings.snapshotEveryMs)) === null) return
+  const jetstream = core.region(address.region)
+  if ((await dueThrough(jetstream, address, settings.snapshotEveryMs)) === null) return
   const lease = await core.leases.claim(
     `snapshot.${tenantToken(address.tenant)}.${address.region}.${address.shard}`,
   )
   if (lease === null) return
   try {
-    const throughSequence = await dueThrough(link, address, settings.snapshotEveryMs)
+    const throughSequence = await dueThrough(jetstream, address, settings.snapshotEveryMs)
     if (throughSequence === null) return
-    const base = newestWhole(await listSnapshots(link, address))?.manifest ?? null
-    if (!(await buildSnapshot({ link, kernel, address, model, base, throughSequence, signal }))) return
+    const base = newestWhole(await listSnapshots(jetstream, address))?.manifest ?? null
+    if (!(await buildSnapshot({ jetstream, kernel, address, model, base, throughSequence, signal }))) return
     metrics.snapshots.add()
     await lease.verify()
-    await trim(link, address)
+    await trim(jetstream, address)
   } finally {
     lease.release()
   }

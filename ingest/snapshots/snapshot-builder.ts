@@ -3,7 +3,7 @@ import { randomHex } from '../../shared/base/bytes.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
 import { EntryApplier } from '../../shared/replication/entry-applier.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import {
   type DocumentPiece,
   decodeEntry,
@@ -26,7 +26,7 @@ import { entriesAfter } from './log-entries.ts'
 const TEXT_PART_BYTES = 192 * 1024
 
 export interface SnapshotJob {
-  link: Link
+  jetstream: JetStreamHandle
   kernel: ShardKernel
   address: ShardAddress
   model: ModelIdentity
@@ -45,16 +45,16 @@ function placeOf(cursor: LogCursor, record: number): string {
 }
 
 async function* entriesAfterBase(job: SnapshotJob): AsyncGenerator<{ entry: LogEntry; cursor: LogCursor }> {
-  for await (const read of entriesAfter(job.link, job.address, job.base?.cursor ?? LOG_START)) {
+  for await (const read of entriesAfter(job.jetstream, job.address, job.base?.cursor ?? LOG_START)) {
     job.signal.throwIfAborted()
     yield read
   }
 }
 
-async function openBase({ link, kernel, address, model, base }: SnapshotJob): Promise<Shard> {
+async function openBase({ jetstream, kernel, address, model, base }: SnapshotJob): Promise<Shard> {
   if (base === null) return Shard.create(kernel, model)
   async function* indexParts(manifest: SnapshotManifest): AsyncGenerator<Uint8Array> {
-    for await (const part of readSnapshot(link, address, manifest)) {
+    for await (const part of readSnapshot(jetstream, address, manifest)) {
       if (part.kind !== 'index') return
       yield part.bytes
     }
@@ -92,7 +92,7 @@ async function* livePieces(
   end: LogCursor,
   lastVersions: LastVersions,
 ): AsyncGenerator<DocumentPiece> {
-  for await (const part of job.base ? readSnapshot(job.link, job.address, job.base) : []) {
+  for await (const part of job.base ? readSnapshot(job.jetstream, job.address, job.base) : []) {
     if (part.kind === 'text') yield* part.pieces.filter(({ id }) => !lastVersions.has(id))
   }
   let live = false
@@ -126,10 +126,10 @@ export async function withCurrentShard(
   source: Omit<SnapshotJob, 'base' | 'throughSequence'>,
   use: (shard: Shard) => Promise<void>,
 ): Promise<void> {
-  const { link, address } = source
+  const { jetstream, address } = source
   const base =
-    (await listSnapshots(link, address)).find(({ manifest }) => manifest !== null)?.manifest ?? null
-  const tail = await link.last(regionStreams(address.region).log, shardSubject('log', address))
+    (await listSnapshots(jetstream, address)).find(({ manifest }) => manifest !== null)?.manifest ?? null
+  const tail = await jetstream.last(regionStreams(address.region).log, shardSubject('log', address))
   if (tail === null) throw new NearsideError('unavailable', 'The generation is being rebuilt; try again.')
   const job = { ...source, base, throughSequence: tail.seq }
   const shard = await openBase(job)
@@ -144,12 +144,12 @@ export async function withCurrentShard(
 
 /** A write that replaces a lost text cannot tell how many chunks it frees, and the shard would seem fuller for good. */
 async function requireRightCount(
-  { link, address }: SnapshotJob,
+  { jetstream, address }: SnapshotJob,
   cursor: LogCursor,
   chunks: number,
 ): Promise<void> {
   const subject = shardSubject('log', address)
-  const message = await link.from(regionStreams(address.region).log, subject, cursor.sequence)
+  const message = await jetstream.from(regionStreams(address.region).log, subject, cursor.sequence)
   if (message?.seq !== cursor.sequence) return
   const { chunkTotal } = await decodeEntry(message.data)
   if (chunkTotal !== chunks)
@@ -169,7 +169,12 @@ export async function buildSnapshot(job: SnapshotJob): Promise<boolean> {
     await requireRightCount(job, cursor, shard.chunkCount)
     while (shard.maintain()) await pause()
     const about = { id: randomHex(8), cursor, chunkCount: shard.chunkCount }
-    await publishSnapshot(job.link, job.address, about, partsOf(shard, livePieces(job, cursor, lastVersions)))
+    await publishSnapshot(
+      job.jetstream,
+      job.address,
+      about,
+      partsOf(shard, livePieces(job, cursor, lastVersions)),
+    )
     return true
   } finally {
     shard.dispose()

@@ -36,15 +36,15 @@ function needsRepair(core: Core, record: TenantRecord, counts: Map<string, numbe
 
 /** A snapshot that was under way when its generation was purged leaves parts that nothing lists. */
 async function purgeStraySnapshots(core: Core, region: string): Promise<void> {
-  const link = core.region(region)
+  const jetstream = core.region(region)
   const { log, snapshots } = regionStreams(region)
-  const stored = await subjectCounts(link, snapshots, '>')
-  const logs = await subjectCounts(link, log, '>')
+  const stored = await subjectCounts(jetstream, snapshots, '>')
+  const logs = await subjectCounts(jetstream, log, '>')
   for (const subject of stored.keys()) {
     const [, , , token, generation, shard] = subject.split('.')
     const address = { region, tenant: tenantOfToken(token) ?? '', generation, shard: Number(shard) }
     if (!logs.has(shardSubject('log', address)))
-      await link.manager.streams.purge(snapshots, { filter: subject })
+      await jetstream.manager.streams.purge(snapshots, { filter: subject })
   }
 }
 

@@ -1,7 +1,7 @@
 import type { StoredMsg } from '@nats-io/jetstream'
 import { concatBytes } from '../../shared/base/bytes.ts'
 import { hasCode } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { tenantToken } from '../../shared/wire/subjects.ts'
 import { type Body, decodeBody, encodeBody } from './body-codec.ts'
 import { digestOf } from './digest.ts'
@@ -47,10 +47,10 @@ function sequencesOf(first: StoredMsg): number[] {
 
 /** Bodies are keyed by their content, so a new one is stored beside the old until the head moves. */
 export class Bodies {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
 
-  constructor(link: Link) {
-    this.#link = link
+  constructor(jetstream: JetStreamHandle) {
+    this.#jetstream = jetstream
   }
 
   async put(shelf: Shelf, key: BodyKey, body: Body): Promise<void> {
@@ -62,60 +62,62 @@ export class Bodies {
     const later: number[] = []
     for (let at = PART_BYTES; at < bytes.length; at += PART_BYTES) {
       const part = bytes.subarray(at, at + PART_BYTES)
-      later.push(await overwrite(this.#link, placeOf(at / PART_BYTES), part))
+      later.push(await overwrite(this.#jetstream, placeOf(at / PART_BYTES), part))
     }
     // The first part goes last, so a body that can be found is whole.
-    await overwrite(this.#link, placeOf(0), bytes.subarray(0, PART_BYTES), [
+    await overwrite(this.#jetstream, placeOf(0), bytes.subarray(0, PART_BYTES), [
       LATER_PARTS_HEADER,
       JSON.stringify(later),
     ])
   }
 
   async get(shelf: Shelf, key: BodyKey): Promise<StoredBody | null> {
-    return this.#read(await readLatest(this.#link, STREAMS.bodies, `${bodySubject(shelf, key)}.0`))
+    return this.#read(await readLatest(this.#jetstream, STREAMS.bodies, `${bodySubject(shelf, key)}.0`))
   }
 
   /** The body of any of the tenant's documents that has this content, as after a rename. */
   async getByContent(shelf: Shelf, content: string): Promise<StoredBody | null> {
-    return this.#read(await this.#link.last(STREAMS.bodies, `${shelfSubject(shelf)}.${content}.*.0`))
+    return this.#read(await this.#jetstream.last(STREAMS.bodies, `${shelfSubject(shelf)}.${content}.*.0`))
   }
 
   /** The document's body, when its content is not known. */
   async newestOf(shelf: Shelf, id: string): Promise<{ content: string; text: string } | null> {
-    const first = await this.#link.last(STREAMS.bodies, `${bodySubject(shelf, { id, content: '*' })}.0`)
+    const first = await this.#jetstream.last(STREAMS.bodies, `${bodySubject(shelf, { id, content: '*' })}.0`)
     const body = await this.#read(first)
     return first && body && { content: first.subject.split('.')[4], text: body.text }
   }
 
   /** Where a body's messages are, even if some are gone. */
   async locate(shelf: Shelf, key: BodyKey): Promise<number[]> {
-    const first = await readLatest(this.#link, STREAMS.bodies, `${bodySubject(shelf, key)}.0`)
+    const first = await readLatest(this.#jetstream, STREAMS.bodies, `${bodySubject(shelf, key)}.0`)
     return first === null ? [] : sequencesOf(first)
   }
 
   async remove(sequences: readonly number[]): Promise<void> {
     for (const sequence of sequences) {
-      await this.#link.manager.streams.deleteMessage(STREAMS.bodies, sequence, false).catch(async (error) => {
-        if (await this.#link.manager.streams.getMessage(STREAMS.bodies, { seq: sequence })) throw error
-      })
+      await this.#jetstream.manager.streams
+        .deleteMessage(STREAMS.bodies, sequence, false)
+        .catch(async (error) => {
+          if (await this.#jetstream.manager.streams.getMessage(STREAMS.bodies, { seq: sequence })) throw error
+        })
     }
   }
 
   /** Removes what an interrupted write or rebuild left on the shelf, or with the fingerprint `*` on any. */
   async keepOnly(shelf: Shelf, keys: readonly BodyKey[], fence: Fence): Promise<void> {
-    const stored = await subjectCounts(this.#link, STREAMS.bodies, `${shelfSubject(shelf)}.>`)
+    const stored = await subjectCounts(this.#jetstream, STREAMS.bodies, `${shelfSubject(shelf)}.>`)
     const kept = new Set(keys.map(keyTokens))
     const strays = [...stored.keys()].filter(
       (subject) => !kept.has(subject.split('.').slice(-3, -1).join('.')),
     )
-    await purgeFenced(this.#link, STREAMS.bodies, strays, fence)
+    await purgeFenced(this.#jetstream, STREAMS.bodies, strays, fence)
   }
 
   /** How many bodies the tenant has under each model, by the start of the model's fingerprint. */
   async countByModel(tenant: string): Promise<Map<string, number>> {
     const firstParts = `${shelfSubject({ tenant, fingerprint: '*' })}.*.*.0`
     const counts = new Map<string, number>()
-    for (const subject of (await subjectCounts(this.#link, STREAMS.bodies, firstParts)).keys()) {
+    for (const subject of (await subjectCounts(this.#jetstream, STREAMS.bodies, firstParts)).keys()) {
       const fingerprint = subject.split('.')[3]
       counts.set(fingerprint, (counts.get(fingerprint) ?? 0) + 1)
     }
@@ -123,7 +125,7 @@ export class Bodies {
   }
 
   purgeShelf(shelf: Shelf, fence: Fence): Promise<void> {
-    return purgeFenced(this.#link, STREAMS.bodies, [`${shelfSubject(shelf)}.>`], fence)
+    return purgeFenced(this.#jetstream, STREAMS.bodies, [`${shelfSubject(shelf)}.>`], fence)
   }
 
   /** A body that is damaged, or half removed, counts as absent: its document can then be written again. */
@@ -132,7 +134,7 @@ export class Bodies {
     const sequences = sequencesOf(first)
     const parts = [first.data]
     for (const seq of sequences.slice(0, -1)) {
-      const part = await this.#link.manager.streams.getMessage(STREAMS.bodies, { seq })
+      const part = await this.#jetstream.manager.streams.getMessage(STREAMS.bodies, { seq })
       if (part !== null) parts.push(part.data)
     }
     try {

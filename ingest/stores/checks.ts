@@ -1,4 +1,4 @@
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import { tenantToken } from '../../shared/wire/subjects.ts'
@@ -43,8 +43,8 @@ function subjectOf(tenant: string): string {
 export class Checks {
   readonly #table: Table<Check>
 
-  constructor(link: Link) {
-    this.#table = new Table(link, STREAMS.checks)
+  constructor(jetstream: JetStreamHandle) {
+    this.#table = new Table(jetstream, STREAMS.checks)
   }
 
   async get(tenant: string): Promise<Check> {

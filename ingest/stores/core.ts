@@ -1,6 +1,6 @@
 import type { NatsConnection } from '@nats-io/nats-core'
 import { assert } from '../../shared/base/errors.ts'
-import { Link } from '../../shared/replication/link.ts'
+import { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { decodeEntry } from '../../shared/replication/log-entry.ts'
 import { BATCH_SLOTS } from '../../shared/wire/position.ts'
 import { regionStreams } from '../../shared/wire/subjects.ts'
@@ -28,7 +28,7 @@ export interface CoreConnections {
 
 /** Everything that ingest stores, all of it in JetStream. */
 export class Core {
-  readonly link: Link
+  readonly jetstream: JetStreamHandle
   readonly heads: Heads
   readonly bodies: Bodies
   readonly tenants: Tenants
@@ -36,29 +36,34 @@ export class Core {
   readonly leases: Leases
   readonly rejections: Rejections
   readonly sources: Sources
-  readonly #regions: Map<string, Link>
+  readonly #regions: Map<string, JetStreamHandle>
   readonly #settings: IngestSettings
   readonly #shares: IntakeShares
   #established: { id: string; intake: Intake } | null = null
 
-  private constructor(link: Link, regions: Map<string, Link>, settings: IngestSettings) {
-    this.link = link
-    this.checks = new Checks(link)
-    this.heads = new Heads(link, this.checks)
-    this.bodies = new Bodies(link)
-    this.tenants = new Tenants(link)
-    this.leases = new Leases(link)
-    this.rejections = new Rejections(link)
-    this.sources = new Sources(link)
-    this.#shares = new IntakeShares(link)
+  private constructor(
+    jetstream: JetStreamHandle,
+    regions: Map<string, JetStreamHandle>,
+    settings: IngestSettings,
+  ) {
+    this.jetstream = jetstream
+    this.checks = new Checks(jetstream)
+    this.heads = new Heads(jetstream, this.checks)
+    this.bodies = new Bodies(jetstream)
+    this.tenants = new Tenants(jetstream)
+    this.leases = new Leases(jetstream)
+    this.rejections = new Rejections(jetstream)
+    this.sources = new Sources(jetstream)
+    this.#shares = new IntakeShares(jetstream)
     this.#regions = regions
     this.#settings = settings
   }
 
   static async open(connections: CoreConnections, settings: IngestSettings): Promise<Core> {
-    const regions = new Map<string, Link>()
-    for (const region of settings.regions) regions.set(region, await Link.over(connections.regions[region]))
-    const core = new Core(await Link.over(connections.core), regions, settings)
+    const regions = new Map<string, JetStreamHandle>()
+    for (const region of settings.regions)
+      regions.set(region, await JetStreamHandle.over(connections.regions[region]))
+    const core = new Core(await JetStreamHandle.over(connections.core), regions, settings)
     await core.establish()
     return core
   }
@@ -71,7 +76,7 @@ export class Core {
 
   /** Of the NATS node that this process is connected to. A node takes a new one at each start. */
   get serverId(): string {
-    return this.link.connection.info?.server_id ?? ''
+    return this.jetstream.connection.info?.server_id ?? ''
   }
 
   get intake(): Intake {
@@ -83,32 +88,32 @@ export class Core {
     return [...this.#regions.keys()]
   }
 
-  region(region: string): Link {
-    const link = this.#regions.get(region)
-    assert(link !== undefined, `${region} is one of the fleet's regions`)
-    return link
+  region(region: string): JetStreamHandle {
+    const jetstream = this.#regions.get(region)
+    assert(jetstream !== undefined, `${region} is one of the fleet's regions`)
+    return jetstream
   }
 
   /** Creates whichever streams are missing. The intake comes last: once it exists, writes are taken. */
   async establish(): Promise<void> {
     const replicas = this.#settings.streamReplicas
-    const id = await ensureStream(this.link, HEADS_STREAM, replicas)
+    const id = await ensureStream(this.jetstream, HEADS_STREAM, replicas)
     for (const stream of [...OTHER_CORE_STREAMS, SOURCES_STREAM])
-      await ensureStream(this.link, stream, replicas)
-    for (const [region, link] of this.#regions) {
-      for (const stream of streamsOfRegion(region)) await ensureStream(link, stream, replicas)
+      await ensureStream(this.jetstream, stream, replicas)
+    for (const [region, jetstream] of this.#regions) {
+      for (const stream of streamsOfRegion(region)) await ensureStream(jetstream, stream, replicas)
     }
-    this.#established = { id, intake: await Intake.open(this.link, this.#settings, this.#shares) }
-    await ensureIntakeStream(this.link, this.#settings, () => this.#unusedSequence())
+    this.#established = { id, intake: await Intake.open(this.jetstream, this.#settings, this.#shares) }
+    await ensureIntakeStream(this.jetstream, this.#settings, () => this.#unusedSequence())
   }
 
   /** An intake that began again at 1 would make every new change look older than the stored ones. */
   async #unusedSequence(): Promise<number> {
     let highest = (await this.tenants.list()).reduce((most, { since }) => Math.max(most, since), 0)
-    for (const [region, link] of this.#regions) {
+    for (const [region, jetstream] of this.#regions) {
       const { log } = regionStreams(region)
-      for (const subject of (await subjectCounts(link, log, '>')).keys()) {
-        const tail = await link.last(log, subject)
+      for (const subject of (await subjectCounts(jetstream, log, '>')).keys()) {
+        const tail = await jetstream.last(log, subject)
         if (tail !== null) highest = Math.max(highest, (await decodeEntry(tail.data)).watermark)
       }
     }

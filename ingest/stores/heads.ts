@@ -1,5 +1,5 @@
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import type { Version } from '../../shared/wire/changes.ts'
 import type { TextFormat } from '../../shared/wire/chunk.ts'
 import type { Metadata } from '../../shared/wire/filter.ts'
@@ -40,14 +40,14 @@ export interface Head {
 }
 
 export class Heads {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
   readonly #table: Table<Head>
   readonly #checks: Checks
 
-  constructor(link: Link, checks: Checks) {
+  constructor(jetstream: JetStreamHandle, checks: Checks) {
     this.#checks = checks
-    this.#link = link
-    this.#table = new Table(link, STREAMS.heads)
+    this.#jetstream = jetstream
+    this.#table = new Table(jetstream, STREAMS.heads)
   }
 
   get(tenant: string, id: string): Promise<Row<Head> | null> {
@@ -55,7 +55,7 @@ export class Heads {
   }
 
   async inEveryTenant(id: string): Promise<Array<{ tenant: string; head: Head }>> {
-    const messages = await this.#link.all(STREAMS.heads, `nearside.head.*.${digestOf(id)}`)
+    const messages = await this.#jetstream.all(STREAMS.heads, `nearside.head.*.${digestOf(id)}`)
     return messages.map((message) => ({
       tenant: decodeURIComponent(message.subject.split('.')[2]),
       head: message.json<Head>(),
@@ -78,7 +78,7 @@ export class Heads {
 
   /** Whether the tenant has a head of this revision or a later one. */
   async reaches(tenant: string, revision: number): Promise<boolean> {
-    return (await this.#link.from(STREAMS.heads, subjectOf(tenant, '*'), revision)) !== null
+    return (await this.#jetstream.from(STREAMS.heads, subjectOf(tenant, '*'), revision)) !== null
   }
 
   /**
@@ -86,14 +86,14 @@ export class Heads {
    * carries on after the gap, which shows only once it leads.
    */
   async leader(): Promise<string | undefined> {
-    const { config, cluster } = await this.#link.manager.streams.info(STREAMS.heads)
+    const { config, cluster } = await this.#jetstream.manager.streams.info(STREAMS.heads)
     if (config.num_replicas === 1) return undefined
     if (!cluster?.leader) throw new NearsideError('unavailable', 'NATS is electing a leader.')
     return cluster.leader
   }
 
   async lastRevision(tenant: string): Promise<number> {
-    return (await this.#link.last(STREAMS.heads, subjectOf(tenant, '*')))?.seq ?? 0
+    return (await this.#jetstream.last(STREAMS.heads, subjectOf(tenant, '*')))?.seq ?? 0
   }
 
   /** Each of the tenant's ids once, however fast it is written to. */
@@ -107,7 +107,7 @@ export class Heads {
 
   /** The subjects of heads that NATS lists and cannot read. Those of `ids` are not looked at. */
   async unreadable(tenant: string, ids: Iterable<string>): Promise<string[]> {
-    const listed = await subjectCounts(this.#link, STREAMS.heads, subjectOf(tenant, '*'))
+    const listed = await subjectCounts(this.#jetstream, STREAMS.heads, subjectOf(tenant, '*'))
     for (const id of ids) listed.delete(subjectOf(tenant, digestOf(id)))
     for (const subject of (await this.#checks.get(tenant)).writtenOff ?? []) listed.delete(subject)
     const subjects: string[] = []
@@ -122,11 +122,11 @@ export class Heads {
   }
 
   async remove(revision: number): Promise<void> {
-    await this.#link.manager.streams.deleteMessage(STREAMS.heads, revision, false)
+    await this.#jetstream.manager.streams.deleteMessage(STREAMS.heads, revision, false)
   }
 
   purge(tenant: string, fence: Fence): Promise<void> {
-    return purgeFenced(this.#link, STREAMS.heads, [subjectOf(tenant, '*')], fence)
+    return purgeFenced(this.#jetstream, STREAMS.heads, [subjectOf(tenant, '*')], fence)
   }
 }
 

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache'
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { OBJECT_BYTES_HEADER, OBJECT_STREAM, subjectsOf } from './intake-stream.ts'
 import { STREAMS } from './streams.ts'
@@ -17,13 +17,13 @@ const REFUSAL_KEPT_MS = 1000
  * across processes and restarts.
  */
 export class IntakeShares {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
   /** By tenant token: bytes that this process is appending, which the stream may not show yet. */
   readonly #arriving = new Map<string, number>()
   readonly #overShare = new LRUCache<string, true>({ max: 1024, ttl: REFUSAL_KEPT_MS })
 
-  constructor(link: Link) {
-    this.#link = link
+  constructor(jetstream: JetStreamHandle) {
+    this.#jetstream = jetstream
   }
 
   /** Runs `store` if the tenant has room for `bytes` more, and otherwise throws `overloaded`. */
@@ -36,7 +36,7 @@ export class IntakeShares {
     const ahead = this.#arriving.get(token) ?? 0
     this.#arriving.set(token, ahead + bytes)
     try {
-      const { streams } = this.#link.manager
+      const { streams } = this.#jetstream.manager
       const [messages, objects] = await Promise.all([
         streams.info(STREAMS.intake, { subjects_filter: subjectsOf(token) }),
         streams.info(OBJECT_STREAM),
@@ -62,7 +62,11 @@ export class IntakeShares {
   async #storedBytes(token: string, share: number): Promise<number> {
     const range = { stream: STREAMS.intake, subject: subjectsOf(token), afterSequence: 0 }
     let total = 0
-    for await (const { headers } of readSubject(this.#link, { ...range, batchMax: 64, headersOnly: true })) {
+    for await (const { headers } of readSubject(this.#jetstream, {
+      ...range,
+      batchMax: 64,
+      headersOnly: true,
+    })) {
       const bytes = Number(headers?.get('Nats-Msg-Size')) || Number(headers?.get(OBJECT_BYTES_HEADER)) || 0
       total += Math.max(bytes, share / SHARE_MESSAGES_MAX)
       if (total > share) break

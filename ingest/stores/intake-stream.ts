@@ -1,6 +1,6 @@
 import { DiscardPolicy } from '@nats-io/jetstream'
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import type { IngestSettings } from '../settings.ts'
 import { MESSAGE_IDS_STREAM } from './message-ids.ts'
 import { ensureStream, findStream, STREAMS, type StreamDefinition, WAKE_PREFIX } from './streams.ts'
@@ -20,13 +20,14 @@ export function subjectsOf(token: string): string {
 
 /** `unusedSequence` is where a new stream begins. */
 export async function ensureIntakeStream(
-  link: Link,
+  jetstream: JetStreamHandle,
   settings: IngestSettings,
   unusedSequence: () => Promise<number>,
 ): Promise<void> {
   const { streamReplicas, intakeBytesMax, intakeMessagesPerTenantMax: messagesMax } = settings
-  for (const stream of [EMPTY_STREAM, MESSAGE_IDS_STREAM]) await ensureStream(link, stream, streamReplicas)
-  const existing = await findStream(link, STREAMS.intake)
+  for (const stream of [EMPTY_STREAM, MESSAGE_IDS_STREAM])
+    await ensureStream(jetstream, stream, streamReplicas)
+  const existing = await findStream(jetstream, STREAMS.intake)
   // JetStream meets a lower count by discarding what is stored, so a lower one waits until the stream has drained.
   const keptMax = existing?.state.messages ? existing.config.max_msgs_per_subject : 0
   const intake: StreamDefinition = {
@@ -44,11 +45,11 @@ export async function ensureIntakeStream(
     sources: [{ name: EMPTY_STREAM.name }],
     republish: { src: 'nearside.>', dest: `${WAKE_PREFIX}.>`, headers_only: true },
   }
-  await ensureStream(link, intake, streamReplicas)
-  if ((await link.manager.streams.info(STREAMS.intake)).config.duplicate_window) {
+  await ensureStream(jetstream, intake, streamReplicas)
+  if ((await jetstream.manager.streams.info(STREAMS.intake)).config.duplicate_window) {
     throw new NearsideError(
       'invalid_config',
-      `nats-server ${link.connection.info?.version} drops a change whose Nats-Msg-Id another tenant has used; upgrade it to 2.14 or later.`,
+      `nats-server ${jetstream.connection.info?.version} drops a change whose Nats-Msg-Id another tenant has used; upgrade it to 2.14 or later.`,
     )
   }
 }

@@ -5,7 +5,7 @@ import { type ObjectStore, Objm } from '@nats-io/obj'
 import { randomHex } from '../../shared/base/bytes.ts'
 import { hasCode, messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import type { TenantAnswerChange } from '../../shared/wire/answer.ts'
 import type { Takeover } from '../../shared/wire/descriptor.ts'
@@ -86,21 +86,25 @@ export interface IntakeMessage {
 
 /** The durable queue of every tenant's changes. A message stays until all of it is applied. */
 export class Intake {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
   readonly #objects: ObjectStore
   readonly #shares: IntakeShares
   readonly #ids: MessageIds
 
-  private constructor(link: Link, objects: ObjectStore, shares: IntakeShares) {
-    this.#link = link
+  private constructor(jetstream: JetStreamHandle, objects: ObjectStore, shares: IntakeShares) {
+    this.#jetstream = jetstream
     this.#objects = objects
     this.#shares = shares
-    this.#ids = new MessageIds(link)
+    this.#ids = new MessageIds(jetstream)
   }
 
-  static async open(link: Link, settings: IngestSettings, shares: IntakeShares): Promise<Intake> {
+  static async open(
+    jetstream: JetStreamHandle,
+    settings: IngestSettings,
+    shares: IntakeShares,
+  ): Promise<Intake> {
     const options = { replicas: settings.streamReplicas, max_bytes: settings.intakeBytesMax }
-    return new Intake(link, await new Objm(link.client).create(OBJECT_BUCKET, options), shares)
+    return new Intake(jetstream, await new Objm(jetstream.client).create(OBJECT_BUCKET, options), shares)
   }
 
   /** Resolves with the request's sequence once it is on disk. `json`, if given, is the request as JSON. */
@@ -150,8 +154,8 @@ export class Intake {
    */
   async next(token: string, sequence: number): Promise<IntakeMessage | null> {
     const [first, deletion] = await Promise.all([
-      this.#link.from(STREAMS.intake, subjectsOf(token), sequence + 1),
-      this.#link.from(STREAMS.intake, deletesOf(token), sequence + 1),
+      this.#jetstream.from(STREAMS.intake, subjectsOf(token), sequence + 1),
+      this.#jetstream.from(STREAMS.intake, deletesOf(token), sequence + 1),
     ])
     if (deletion !== null) {
       if (deletion.seq !== first?.seq) await this.#removeObjectsBetween(token, sequence, deletion.seq)
@@ -164,11 +168,11 @@ export class Intake {
   async *ordersAfter(token: string, sequence: number): AsyncGenerator<IntakeMessage> {
     for (const subject of [deletesOf(token), requestsOf(token)]) {
       const range = { stream: STREAMS.intake, subject, afterSequence: sequence, batchMax: REQUESTS_HELD_MAX }
-      for await (const { seq, data } of readSubject(this.#link, range)) {
+      for await (const { seq, data } of readSubject(this.#jetstream, range)) {
         if (data.length === 0) continue
         const json = parseJson(data)
         if (!isJsonObject(json) || 'changes' in json) continue
-        const message = await this.#link.manager.streams.getMessage(STREAMS.intake, { seq })
+        const message = await this.#jetstream.manager.streams.getMessage(STREAMS.intake, { seq })
         if (message !== null) yield this.#open(message)
       }
     }
@@ -180,27 +184,27 @@ export class Intake {
    */
   async *drainMisaddressed(token: string): AsyncGenerator<StoredMsg> {
     const after = (sequence: number): Promise<StoredMsg | null> =>
-      this.#link.from(STREAMS.intake, subjectsOf(token), sequence + 1)
+      this.#jetstream.from(STREAMS.intake, subjectsOf(token), sequence + 1)
     for (let message = await after(0); message !== null; message = await after(message.seq)) {
       if (message.subject.split('.')[2] !== token) continue
       yield message
-      await this.#link.manager.streams.deleteMessage(STREAMS.intake, message.seq, false)
+      await this.#jetstream.manager.streams.deleteMessage(STREAMS.intake, message.seq, false)
     }
   }
 
   /** The highest sequence up to which the tenant has nothing waiting, given that `applied` is done. */
   async clearThrough(token: string, applied: number): Promise<number> {
-    const { state } = await this.#link.manager.streams.info(STREAMS.intake)
-    const waiting = await this.#link.from(STREAMS.intake, subjectsOf(token), applied + 1)
+    const { state } = await this.#jetstream.manager.streams.info(STREAMS.intake)
+    const waiting = await this.#jetstream.from(STREAMS.intake, subjectsOf(token), applied + 1)
     return waiting === null ? state.last_seq : waiting.seq - 1
   }
 
   async holds(sequence: number): Promise<boolean> {
-    return (await this.#link.manager.streams.getMessage(STREAMS.intake, { seq: sequence })) !== null
+    return (await this.#jetstream.manager.streams.getMessage(STREAMS.intake, { seq: sequence })) !== null
   }
 
   async acknowledge(token: string, throughSequence: number, objects: readonly string[]): Promise<void> {
-    await this.#link.manager.streams.purge(STREAMS.intake, {
+    await this.#jetstream.manager.streams.purge(STREAMS.intake, {
       filter: subjectsOf(token),
       seq: throughSequence + 1,
     })
@@ -210,7 +214,7 @@ export class Intake {
   /** Messages waiting, by tenant token. */
   async backlog(): Promise<Map<string, number>> {
     const backlog = new Map<string, number>()
-    for (const [subject, count] of await subjectCounts(this.#link, STREAMS.intake, 'nearside.>')) {
+    for (const [subject, count] of await subjectCounts(this.#jetstream, STREAMS.intake, 'nearside.>')) {
       const token = subject.split('.')[2]
       backlog.set(token, (backlog.get(token) ?? 0) + count)
     }
@@ -232,7 +236,7 @@ export class Intake {
     body: Uint8Array,
     options: Partial<JetStreamPublishOptions>,
   ): Promise<number> {
-    const { client, manager } = this.#link
+    const { client, manager } = this.#jetstream
     for (let attempt = 1; ; attempt += 1) {
       try {
         return (await client.publish(subject, body, options)).seq
@@ -267,7 +271,11 @@ export class Intake {
 
   async #removeObjectsBetween(token: string, afterSequence: number, beforeSequence: number): Promise<void> {
     const range = { stream: STREAMS.intake, subject: requestsOf(token), afterSequence }
-    for await (const message of readSubject(this.#link, { ...range, batchMax: 256, headersOnly: true })) {
+    for await (const message of readSubject(this.#jetstream, {
+      ...range,
+      batchMax: 256,
+      headersOnly: true,
+    })) {
       if (message.seq >= beforeSequence) return
       const name = message.headers?.get(OBJECT_HEADER)
       if (name) await this.#removeObject(name)
@@ -278,7 +286,7 @@ export class Intake {
     await this.#objects.delete(name)
     // The bucket keeps a marker for each deleted object, and ours are never named twice.
     const marker = `$O.${OBJECT_BUCKET}.M.${Buffer.from(name).toString('base64').replaceAll('+', '-').replaceAll('/', '_')}`
-    await this.#link.manager.streams.purge(OBJECT_STREAM, { filter: marker })
+    await this.#jetstream.manager.streams.purge(OBJECT_STREAM, { filter: marker })
   }
 
   async #requestOf(

@@ -6,7 +6,7 @@
 import { JetStreamApiCodes, type StoredMsg } from '@nats-io/jetstream'
 import type { MsgHdrs } from '@nats-io/nats-core'
 import { headers as emptyHeaders } from '@nats-io/nats-core'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { hasApiCode } from './streams.ts'
 
 /** Whether a compare-and-set lost to another writer. */
@@ -20,20 +20,28 @@ export function spareOf(subject: string): string {
   return `${subject}~`
 }
 
-export async function readLatest(link: Link, stream: string, subject: string): Promise<StoredMsg | null> {
-  return (await link.last(stream, subject)) ?? link.last(stream, spareOf(subject))
+export async function readLatest(
+  jetstream: JetStreamHandle,
+  stream: string,
+  subject: string,
+): Promise<StoredMsg | null> {
+  return (await jetstream.last(stream, subject)) ?? jetstream.last(stream, spareOf(subject))
 }
 
 /** Whether NATS lists a message there that it cannot read. */
-export async function isUnreadable(link: Link, stream: string, subject: string): Promise<boolean> {
-  if ((await link.last(stream, subject)) !== null) return false
-  const { state } = await link.manager.streams.info(stream, { subjects_filter: subject })
-  return state.subjects?.[subject] !== undefined && (await link.last(stream, subject)) === null
+export async function isUnreadable(
+  jetstream: JetStreamHandle,
+  stream: string,
+  subject: string,
+): Promise<boolean> {
+  if ((await jetstream.last(stream, subject)) !== null) return false
+  const { state } = await jetstream.manager.streams.info(stream, { subjects_filter: subject })
+  return state.subjects?.[subject] !== undefined && (await jetstream.last(stream, subject)) === null
 }
 
 /** Replaces whatever is there, and returns the new sequence. */
 export async function overwrite(
-  link: Link,
+  jetstream: JetStreamHandle,
   { stream, subject }: { stream: string; subject: string },
   bytes: Uint8Array,
   header?: [name: string, value: string],
@@ -46,11 +54,14 @@ export async function overwrite(
   }
   try {
     return (
-      await link.client.publish(subject, bytes, { headers: headers(), expect: { lastSubjectSequence: 0 } })
+      await jetstream.client.publish(subject, bytes, {
+        headers: headers(),
+        expect: { lastSubjectSequence: 0 },
+      })
     ).seq
   } catch (error) {
     if (!isConflict(error)) throw error
-    const target = (await isUnreadable(link, stream, subject)) ? spareOf(subject) : subject
-    return (await link.client.publish(target, bytes, { headers: headers() })).seq
+    const target = (await isUnreadable(jetstream, stream, subject)) ? spareOf(subject) : subject
+    return (await jetstream.client.publish(target, bytes, { headers: headers() })).seq
   }
 }

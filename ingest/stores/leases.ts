@@ -1,6 +1,6 @@
 import { randomHex } from '../../shared/base/bytes.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { type Fence, STREAMS } from './streams.ts'
 import { isConflict, Table } from './table.ts'
 
@@ -18,15 +18,15 @@ export interface Lease {
  * fenced purges and `tidy` make them harmless.
  */
 export class Leases {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
   readonly #table: Table<{ owner: string }>
   readonly #self = randomHex(8)
   readonly #held = new Set<string>()
 
-  constructor(link: Link) {
-    this.#link = link
-    this.#table = new Table(link, STREAMS.leases)
-    link.connection.subscribe(`nearside-process.${this.#self}`, {
+  constructor(jetstream: JetStreamHandle) {
+    this.#jetstream = jetstream
+    this.#table = new Table(jetstream, STREAMS.leases)
+    jetstream.connection.subscribe(`nearside-process.${this.#self}`, {
       callback: (error, question) => {
         if (error === null) question.respond(this.#held.has(question.string()) ? 'yes' : 'no')
       },
@@ -58,7 +58,9 @@ export class Leases {
 
   async #stillHolds(owner: string, job: string): Promise<boolean> {
     if (owner === this.#self) return this.#held.has(job)
-    const asked = this.#link.connection.request(`nearside-process.${owner}`, job, { timeout: SILENCE_MAX_MS })
+    const asked = this.#jetstream.connection.request(`nearside-process.${owner}`, job, {
+      timeout: SILENCE_MAX_MS,
+    })
     return asked.then(
       (reply) => reply.string() === 'yes',
       () => false,

@@ -1,6 +1,6 @@
 import type { StoredMsg } from '@nats-io/jetstream'
 import { nanos } from '@nats-io/nats-core'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { digestOf } from './digest.ts'
 import type { StreamDefinition } from './streams.ts'
 import { isConflict, Table } from './table.ts'
@@ -22,8 +22,8 @@ export const MESSAGE_IDS_STREAM: StreamDefinition = {
 export class MessageIds {
   readonly #table: Table<{ sequence: number; atMs: number }>
 
-  constructor(link: Link) {
-    this.#table = new Table(link, MESSAGE_IDS_STREAM.name)
+  constructor(jetstream: JetStreamHandle) {
+    this.#table = new Table(jetstream, MESSAGE_IDS_STREAM.name)
   }
 
   /** Call in the intake's order. A message that is read again after a crash gets the same answer. */

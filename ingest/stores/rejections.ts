@@ -1,4 +1,4 @@
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import type { Rejection } from '../../shared/wire/admin.ts'
 import { tenantToken } from '../../shared/wire/subjects.ts'
@@ -14,10 +14,10 @@ function subjectOf(tenant: string | null): string {
 
 /** The dead-letter list: changes that could not be applied, with the reason. */
 export class Rejections {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
 
-  constructor(link: Link) {
-    this.#link = link
+  constructor(jetstream: JetStreamHandle) {
+    this.#jetstream = jetstream
   }
 
   /** `key` names the change, so that a redelivery is not listed twice. */
@@ -29,21 +29,21 @@ export class Rejections {
       payload: rejection.payload?.slice(0, PAYLOAD_CHARS_MAX),
       at: new Date().toISOString(),
     }
-    await this.#link.client.publish(subjectOf(rejection.tenant), JSON.stringify(entry), { msgID: key })
+    await this.#jetstream.client.publish(subjectOf(rejection.tenant), JSON.stringify(entry), { msgID: key })
   }
 
   async recent(): Promise<{ total: number; rejections: Rejection[] }> {
-    const { state } = await this.#link.manager.streams.info(STREAMS.rejected)
+    const { state } = await this.#jetstream.manager.streams.info(STREAMS.rejected)
     const afterSequence = Math.max(0, state.last_seq - SHOWN_MAX)
     const range = { stream: STREAMS.rejected, subject: 'nearside.rejected.*', afterSequence, batchMax: 32 }
     const rejections: Rejection[] = []
-    for await (const message of readSubject(this.#link, range)) {
+    for await (const message of readSubject(this.#jetstream, range)) {
       if (rejections.push(message.json<Rejection>()) === SHOWN_MAX) break
     }
     return { total: state.messages, rejections }
   }
 
   purge(tenant: string, fence: Fence): Promise<void> {
-    return purgeFenced(this.#link, STREAMS.rejected, [subjectOf(tenant)], fence)
+    return purgeFenced(this.#jetstream, STREAMS.rejected, [subjectOf(tenant)], fence)
   }
 }

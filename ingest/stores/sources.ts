@@ -1,4 +1,4 @@
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import type { SourceRegions } from '../../shared/wire/sources.ts'
 import { tenantToken } from '../../shared/wire/subjects.ts'
 import { digestOf } from './digest.ts'
@@ -13,23 +13,23 @@ export const SOURCES_STREAM: StreamDefinition = {
 
 /** The regions that each ingested folder or file was given. They are kept here so that every machine finds them. */
 export class Sources {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
 
-  constructor(link: Link) {
-    this.#link = link
+  constructor(jetstream: JetStreamHandle) {
+    this.#jetstream = jetstream
   }
 
   async put(tenant: string, record: SourceRegions): Promise<void> {
-    await this.#link.client.publish(subjectOf(tenant, digestOf(record.source)), JSON.stringify(record))
+    await this.#jetstream.client.publish(subjectOf(tenant, digestOf(record.source)), JSON.stringify(record))
   }
 
   scan(tenant: string, afterRevision: number): AsyncGenerator<Row<SourceRegions>> {
-    const table = new Table<SourceRegions>(this.#link, SOURCES_STREAM.name)
+    const table = new Table<SourceRegions>(this.#jetstream, SOURCES_STREAM.name)
     return table.scan(subjectOf(tenant, '*'), afterRevision)
   }
 
   purge(tenant: string, fence: Fence): Promise<void> {
-    return purgeFenced(this.#link, SOURCES_STREAM.name, [subjectOf(tenant, '*')], fence)
+    return purgeFenced(this.#jetstream, SOURCES_STREAM.name, [subjectOf(tenant, '*')], fence)
   }
 }
 

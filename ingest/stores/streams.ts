@@ -8,7 +8,7 @@ import {
 import { nanos } from '@nats-io/nats-core'
 import { randomHex } from '../../shared/base/bytes.ts'
 import { requireReadable } from '../../shared/base/format-version.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { edgeReportSubject, edgeReportsStream } from '../../shared/wire/edge-report.ts'
 import { regionStreams } from '../../shared/wire/subjects.ts'
 
@@ -79,29 +79,29 @@ export function isStreamMissing(error: unknown): boolean {
   return hasApiCode(error, JetStreamApiCodes.StreamNotFound)
 }
 
-export function findStream(link: Link, name: string): Promise<StreamInfo | null> {
-  return link.manager.streams
+export function findStream(jetstream: JetStreamHandle, name: string): Promise<StreamInfo | null> {
+  return jetstream.manager.streams
     .info(name)
     .catch((error) => (isStreamMissing(error) ? null : Promise.reject(error)))
 }
 
 /** Creates the stream or brings its limits up to date, and returns the random id that it was born with. */
 export async function ensureStream(
-  link: Link,
+  jetstream: JetStreamHandle,
   definition: StreamDefinition,
   replicas: number,
 ): Promise<string> {
   const { first_seq: _atBirthOnly, ...limits } = { ...definition, num_replicas: replicas }
-  const existing = await findStream(link, definition.name)
+  const existing = await findStream(jetstream, definition.name)
   if (existing === null) {
     const metadata = { nearside_id: randomHex(8), nearside_format: String(LAYOUT_FORMAT) }
     try {
-      await link.manager.streams.add({ ...definition, ...limits, storage: StorageType.File, metadata })
+      await jetstream.manager.streams.add({ ...definition, ...limits, storage: StorageType.File, metadata })
       return metadata.nearside_id
     } catch (error) {
       // Another process may have got there first.
-      if ((await findStream(link, definition.name)) === null) throw error
-      return ensureStream(link, definition, replicas)
+      if ((await findStream(jetstream, definition.name)) === null) throw error
+      return ensureStream(jetstream, definition, replicas)
     }
   }
   const { config } = existing
@@ -109,7 +109,7 @@ export async function ensureStream(
   const outdated = Object.entries(limits).some(
     ([key, value]) => typeof value === 'number' && (config[key as keyof StreamConfig] ?? 0) !== value,
   )
-  if (outdated) await link.manager.streams.update(config.name, limits)
+  if (outdated) await jetstream.manager.streams.update(config.name, limits)
   return config.metadata?.nearside_id ?? '0'
 }
 
@@ -121,24 +121,25 @@ export type Fence = () => Promise<void>
  * a plain purge would then destroy what its successor has written since.
  */
 export async function purgeFenced(
-  link: Link,
+  jetstream: JetStreamHandle,
   stream: string,
   filters: readonly string[],
   fence: Fence,
 ): Promise<void> {
   if (filters.length === 0) return
-  const { state } = await link.manager.streams.info(stream)
+  const { state } = await jetstream.manager.streams.info(stream)
   if (state.messages === 0) return
   await fence()
-  for (const filter of filters) await link.manager.streams.purge(stream, { filter, seq: state.last_seq + 1 })
+  for (const filter of filters)
+    await jetstream.manager.streams.purge(stream, { filter, seq: state.last_seq + 1 })
 }
 
 /** How many messages each subject under `filter` holds. */
 export async function subjectCounts(
-  link: Link,
+  jetstream: JetStreamHandle,
   stream: string,
   filter: string,
 ): Promise<Map<string, number>> {
-  const { state } = await link.manager.streams.info(stream, { subjects_filter: filter })
+  const { state } = await jetstream.manager.streams.info(stream, { subjects_filter: filter })
   return new Map(Object.entries(state.subjects ?? {}))
 }

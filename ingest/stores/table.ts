@@ -1,5 +1,5 @@
 import type { JsMsg } from '@nats-io/jetstream'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import { isConflict, isUnreadable, readLatest, spareOf } from './latest.ts'
 
@@ -18,16 +18,16 @@ export interface Row<Value> {
  * is, but a bucket's reads may come from a lagging replica, and it cannot be paged by revision.
  */
 export class Table<Value> {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
   readonly #stream: string
 
-  constructor(link: Link, stream: string) {
-    this.#link = link
+  constructor(jetstream: JetStreamHandle, stream: string) {
+    this.#jetstream = jetstream
     this.#stream = stream
   }
 
   async get(subject: string): Promise<Row<Value> | null> {
-    const message = await readLatest(this.#link, this.#stream, subject)
+    const message = await readLatest(this.#jetstream, this.#stream, subject)
     return message && { value: message.json<Value>(), revision: message.seq }
   }
 
@@ -42,7 +42,7 @@ export class Table<Value> {
     onUnreadable?: () => Promise<void>,
   ): Promise<Row<Value>> {
     const publish = async (to: string): Promise<Row<Value>> => {
-      const { seq } = await this.#link.client.publish(to, JSON.stringify(value), {
+      const { seq } = await this.#jetstream.client.publish(to, JSON.stringify(value), {
         expect: { lastSubjectSequence: replaces },
       })
       return { value, revision: seq }
@@ -52,7 +52,7 @@ export class Table<Value> {
     } catch (error) {
       if (!isConflict(error)) throw error
       if (replaces === 0) {
-        if (!(await isUnreadable(this.#link, this.#stream, subject))) throw error
+        if (!(await isUnreadable(this.#jetstream, this.#stream, subject))) throw error
         await onUnreadable?.()
       }
       // The row that was read may be the spare. If it is not, this conflicts too.
@@ -69,7 +69,7 @@ export class Table<Value> {
 
   /** Each row that exists now, once. It ends however fast they are rewritten, and may give a later value. */
   async *each(subject: string): AsyncGenerator<Row<Value>> {
-    const { state } = await this.#link.manager.streams.info(this.#stream, { subjects_filter: subject })
+    const { state } = await this.#jetstream.manager.streams.info(this.#stream, { subjects_filter: subject })
     const waiting = new Set(Object.keys(state.subjects ?? {}))
     for await (const message of this.#read(subject, 0)) {
       if (message.seq > state.last_seq) break
@@ -83,6 +83,6 @@ export class Table<Value> {
 
   #read(subject: string, afterSequence: number): AsyncGenerator<JsMsg> {
     const range = { stream: this.#stream, subject, afterSequence, batchMax: ROWS_HELD_MAX }
-    return readSubject(this.#link, { ...range, fromLeader: true })
+    return readSubject(this.#jetstream, { ...range, fromLeader: true })
   }
 }

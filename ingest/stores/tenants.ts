@@ -1,4 +1,4 @@
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
 import type { Generation, Takeover } from '../../shared/wire/descriptor.ts'
 import type { Position } from '../../shared/wire/position.ts'
@@ -60,12 +60,12 @@ export class Tenants {
   onRestore: (tenant: string) => void = () => {}
   readonly #table: Table<TenantRecord>
   readonly #copies: Table<TenantRecord>
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
 
-  constructor(link: Link) {
-    this.#link = link
-    this.#table = new Table(link, STREAMS.tenants)
-    this.#copies = new Table(link, STREAMS.checks)
+  constructor(jetstream: JetStreamHandle) {
+    this.#jetstream = jetstream
+    this.#table = new Table(jetstream, STREAMS.tenants)
+    this.#copies = new Table(jetstream, STREAMS.checks)
   }
 
   /** Restores a record that is lost or older than its copy. */
@@ -114,7 +114,7 @@ export class Tenants {
 
   async #copy(record: TenantRecord): Promise<void> {
     await overwrite(
-      this.#link,
+      this.#jetstream,
       { stream: STREAMS.checks, subject: copySubjectOf(record.tenant) },
       Buffer.from(JSON.stringify(record)),
     )

@@ -35,7 +35,7 @@ export class Dispatcher {
       'Tenants being written.',
       () => this.#running.size,
     )
-    context.core.link.connection.subscribe(`${WAKE_PREFIX}.*.*`, {
+    context.core.jetstream.connection.subscribe(`${WAKE_PREFIX}.*.*`, {
       callback: (error, message) => {
         if (error !== null) return
         const [, kind, token] = message.subject.split('.')

@@ -30,7 +30,7 @@ export interface Receipt {
 }
 
 export function sendReply(core: Core, replyTo: string | null, reply: Reply): void {
-  if (replyTo !== null) core.link.connection.publish(replyTo, JSON.stringify(reply))
+  if (replyTo !== null) core.jetstream.connection.publish(replyTo, JSON.stringify(reply))
 }
 
 /**
@@ -48,7 +48,7 @@ export async function submit(
   const positions = new Map<number, Position>()
   const finished = new AbortController()
   const replyTo = createInbox(REPLY_PREFIX)
-  const subscription = core.link.connection.subscribe(replyTo, {
+  const subscription = core.jetstream.connection.subscribe(replyTo, {
     callback: (error, message) => {
       if (error !== null) return
       const reply = message.json<Reply>()
@@ -67,7 +67,7 @@ export async function submit(
     const { signal } = finished
     while (!signal.aborted && Date.now() < giveUpAtMs) {
       await sleep(Math.min(LOST_REPLY_CHECK_MS, giveUpAtMs - Date.now()), null, { signal }).catch(() => {})
-      // Replies are not durable: one sent while our link was down will never come.
+      // Replies are not durable: one sent while our connection was down will never come.
       if (!signal.aborted && !(await core.intake.holds(sequence).catch(() => true))) break
     }
     const writeToken = encodeWriteToken(tenant, { coreId: core.id, position: endOfMessage(sequence) })

@@ -1,5 +1,5 @@
 import { hasCode } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import {
   type DocumentFields,
   decodeEntry,
@@ -40,14 +40,20 @@ function jsonBytes(value: unknown): number {
 
 /** The writing end of one shard's log in one region. After a failure, open it again. */
 export class ShardLog {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
   readonly #subject: string
   #tail: LogCursor
   #draft: LogEntry
   #draftBytes = 0
 
-  constructor(link: Link, address: ShardAddress, tail = LOG_START, size = EMPTY, headRevision?: number) {
-    this.#link = link
+  constructor(
+    jetstream: JetStreamHandle,
+    address: ShardAddress,
+    tail = LOG_START,
+    size = EMPTY,
+    headRevision?: number,
+  ) {
+    this.#jetstream = jetstream
     this.#subject = shardSubject('log', address)
     this.#tail = tail
     this.#draft = {
@@ -62,13 +68,13 @@ export class ShardLog {
   }
 
   /** Null when the log is lost or damaged. */
-  static async open(link: Link, address: ShardAddress): Promise<ShardLog | null> {
-    const last = await link.last(regionStreams(address.region).log, shardSubject('log', address))
+  static async open(jetstream: JetStreamHandle, address: ShardAddress): Promise<ShardLog | null> {
+    const last = await jetstream.last(regionStreams(address.region).log, shardSubject('log', address))
     if (last === null) return null
     try {
       const { checksum, watermark, chunkTotal, fieldBytes = 0, headRevision } = await decodeEntry(last.data)
       const tail = { sequence: last.seq, checksum, watermark }
-      return new ShardLog(link, address, tail, { chunks: chunkTotal, fieldBytes }, headRevision)
+      return new ShardLog(jetstream, address, tail, { chunks: chunkTotal, fieldBytes }, headRevision)
     } catch (error) {
       if (hasCode(error, 'corrupt_data')) return null
       throw error
@@ -153,7 +159,7 @@ export class ShardLog {
     const { bytes, checksum } = await encodeEntry(this.#draft)
     // Compare-and-set, so that a process that lost its lease cannot fork the chain.
     const expect = { lastSubjectSequence: this.#tail.sequence }
-    const { seq } = await this.#link.client.publish(this.#subject, bytes, { expect })
+    const { seq } = await this.#jetstream.client.publish(this.#subject, bytes, { expect })
     this.#tail = { sequence: seq, checksum, watermark: this.#draft.watermark }
     this.#draft = { ...this.#draft, previous: checksum, records: [], vectors: [] }
     this.#draftBytes = 0

@@ -9,7 +9,7 @@ import type { NatsConnection } from '@nats-io/nats-core'
 const REQUEST_TIMEOUT_MS = 5000
 
 /** A connection to one NATS account. Its reads go to a stream's leader, so they see every acknowledged write. */
-export class Link {
+export class JetStreamHandle {
   readonly connection: NatsConnection
   readonly manager: JetStreamManager
   readonly client: JetStreamClient
@@ -20,9 +20,9 @@ export class Link {
     this.client = manager.jetstream()
   }
 
-  static async over(connection: NatsConnection): Promise<Link> {
+  static async over(connection: NatsConnection): Promise<JetStreamHandle> {
     const options = { checkAPI: false, timeout: REQUEST_TIMEOUT_MS }
-    return new Link(connection, await jetstreamManager(connection, options))
+    return new JetStreamHandle(connection, await jetstreamManager(connection, options))
   }
 
   /** The name of the node that answers for the stream. */

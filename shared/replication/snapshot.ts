@@ -2,7 +2,7 @@ import { sha256Hex } from '../base/bytes.ts'
 import { hasCode, NearsideError } from '../base/errors.ts'
 import { regionStreams, type ShardAddress, shardSubject, snapshotPartsSubject } from '../wire/subjects.ts'
 import { type EnvelopeFormat, seal, unseal } from './envelope.ts'
-import type { Link } from './link.ts'
+import type { JetStreamHandle } from './jetstream-handle.ts'
 import type { DocumentPiece, LogCursor } from './log-entry.ts'
 import { readSubject } from './subject-reader.ts'
 
@@ -35,7 +35,7 @@ export interface ListedSnapshot {
 }
 
 export async function publishSnapshot(
-  link: Link,
+  jetstream: JetStreamHandle,
   address: ShardAddress,
   about: Omit<SnapshotManifest, 'parts' | 'digest'>,
   parts: AsyncIterable<SnapshotPart>,
@@ -45,16 +45,22 @@ export async function publishSnapshot(
     const sealed = await (part.kind === 'index'
       ? seal(PART, { kind: 'index' }, part.bytes)
       : seal(PART, part))
-    await link.client.publish(snapshotPartsSubject(address, about.id), sealed.bytes)
+    await jetstream.client.publish(snapshotPartsSubject(address, about.id), sealed.bytes)
     manifest.digest = await sha256Hex(manifest.digest + sealed.checksum)
     manifest.parts += 1
   }
-  await link.client.publish(shardSubject('manifest', address), (await seal(MANIFEST, manifest)).bytes)
+  await jetstream.client.publish(shardSubject('manifest', address), (await seal(MANIFEST, manifest)).bytes)
 }
 
 /** Newest first. */
-export async function listSnapshots(link: Link, address: ShardAddress): Promise<ListedSnapshot[]> {
-  const messages = await link.all(regionStreams(address.region).snapshots, shardSubject('manifest', address))
+export async function listSnapshots(
+  jetstream: JetStreamHandle,
+  address: ShardAddress,
+): Promise<ListedSnapshot[]> {
+  const messages = await jetstream.all(
+    regionStreams(address.region).snapshots,
+    shardSubject('manifest', address),
+  )
   return Promise.all(
     messages.reverse().map(async (message) => ({
       sequence: message.seq,
@@ -69,14 +75,14 @@ export async function listSnapshots(link: Link, address: ShardAddress): Promise<
 
 /** Throws `corrupt_data`, at the latest after the last part: trust nothing until it has ended. */
 export async function* readSnapshot(
-  link: Link,
+  jetstream: JetStreamHandle,
   address: ShardAddress,
   manifest: SnapshotManifest,
 ): AsyncGenerator<SnapshotPart> {
   const stream = regionStreams(address.region).snapshots
   const subject = snapshotPartsSubject(address, manifest.id)
   let digest = ''
-  for await (const message of readSubject(link, {
+  for await (const message of readSubject(jetstream, {
     stream,
     subject,
     afterSequence: 0,

@@ -2,7 +2,7 @@ import { AckPolicy, type Consumer, type ConsumerInfo, DeliverPolicy, type JsMsg 
 import { nanos } from '@nats-io/nats-core'
 import { randomHex } from '../base/bytes.ts'
 import { NearsideError } from '../base/errors.ts'
-import type { Link } from './link.ts'
+import type { JetStreamHandle } from './jetstream-handle.ts'
 
 /** The shortest wait that the client allows. */
 export const POLL_MS = 1000
@@ -28,34 +28,34 @@ export interface ReadRange {
  * resumes without asking whether the stream still holds what comes next.
  */
 export class SubjectReader {
-  readonly #link: Link
+  readonly #jetstream: JetStreamHandle
   readonly #consumer: Consumer
   readonly #batchMax: number
   #received = 0
   #known: number
 
-  private constructor(link: Link, consumer: Consumer, batchMax: number, pending: number) {
-    this.#link = link
+  private constructor(jetstream: JetStreamHandle, consumer: Consumer, batchMax: number, pending: number) {
+    this.#jetstream = jetstream
     this.#consumer = consumer
     this.#batchMax = batchMax
     this.#known = pending
   }
 
-  static async open(link: Link, range: ReadRange): Promise<SubjectReader> {
+  static async open(jetstream: JetStreamHandle, range: ReadRange): Promise<SubjectReader> {
     for (let attempt = 0; attempt < PLACEMENTS_MAX; attempt += 1) {
-      const info = await SubjectReader.#addConsumer(link, range)
-      const consumer = link.client.consumers.getConsumerFromInfo(info)
-      const reader = new SubjectReader(link, consumer, range.batchMax, info.num_pending)
+      const info = await SubjectReader.#addConsumer(jetstream, range)
+      const consumer = jetstream.client.consumers.getConsumerFromInfo(info)
+      const reader = new SubjectReader(jetstream, consumer, range.batchMax, info.num_pending)
       const node = info.cluster?.leader
-      if (!range.fromLeader || node === undefined || node === (await link.leaderOf(range.stream)))
+      if (!range.fromLeader || node === undefined || node === (await jetstream.leaderOf(range.stream)))
         return reader
       reader.close()
     }
     throw new NearsideError('unavailable', `The leader of ${range.stream} cannot be read from.`)
   }
 
-  static #addConsumer(link: Link, range: ReadRange): Promise<ConsumerInfo> {
-    return link.manager.consumers.add(range.stream, {
+  static #addConsumer(jetstream: JetStreamHandle, range: ReadRange): Promise<ConsumerInfo> {
+    return jetstream.manager.consumers.add(range.stream, {
       name: `reader-${randomHex(8)}`,
       filter_subject: range.subject,
       deliver_policy: DeliverPolicy.StartSequence,
@@ -95,7 +95,7 @@ export class SubjectReader {
       messages.push(message)
     }
     if (messages.length > 0) return messages
-    // Silence may also mean a dead link, or a last delivery lost on its way.
+    // Silence may also mean a dead connection, or a last delivery lost on its way.
     const { delivered, known } = await this.refresh()
     if (delivered !== this.#received) throw missedDelivery()
     this.#known = known
@@ -104,7 +104,7 @@ export class SubjectReader {
 
   close(): void {
     // Only a courtesy: the server drops an abandoned consumer by itself.
-    if (!this.#link.connection.isClosed()) this.#consumer.delete().catch(() => {})
+    if (!this.#jetstream.connection.isClosed()) this.#consumer.delete().catch(() => {})
   }
 }
 
@@ -113,8 +113,8 @@ function missedDelivery(): NearsideError {
 }
 
 /** Yields what the subject holds, and ends at the first moment that nothing is left. */
-export async function* readSubject(link: Link, range: ReadRange): AsyncGenerator<JsMsg> {
-  const reader = await SubjectReader.open(link, range)
+export async function* readSubject(jetstream: JetStreamHandle, range: ReadRange): AsyncGenerator<JsMsg> {
+  const reader = await SubjectReader.open(jetstream, range)
   try {
     while (reader.received < reader.known) yield* await reader.next()
   } finally {

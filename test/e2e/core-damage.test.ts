@@ -33,7 +33,7 @@ it('removes a deleted text again when a cut brings it back', async () => {
   await acme.write(note('kept'), upsert('erased', 'A private matter.'))
   await acme.write(remove('erased'))
   const texts = () =>
-    asNatsUser(stack, 'ingest', async (link) => (await link.all(STREAMS.bodies, '>')).length)
+    asNatsUser(stack, 'ingest', async (jetstream) => (await jetstream.all(STREAMS.bodies, '>')).length)
   await eventually(async () => expect(await texts()).toBe(1))
   await stack.ingest.stop()
   // The file ends with the record of that removal.
@@ -57,7 +57,7 @@ it('removes the texts of a model and the logs of a generation that are no longer
     'ingest-eu': 'nearside.log.eu.strays.0123456789abcdef.0',
   }
   for (const [user, subject] of Object.entries(strays))
-    await asNatsUser(stack, user, (link) => link.client.publish(subject, 'Brought back.'))
+    await asNatsUser(stack, user, (jetstream) => jetstream.client.publish(subject, 'Brought back.'))
   await stack.ingest.restart()
   for (const user of Object.keys(strays))
     await eventually(async () => expect(await storedText(stack, user)).not.toContain('Brought back.'))

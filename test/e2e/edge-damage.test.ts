@@ -55,18 +55,18 @@ it('follows a cut log again once that has all that the copy has', async () => {
   const { generation } = (await acme.admin('GET')).body
   const subject = shardSubject('log', { region: 'eu', tenant: 'mended', generation, shard: 0 })
   await stack.ingest.stop()
-  await asNatsUser(stack, 'ingest-eu', async (link) => {
+  await asNatsUser(stack, 'ingest-eu', async (jetstream) => {
     const { log } = regionStreams('eu')
     const lost = []
     while (!lost[0]?.records.length) {
-      const { seq, data } = await link.last(log, subject)
-      await link.manager.streams.deleteMessage(log, seq)
+      const { seq, data } = await jetstream.last(log, subject)
+      await jetstream.manager.streams.deleteMessage(log, seq)
       lost.unshift(await decodeEntry(data))
     }
     await stack.restartEdge('eu')
     expect(await served(acme)).toEqual({ ids: ['n2'], marks: ['stale'] })
     const { checksum: _, ...entry } = { ...lost[0], watermark: lost.at(-1).watermark }
-    await link.client.publish(subject, (await encodeEntry(entry)).bytes)
+    await jetstream.client.publish(subject, (await encodeEntry(entry)).bytes)
   })
   await eventually(async () => expect((await served(acme)).marks).toEqual([]))
   expect((await served(acme)).ids).toEqual(['n2'])
@@ -76,12 +76,12 @@ it('follows a cut log again once that has all that the copy has', async () => {
 it("takes no notice when a cut brings back a tenant's earlier descriptor", async () => {
   const acme = await stack.tenant('gone')
   await acme.write(note(1))
-  await asNatsUser(stack, 'ingest-eu', async (link) => {
-    const earlier = await link.last(regionStreams('eu').tenants, descriptorSubject('eu', 'gone'))
+  await asNatsUser(stack, 'ingest-eu', async (jetstream) => {
+    const earlier = await jetstream.last(regionStreams('eu').tenants, descriptorSubject('eu', 'gone'))
     await acme.admin('DELETE')
     expect(await acme.find('note')).toEqual([])
     await stack.ingest.stop()
-    await link.client.publish(earlier.subject, earlier.data)
+    await jetstream.client.publish(earlier.subject, earlier.data)
   })
   await stack.restartEdge('eu')
   expect((await served(acme)).ids).toEqual([])

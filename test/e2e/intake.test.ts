@@ -7,7 +7,7 @@ import { Leases } from '../../ingest/stores/leases.ts'
 import { MessageIds } from '../../ingest/stores/message-ids.ts'
 import { STREAMS } from '../../ingest/stores/streams.ts'
 import { connectAs } from '../../ops/nats/connections.ts'
-import { Link } from '../../shared/replication/link.ts'
+import { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { changesSubject } from '../../shared/wire/subjects.ts'
 import { startTestStack, type TestStack } from '../harness/stack.ts'
 import { eventually, remove, statuses, upsert } from './support.ts'
@@ -17,11 +17,11 @@ const INTAKE_BYTES = 2 ** 21
 const SETTINGS = { intakeBytesMax: INTAKE_BYTES, intakeMessagesPerTenantMax: 40, writeWaitMs: 1 }
 
 let stack: TestStack
-let core: Link
+let core: JetStreamHandle
 let pipeline: NatsConnection
 beforeAll(async () => {
   stack = await startTestStack({ regions: ['eu'], ingest: SETTINGS })
-  core = await Link.over(await connectAs(stack.natsAccess, 'ingest'))
+  core = await JetStreamHandle.over(await connectAs(stack.natsAccess, 'ingest'))
   pipeline = await connect({ servers: stack.addresses.nats })
 })
 afterAll(async () => {

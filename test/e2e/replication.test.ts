@@ -32,8 +32,10 @@ async function shardOf(tenant, name: string) {
 
 /** Until two snapshots hold everything, and the log is down to its last entry. */
 function untilTrimmed(address) {
-  return inRegion((link) =>
-    eventually(async () => expect(await link.all(STREAMS.log, shardSubject('log', address))).toHaveLength(1)),
+  return inRegion((jetstream) =>
+    eventually(async () =>
+      expect(await jetstream.all(STREAMS.log, shardSubject('log', address))).toHaveLength(1),
+    ),
   )
 }
 
@@ -106,12 +108,12 @@ describe('a replica', () => {
       const address = await shardOf(acme, damage)
       await untilTrimmed(address)
       await stack.ingest.stop()
-      await inRegion(async (link) => {
-        for (const { manifest } of await listSnapshots(link, address)) {
+      await inRegion(async (jetstream) => {
+        for (const { manifest } of await listSnapshots(jetstream, address)) {
           const subject = snapshotPartsSubject(address, manifest.id)
-          const { seq, data } = await link.last(STREAMS.snapshots, subject)
-          await link.manager.streams.deleteMessage(STREAMS.snapshots, seq)
-          if (damage === 'altered') await link.client.publish(subject, data.with(-5, data.at(-5) ^ 1))
+          const { seq, data } = await jetstream.last(STREAMS.snapshots, subject)
+          await jetstream.manager.streams.deleteMessage(STREAMS.snapshots, seq)
+          if (damage === 'altered') await jetstream.client.publish(subject, data.with(-5, data.at(-5) ^ 1))
         }
       })
       await stack.restartEdge('eu')
@@ -127,8 +129,8 @@ describe('a replica', () => {
     const acme = await stack.tenant('recreated')
     await acme.write(...notes(1, 2))
     await allOf(acme)
-    await inRegion((link) =>
-      Promise.all(Object.values(STREAMS).map((stream) => link.manager.streams.delete(stream))),
+    await inRegion((jetstream) =>
+      Promise.all(Object.values(STREAMS).map((stream) => jetstream.manager.streams.delete(stream))),
     )
     expect(await allOf(acme)).toEqual(ids(1, 2))
     await acme.write(remove('n1'), ...notes(3))

@@ -1,12 +1,12 @@
 import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { jetstream } from '@nats-io/jetstream'
+
 import { connect } from '@nats-io/transport-node'
 import { vi } from 'vitest'
 import { Miniflare } from '../../ops/dev/miniflare.ts'
 import { connectAs } from '../../ops/nats/connections.ts'
 import { COMPATIBILITY_DATE } from '../../ops/workerd/edge-worker.ts'
-import { Link } from '../../shared/replication/link.ts'
+import { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { type TestStack, temporaryFolder } from '../harness/stack.ts'
 
 export const MODES = ['hybrid', 'vector', 'keyword']
@@ -23,7 +23,10 @@ export async function publish(stack: TestStack, subject: string, ...bodies: unkn
   const connection = await connect({ servers: stack.addresses.nats })
   try {
     for (const body of bodies)
-      await jetstream(connection).publish(subject, typeof body === 'string' ? body : JSON.stringify(body))
+      await (await JetStreamHandle.over(connection)).client.publish(
+        subject,
+        typeof body === 'string' ? body : JSON.stringify(body),
+      )
   } finally {
     await connection.close()
   }
@@ -32,11 +35,11 @@ export async function publish(stack: TestStack, subject: string, ...bodies: unkn
 export async function asNatsUser<Value>(
   stack: TestStack,
   user: string,
-  work: (link: Link) => Promise<Value>,
+  work: (jetstream: JetStreamHandle) => Promise<Value>,
 ) {
   const connection = await connectAs(stack.natsAccess, user)
   try {
-    return await work(await Link.over(connection))
+    return await work(await JetStreamHandle.over(connection))
   } finally {
     await connection.close()
   }
@@ -44,10 +47,11 @@ export async function asNatsUser<Value>(
 
 /** Every message that the user's account stores, as text. */
 export function storedText(stack: TestStack, user: string) {
-  return asNatsUser(stack, user, async (link) => {
+  return asNatsUser(stack, user, async (jetstream) => {
     let text = ''
-    for await (const stream of link.manager.streams.names()) {
-      for (const message of await link.all(stream, '>')) text += `${message.subject} ${message.string()}\n`
+    for await (const stream of jetstream.manager.streams.names()) {
+      for (const message of await jetstream.all(stream, '>'))
+        text += `${message.subject} ${message.string()}\n`
     }
     return text
   })

@@ -105,16 +105,19 @@ describe('tenants and regions', () => {
 
   it("are held apart by the broker, whatever an edge's credentials are used for", async () => {
     await (await stack.tenant('broker')).write(upsert('a', 'A note.'))
-    await asNatsUser(stack, 'edge-apac', async (link) => {
-      expect(await link.last('NEARSIDE_LOG_apac', '>')).not.toBeNull()
+    await asNatsUser(stack, 'edge-apac', async (jetstream) => {
+      expect(await jetstream.last('NEARSIDE_LOG_apac', '>')).not.toBeNull()
       const attempts = [
-        () => link.last('NEARSIDE_LOG_eu', '>'),
-        () => link.last('NEARSIDE_BODIES', '>'),
+        () => jetstream.last('NEARSIDE_LOG_eu', '>'),
+        () => jetstream.last('NEARSIDE_BODIES', '>'),
         () =>
-          link.manager.consumers.add('NEARSIDE_SNAPSHOTS_eu', { name: 'c', filter_subject: 'nearside.>' }),
-        () => link.client.publish(changesSubject('broker'), '{}'),
-        () => link.client.publish('nearside.log.apac.broker.g.0', '{}'),
-        () => link.manager.streams.purge('NEARSIDE_LOG_apac'),
+          jetstream.manager.consumers.add('NEARSIDE_SNAPSHOTS_eu', {
+            name: 'c',
+            filter_subject: 'nearside.>',
+          }),
+        () => jetstream.client.publish(changesSubject('broker'), '{}'),
+        () => jetstream.client.publish('nearside.log.apac.broker.g.0', '{}'),
+        () => jetstream.manager.streams.purge('NEARSIDE_LOG_apac'),
       ]
       for (const attempt of attempts) await expect(attempt()).rejects.toThrow(/permissions violation/i)
     })

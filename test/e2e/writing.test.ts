@@ -227,8 +227,8 @@ describe('a write', () => {
     const [remodelled, dropped] = await Promise.all(names.map((name) => stack.tenant(name)))
     await Promise.all([remodelled.write(), dropped.write()])
     await stack.ingest.stop()
-    await asNatsUser(stack, 'ingest', async (link) => {
-      const tenants = new Tenants(link)
+    await asNatsUser(stack, 'ingest', async (jetstream) => {
+      const tenants = new Tenants(jetstream)
       for (const name of names) {
         const { value, revision } = await tenants.get(name)
         value.generation.model.fingerprint = 'f'.repeat(64)
@@ -304,8 +304,8 @@ describe('documents', () => {
     await acme.admin('DELETE')
     await acme.write()
     // With a model that the edge lacks, it would never switch of its own accord.
-    await asNatsUser(stack, 'ingest-apac', async (link) => {
-      const table = new Table(link, regionStreams('apac').tenants)
+    await asNatsUser(stack, 'ingest-apac', async (jetstream) => {
+      const table = new Table(jetstream, regionStreams('apac').tenants)
       const { value, revision } = await table.get(descriptorSubject('apac', 'handed-on'))
       value.generation.model.fingerprint = 'f'.repeat(64)
       await table.put(descriptorSubject('apac', 'handed-on'), value, revision)

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { expect, onTestFinished, test } from 'vitest'
 import { STREAMS } from '../../ingest/stores/streams.ts'
 import { Table } from '../../ingest/stores/table.ts'
-import { Link } from '../../shared/replication/link.ts'
+import { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { changesSubject } from '../../shared/wire/subjects.ts'
 import { cutAt, lastBlock } from '../e2e/disk-damage.ts'
 import { upsert } from '../e2e/support.ts'
@@ -20,7 +20,7 @@ test("a gap in one node's heads is not read while it follows, and is mended when
   const ingest = await fleet.tier('ingest', ['ingest']).start()
   const connection = await fleet.connect('ingest')
   onTestFinished(() => connection.close())
-  const link = await Link.over(connection)
+  const jetstream = await JetStreamHandle.over(connection)
   const token = await fleet.token('acme')
   const ask = (path: string, body?: object) =>
     eventually(`ingest accepts ${path}`, async () => {
@@ -30,18 +30,18 @@ test("a gap in one node's heads is not read while it follows, and is mended when
   const write = (...changes: object[]) => ask('/v1/changes', { changes })
   const untilCurrent = () =>
     eventually('every node is current', async () => {
-      const { cluster } = await link.manager.streams.info(STREAMS.heads)
+      const { cluster } = await jetstream.manager.streams.info(STREAMS.heads)
       return cluster.replicas.every(({ current, lag }) => current && !lag) && cluster.leader
     })
   async function storedIds() {
     const ids = []
-    for await (const { value } of new Table(link, STREAMS.heads).scan('nearside.head.acme.*'))
+    for await (const { value } of new Table(jetstream, STREAMS.heads).scan('nearside.head.acme.*'))
       ids.push(value.id)
     return ids.sort()
   }
 
   await write(upsert('narrowed', 'Plans.', { regions: ['apac', 'eu'] }))
-  const widest = await link.last(STREAMS.heads, 'nearside.head.acme.*')
+  const widest = await jetstream.last(STREAMS.heads, 'nearside.head.acme.*')
   await write(upsert('confined', 'Wages.', { regions: ['eu'] }))
   await write(upsert('narrowed', 'Plans.', { regions: ['eu'] }))
   const leader = await untilCurrent()
@@ -64,13 +64,13 @@ test("a gap in one node's heads is not read while it follows, and is mended when
   })
   expect(await eventually('a scan ends', storedIds)).toEqual(['later'])
   // Some cuts also bring back the head that a lost one had replaced.
-  await link.client.publish(widest.subject, widest.data)
+  await jetstream.client.publish(widest.subject, widest.data)
 
   // These name no regions, so they keep those of the heads that were lost.
   const publisher = await fleet.connect('publisher')
   onTestFinished(() => publisher.close())
   for (const id of ['confined', 'narrowed'])
-    await (await Link.over(publisher)).client.publish(
+    await (await JetStreamHandle.over(publisher)).client.publish(
       changesSubject('acme'),
       JSON.stringify(upsert(id, 'Edited.')),
     )

@@ -8,7 +8,7 @@ import { STREAMS, subjectCounts } from '../../ingest/stores/streams.ts'
 import { Tenants } from '../../ingest/stores/tenants.ts'
 import { DEFAULT_EMBEDDER } from '../../node/models/presets.ts'
 import { packagePath } from '../../node/system/package-path.ts'
-import { Link } from '../../shared/replication/link.ts'
+import { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { remove, upsert } from '../e2e/support.ts'
 import { type Fleet, freePort, natsNodes, type Service, startFleet } from '../harness/fleet.ts'
 import { call, runCli } from '../harness/stack.ts'
@@ -108,7 +108,7 @@ async function embeddedChunks() {
 async function subjectsIn(user: string, stream: string, filter: string) {
   const connection = await fleet.connect(user)
   try {
-    return [...(await subjectCounts(await Link.over(connection), stream, filter)).keys()]
+    return [...(await subjectCounts(await JetStreamHandle.over(connection), stream, filter)).keys()]
   } finally {
     await connection.close()
   }
@@ -170,7 +170,7 @@ test.concurrent('a change of model that cannot be built, or a model that is lost
   const acme = await tenant('stuck')
   await acme.write(...DOCUMENTS)
   const connection = await fleet.connect('ingest')
-  const tenants = new Tenants(await Link.over(connection))
+  const tenants = new Tenants(await JetStreamHandle.over(connection))
   await eventually(async () => {
     const { value, revision } = await tenants.get('stuck')
     const model = {
@@ -259,7 +259,7 @@ test('an edge that was away while its generation was dropped leaves it, even wit
   const connection = await fleet.connect('ingest-eu')
   const filter = `nearside.log.eu.away.${standby.generation}.>`
   await ingest.stop()
-  await (await Link.over(connection)).manager.streams.purge('NEARSIDE_LOG_eu', { filter })
+  await (await JetStreamHandle.over(connection)).manager.streams.purge('NEARSIDE_LOG_eu', { filter })
   await connection.close()
   await ingest.start()
   await acme.set({ dropStandby: true })

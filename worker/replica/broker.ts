@@ -1,5 +1,5 @@
 import { wsconnect } from '@nats-io/nats-core'
-import { Link } from '../../shared/replication/link.ts'
+import { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { edgeUser, inboxPrefix, natsPasswordVariable } from '../../shared/settings/replica.ts'
 import { type ReplicaEnv, regionSettings } from './environment.ts'
 
@@ -24,13 +24,15 @@ async function takeTurn(): Promise<{ untilMs: number }> {
 }
 
 /** It never reconnects: after any break the follower must check its place in the stream again. */
-export async function connectToRegion(env: ReplicaEnv, region: string): Promise<Link> {
+export async function connectToRegion(env: ReplicaEnv, region: string): Promise<JetStreamHandle> {
   const { servers, user = edgeUser(region) } = regionSettings(env, region)
   const pass = (env as unknown as Record<string, string | undefined>)[natsPasswordVariable(region)]
   const turn = await takeTurn()
   try {
     const options = { servers, user, pass, inboxPrefix: inboxPrefix(user), timeout: CONNECT_TIMEOUT_MS }
-    return await Link.over(await wsconnect({ ...options, reconnect: false, ignoreClusterUpdates: true }))
+    return await JetStreamHandle.over(
+      await wsconnect({ ...options, reconnect: false, ignoreClusterUpdates: true }),
+    )
   } finally {
     connecting.delete(turn)
   }

@@ -1,6 +1,6 @@
 import { randomHex } from '../../shared/base/bytes.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { decodeDescriptor, servesRegion } from '../../shared/wire/descriptor.ts'
 import { regionStreams } from '../../shared/wire/subjects.ts'
 import { connectToRegion } from './broker.ts'
@@ -53,7 +53,7 @@ export class DirectoryService {
     this.#models = new DeployedModels(env.ASSETS)
     this.#follower = new Follower({
       connect: () => connectToRegion(env, site.region),
-      session: (link, signal) => this.#follow(link, signal),
+      session: (jetstream, signal) => this.#follow(jetstream, signal),
       failed: (error) => void restartIfDamaged(state, env, error),
       log,
       label: { directory: site.region },
@@ -187,10 +187,10 @@ export class DirectoryService {
   }
 
   /** Descriptors are small, so each session reads them all and needs no cursor. One that is absent changes nothing. */
-  #follow(link: Link, signal: AbortSignal): Promise<void> {
+  #follow(jetstream: JetStreamHandle, signal: AbortSignal): Promise<void> {
     const { region } = this.site
     this.#models.forget()
-    void this.#reporter.run(link)
+    void this.#reporter.run(jetstream)
     const range = {
       stream: regionStreams(region).tenants,
       subject: `nearside.tenant.${region}.*`,
@@ -207,6 +207,6 @@ export class DirectoryService {
       news = false
       void this.#keeper.tend()
     }
-    return this.#follower.read(link, range, { apply }, signal)
+    return this.#follower.read(jetstream, range, { apply }, signal)
   }
 }

@@ -1,5 +1,5 @@
 import { messageOf } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { type EdgeReport, edgeReportSubject, REPORT_EVERY_MS } from '../../shared/wire/edge-report.ts'
 import { readSettings } from '../runtime/environment.ts'
 import { settingsIn } from '../runtime/regions.ts'
@@ -32,7 +32,7 @@ async function probe(url: string): Promise<EdgeReport['aggregators'][number]> {
 /** Tells the core which generations this edge serves, so that it keeps them current and `status` can show them. */
 export class EdgeReporter {
   readonly #parts: ReporterParts
-  #link: Link | null = null
+  #jetstream: JetStreamHandle | null = null
   #aggregators: EdgeReport['aggregators'] = []
   #failing = false
 
@@ -40,21 +40,21 @@ export class EdgeReporter {
     this.#parts = parts
   }
 
-  /** Reports each change, and otherwise every `REPORT_EVERY_MS`, for as long as the link lasts. */
-  async run(link: Link): Promise<void> {
+  /** Reports each change, and otherwise every `REPORT_EVERY_MS`, for as long as the connection lasts. */
+  async run(jetstream: JetStreamHandle): Promise<void> {
     const { env, region, table, missingModels } = this.#parts
     const { aggregators } = settingsIn(readSettings(env), region)
-    this.#link = link
+    this.#jetstream = jetstream
     let reported = ''
     let dueAtMs = 0
-    while (this.#link === link && !link.connection.isClosed()) {
+    while (this.#jetstream === jetstream && !jetstream.connection.isClosed()) {
       const state = `${table.revision} ${missingModels()}`
       const due = Date.now() >= dueAtMs
       if (due) {
         dueAtMs = Date.now() + REPORT_EVERY_MS
         this.#aggregators = await Promise.all(aggregators.map(probe))
       }
-      if ((due || state !== reported) && this.#link === link) await this.#publish(link, false)
+      if ((due || state !== reported) && this.#jetstream === jetstream) await this.#publish(jetstream, false)
       reported = state
       await scheduler.wait(CHECK_EVERY_MS)
     }
@@ -62,12 +62,12 @@ export class EdgeReporter {
 
   /** Call before hanging up on purpose, so that the silence is not taken for a failure. */
   async sleep(): Promise<void> {
-    const link = this.#link
-    this.#link = null
-    if (link !== null) await this.#publish(link, true)
+    const jetstream = this.#jetstream
+    this.#jetstream = null
+    if (jetstream !== null) await this.#publish(jetstream, true)
   }
 
-  async #publish(link: Link, asleep: boolean): Promise<void> {
+  async #publish(jetstream: JetStreamHandle, asleep: boolean): Promise<void> {
     const { env, region, edgeId, table, missingModels } = this.#parts
     const report: EdgeReport = {
       name: replicaSettings(env).name ?? region,
@@ -77,10 +77,10 @@ export class EdgeReporter {
       aggregators: this.#aggregators,
     }
     try {
-      await link.client.publish(edgeReportSubject(region, edgeId), JSON.stringify(report))
+      await jetstream.client.publish(edgeReportSubject(region, edgeId), JSON.stringify(report))
       this.#failing = false
     } catch (error) {
-      if (!this.#failing && !link.connection.isClosed())
+      if (!this.#failing && !jetstream.connection.isClosed())
         replicaLog(env).warn({ region, cause: messageOf(error) }, 'the core did not take the report')
       this.#failing = true
     }

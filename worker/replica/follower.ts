@@ -1,6 +1,6 @@
 import { messageOf } from '../../shared/base/errors.ts'
 import type { Logger } from '../../shared/base/logger.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { POLL_MS, type ReadRange, SubjectReader } from '../../shared/replication/subject-reader.ts'
 
 const RETRY_MS = 100
@@ -18,9 +18,9 @@ const FIRST_CATCH_UP_MS = 3000
 export const KEEP_ALIVE_MS = 5000
 
 export interface FollowerParts {
-  connect(): Promise<Link>
+  connect(): Promise<JetStreamHandle>
   /** Runs from a new connection until something breaks, usually by calling `read`. */
-  session(link: Link, signal: AbortSignal): Promise<void>
+  session(jetstream: JetStreamHandle, signal: AbortSignal): Promise<void>
   /** Told why a session ended. */
   failed(error: unknown): void
   pollMs?(): number
@@ -139,10 +139,15 @@ export class Follower {
   }
 
   /** Hands each message of `range` to `handler`, until `signal` aborts or something breaks. */
-  async read(link: Link, range: ReadRange, handler: MessageHandler, signal: AbortSignal): Promise<void> {
+  async read(
+    jetstream: JetStreamHandle,
+    range: ReadRange,
+    handler: MessageHandler,
+    signal: AbortSignal,
+  ): Promise<void> {
     // The server's count at a moment: applying that many confirms that moment, even if writes never pause.
     let goal = { atMs: Date.now(), count: 0 }
-    const reader = await SubjectReader.open(link, range)
+    const reader = await SubjectReader.open(jetstream, range)
     const reading = { reader, applied: 0, probing: false }
     this.#reading = reading
     goal.count = reader.known
@@ -185,17 +190,17 @@ export class Follower {
   async #supervise(signal: AbortSignal): Promise<void> {
     const { connect, session, log, label } = this.#parts
     for (let retryMs = RETRY_MS; !signal.aborted; retryMs = Math.min(2 * retryMs, RETRY_MAX_MS)) {
-      let link: Link | undefined
+      let jetstream: JetStreamHandle | undefined
       const hangUp = (): void => {
         this.#reading?.reader.close()
         this.#reading = null
-        link?.connection.close().catch(() => {})
+        jetstream?.connection.close().catch(() => {})
       }
       signal.addEventListener('abort', hangUp)
       try {
-        link = await connect()
+        jetstream = await connect()
         this.#connected = true
-        if (!signal.aborted) await session(link, signal)
+        if (!signal.aborted) await session(jetstream, signal)
       } catch (error) {
         const fault = messageOf(error) || 'the connection failed'
         if (signal.aborted) return

@@ -1,4 +1,4 @@
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { decodeEntry, type LogCursor } from '../../shared/replication/log-entry.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import type { Position } from '../../shared/wire/position.ts'
@@ -13,7 +13,7 @@ export interface LogPlace {
 
 /** Whether a replica that starts at `start` and follows the log will get as far as `watermark`. */
 export async function logLeadsTo(
-  link: Link,
+  jetstream: JetStreamHandle,
   log: LogPlace,
   start: LogCursor,
   watermark: Position,
@@ -21,7 +21,7 @@ export async function logLeadsTo(
   if (start.checksum !== null && start.watermark >= watermark) return true
   let previous = start.checksum
   const range = { ...log, afterSequence: start.sequence, batchMax: ENTRIES_HELD_MAX }
-  for await (const { data } of readSubject(link, range)) {
+  for await (const { data } of readSubject(jetstream, range)) {
     const entry = await decodeEntry(data)
     if (entry.previous !== previous) return false
     if (entry.watermark >= watermark) return true

@@ -1,6 +1,6 @@
 import { hasCode, NearsideError } from '../../shared/base/errors.ts'
 import type { Logger } from '../../shared/base/logger.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { decodeEntry, LOG_START, type LogCursor } from '../../shared/replication/log-entry.ts'
 import { listSnapshots, readSnapshot } from '../../shared/replication/snapshot.ts'
 import { regionStreams, shardSubject } from '../../shared/wire/subjects.ts'
@@ -68,7 +68,7 @@ export class Replica {
   }
 
   /** Makes sure that the log continues from the local copy. If not, it replaces the copy, but never by an older one. */
-  async rejoin(link: Link): Promise<void> {
+  async rejoin(jetstream: JetStreamHandle): Promise<void> {
     const { copy } = this.#parts
     await this.load()
     await copy.collectAllGarbage()
@@ -76,16 +76,16 @@ export class Replica {
     const cursor = copy.state?.cursor
     if (cursor?.checksum) {
       // Trimming spares the oldest entry that a snapshot ends on, so a replica that can go on finds its own.
-      const own = await link.from(stream, subject, cursor.sequence)
+      const own = await jetstream.from(stream, subject, cursor.sequence)
       if (own?.seq === cursor.sequence && (await decodeEntry(own.data)).checksum === cursor.checksum) return
     }
     const watermark = cursor?.watermark ?? 0
-    const tail = await link.last(stream, subject)
+    const tail = await jetstream.last(stream, subject)
     if (tail === null || (await decodeEntry(tail.data)).watermark < watermark) {
       throw new NearsideError('unavailable', "The region's log is missing, or has lost its end.")
     }
-    const willDo = (start: LogCursor): Promise<boolean> => logLeadsTo(link, this.log, start, watermark)
-    if (await this.#installNewestSnapshot(link, willDo)) return
+    const willDo = (start: LogCursor): Promise<boolean> => logLeadsTo(jetstream, this.log, start, watermark)
+    if (await this.#installNewestSnapshot(jetstream, willDo)) return
     if (!(await willDo(LOG_START))) {
       throw new NearsideError('unavailable', 'The core has no whole copy of this shard.')
     }
@@ -165,14 +165,17 @@ export class Replica {
     }
   }
 
-  async #installNewestSnapshot(link: Link, willDo: (start: LogCursor) => Promise<boolean>): Promise<boolean> {
+  async #installNewestSnapshot(
+    jetstream: JetStreamHandle,
+    willDo: (start: LogCursor) => Promise<boolean>,
+  ): Promise<boolean> {
     const { assignment, copy, log } = this.#parts
-    for (const { manifest } of await listSnapshots(link, assignment)) {
+    for (const { manifest } of await listSnapshots(jetstream, assignment)) {
       if (manifest === null || this.#damagedSnapshots.has(manifest.id)) continue
       if (!(await willDo(manifest.cursor))) continue
       try {
         await this.#switchTo(
-          await copy.stageSnapshot(manifest.cursor, readSnapshot(link, assignment, manifest)),
+          await copy.stageSnapshot(manifest.cursor, readSnapshot(jetstream, assignment, manifest)),
         )
         return true
       } catch (error) {

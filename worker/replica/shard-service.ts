@@ -1,6 +1,6 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import type { Link } from '../../shared/replication/link.ts'
+import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { type FusedHit, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import type { Shard } from '../../shared/shard/shard.ts'
 import type { Position } from '../../shared/wire/position.ts'
@@ -24,7 +24,7 @@ export class ShardService {
   readonly #copy: LocalCopy
   readonly #replica: Replica
   readonly #follower: Follower
-  readonly #connect: () => Promise<Link>
+  readonly #connect: () => Promise<JetStreamHandle>
   readonly #attendance: Attendance
   #erased = false
 
@@ -43,7 +43,7 @@ export class ShardService {
     this.#connect = () => connectToRegion(env, assignment.region)
     this.#follower = new Follower({
       connect: this.#connect,
-      session: (link, signal) => this.#follow(link, signal),
+      session: (jetstream, signal) => this.#follow(jetstream, signal),
       failed: (error) => void restartIfDamaged(state, env, error),
       pollMs: shardPollMs,
       log,
@@ -190,19 +190,19 @@ export class ShardService {
   async #hasNews(): Promise<boolean> {
     const { state } = this.#copy
     if (state === null || state.journalWork > 0) return state !== null
-    const link = await this.#connect()
+    const jetstream = await this.#connect()
     try {
       const { stream, subject } = this.#replica.log
-      return (await link.from(stream, subject, state.cursor.sequence + 1)) !== null
+      return (await jetstream.from(stream, subject, state.cursor.sequence + 1)) !== null
     } finally {
-      link.connection.close().catch(() => {})
+      jetstream.connection.close().catch(() => {})
     }
   }
 
-  async #follow(link: Link, signal: AbortSignal): Promise<void> {
+  async #follow(jetstream: JetStreamHandle, signal: AbortSignal): Promise<void> {
     const replica = this.#replica
     const follower = this.#follower
-    await replica.rejoin(link)
+    await replica.rejoin(jetstream)
     follower.notify()
     let lastBehind = 0
     // An evicted shard stays out until it is searched again, or two that do not fit would load in turn for ever.
@@ -229,7 +229,7 @@ export class ShardService {
         return more
       },
     }
-    await follower.read(link, range, handler, signal)
+    await follower.read(jetstream, range, handler, signal)
   }
 }
 

@@ -100,13 +100,13 @@ async function faultsOf(core: Core, tenant: string, model): Promise<string[]> {
   const generations = liveGenerations((await core.tenants.get(tenant)).value)
   compare(
     'stored texts',
-    (await subjectCounts(core.link, STREAMS.bodies, `nearside.body.${tenant}.>`)).size,
+    (await subjectCounts(core.jetstream, STREAMS.bodies, `nearside.body.${tenant}.>`)).size,
     model.length * new Set(generations.map((each) => each.model.name)).size,
   )
 
   const [generation] = generations
   for (const region of REGIONS) {
-    const [link, streams] = [core.region(region), regionStreams(region)]
+    const [jetstream, streams] = [core.region(region), regionStreams(region)]
     const logsOf = (each) =>
       shardAddresses(core, tenant, each)
         .filter((address) => address.region === region)
@@ -119,12 +119,12 @@ async function faultsOf(core: Core, tenant: string, model): Promise<string[]> {
     }
     compare(
       `logs in ${region}`,
-      (await subjectCounts(link, streams.log, `nearside.log.${region}.${tenant}.>`)).size,
+      (await subjectCounts(jetstream, streams.log, `nearside.log.${region}.${tenant}.>`)).size,
       generations.flatMap(logsOf).length,
     )
     compare(
       `generation in ${region}`,
-      (await link.last(streams.tenants, descriptorSubject(region, tenant))).json().generation?.id,
+      (await jetstream.last(streams.tenants, descriptorSubject(region, tenant))).json().generation?.id,
       generation.id,
     )
   }
