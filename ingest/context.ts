@@ -58,7 +58,7 @@ export async function openBodyBuilder(
   signal: AbortSignal,
 ): Promise<BodyBuilder> {
   return new BodyBuilder({
-    shelf: { tenant, fingerprint: model.fingerprint },
+    namespace: { tenant, fingerprint: model.fingerprint },
     model: await modelFor(models, model),
     bodies: core.bodies,
     recent: recentVectors,

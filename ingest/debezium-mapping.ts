@@ -1,7 +1,7 @@
 import { z } from 'zod'
-import { NearsideError } from '../../shared/base/errors.ts'
-import { TEXT_FORMATS } from '../../shared/wire/chunk.ts'
-import { regionSchema, tenantSchema } from '../../shared/wire/names.ts'
+import { NearsideError } from '../shared/base/errors.ts'
+import { TEXT_FORMATS } from '../shared/wire/chunk.ts'
+import { regionSchema, tenantSchema } from '../shared/wire/names.ts'
 
 const column = z.string().min(1)
 const columns = z.preprocess((names) => (typeof names === 'string' ? [names] : names), z.array(column).min(1))

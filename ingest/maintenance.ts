@@ -1,14 +1,14 @@
-import { hasCode, messageOf } from '../../shared/base/errors.ts'
-import { descriptorSubject, regionStreams, shardSubject, tenantOfToken } from '../../shared/wire/subjects.ts'
-import type { IngestContext } from '../context.ts'
-import { afterExpiry, dueBuild } from '../generations/rollout.ts'
-import type { Core } from '../stores/core.ts'
-import { servedGenerations } from '../stores/edge-reports.ts'
-import { subjectCounts } from '../stores/streams.ts'
-import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
-import { shardAddresses } from '../writing/generation-logs.ts'
-import { submit } from '../writing/replies.ts'
-import { keepShard } from './shard-upkeep.ts'
+import { hasCode, messageOf } from '../shared/base/errors.ts'
+import { decodeTenant, descriptorSubject, regionStreams, shardSubject } from '../shared/wire/subjects.ts'
+import { submit } from './changes/submit.ts'
+import type { IngestContext } from './context.ts'
+import { afterExpiry, dueBuild } from './generations/rollout.ts'
+import { shardAddresses } from './logs/generation-logs.ts'
+import { snapshotIfDue } from './snapshots/snapshot-schedule.ts'
+import type { Core } from './stores/core.ts'
+import { servedGenerations } from './stores/edge-reports.ts'
+import { subjectCounts } from './stores/streams.ts'
+import { liveGenerations, type TenantRecord } from './stores/tenants.ts'
 
 /** Messages on each of the regions' log and descriptor subjects: one request a stream, however many tenants. */
 async function countMessages(core: Core): Promise<Map<string, number>> {
@@ -41,15 +41,15 @@ async function purgeStraySnapshots(core: Core, region: string): Promise<void> {
   const stored = await subjectCounts(jetstream, snapshots, '>')
   const logs = await subjectCounts(jetstream, log, '>')
   for (const subject of stored.keys()) {
-    const [, , , token, generation, shard] = subject.split('.')
-    const address = { region, tenant: tenantOfToken(token) ?? '', generation, shard: Number(shard) }
+    const [, , , encodedTenant, generation, shard] = subject.split('.')
+    const address = { region, tenant: decodeTenant(encodedTenant) ?? '', generation, shard: Number(shard) }
     if (!logs.has(shardSubject('log', address)))
       await jetstream.manager.streams.purge(snapshots, { filter: subject })
   }
 }
 
 /** One round of snapshots, trimming and repair. Every ingest process runs it; leases share out the work. */
-export async function upkeep(
+export async function runMaintenance(
   context: IngestContext,
   wake: (tenant: string) => void,
   signal: AbortSignal,
@@ -74,7 +74,7 @@ export async function upkeep(
         signal.throwIfAborted()
         const entries = counts.get(shardSubject('log', address)) ?? 0
         // A trimmed log has one entry, and so has a new one that holds no more than its watermark.
-        if (entries > 1) await keepShard(context, address, generation.model, signal)
+        if (entries > 1) await snapshotIfDue(context, address, generation.model, signal)
       }
     } catch (error) {
       signal.throwIfAborted()
@@ -88,5 +88,5 @@ export async function upkeep(
     }
   }
   for (const region of core.regions) await purgeStraySnapshots(core, region)
-  await core.intake.sweep()
+  await core.intake.removeOrphans()
 }

@@ -8,10 +8,10 @@ import { establishDebezium, followDebezium } from './debezium/nats-source.ts'
 import { recentVectors } from './embedding/body-builder.ts'
 import type { IngestModels } from './embedding/models.ts'
 import { ingestApp } from './http/app.ts'
-import { Scrubber } from './integrity/scrubber.ts'
+import { BackgroundVerifier } from './integrity/background-verifier.ts'
+import { runMaintenance } from './maintenance.ts'
 import { announceProcess } from './processes.ts'
 import type { IngestSettings } from './settings.ts'
-import { upkeep } from './snapshots/upkeep.ts'
 import { Core, type CoreConnections } from './stores/core.ts'
 import { isStreamMissing } from './stores/streams.ts'
 import { writeFaults } from './stores/writability.ts'
@@ -83,11 +83,11 @@ export async function startIngestService({ connections, ...parts }: IngestParts)
   }
 
   const wake = (tenant: string): void => dispatcher.wake(tenant)
-  const scrubber = new Scrubber(context, wake, signal)
+  const verifier = new BackgroundVerifier(context, wake, signal)
   const loops = [
-    repeat('scrub', SCAN_EVERY_MS, () => scrubber.runIfDue()),
+    repeat('scrub', SCAN_EVERY_MS, () => verifier.runIfDue()),
     repeat('scan', SCAN_EVERY_MS, scan),
-    repeat('upkeep', parts.settings.upkeepEveryMs, () => upkeep(context, wake, signal)),
+    repeat('upkeep', parts.settings.upkeepEveryMs, () => runMaintenance(context, wake, signal)),
   ]
   if (mapsTables) loops.push(repeat('debezium', SCAN_EVERY_MS, () => followDebezium(context, signal)))
   const fault = (): string | null => (signal.aborted ? 'This process is stopping.' : brokerFault)

@@ -3,8 +3,8 @@ import { positiveInt } from '../shared/base/positive.ts'
 import { authSettingsSchema } from '../shared/http/authenticator.ts'
 import { limitsSchema } from '../shared/wire/limits.ts'
 import { regionSchema } from '../shared/wire/names.ts'
-import { BATCH_SLOTS } from '../shared/wire/position.ts'
-import { mappingsSchema } from './debezium/mapping.ts'
+import { POSITIONS_PER_BATCH } from '../shared/wire/position.ts'
+import { mappingsSchema } from './debezium-mapping.ts'
 
 const MIB = 1024 * 1024
 
@@ -12,7 +12,10 @@ export const ingestSettingsSchema = z.strictObject({
   regions: z.array(regionSchema).min(1),
   auth: authSettingsSchema,
   limits: limitsSchema
-    .refine((limits) => limits.batchChangesMax < BATCH_SLOTS, `batchChangesMax must be under ${BATCH_SLOTS}`)
+    .refine(
+      (limits) => limits.batchChangesMax < POSITIONS_PER_BATCH,
+      `batchChangesMax must be under ${POSITIONS_PER_BATCH}`,
+    )
     .prefault({}),
   /** Copies of each stream: 1 on one NATS node, 3 on a cluster. */
   streamReplicas: z.int().min(1).max(5).default(1),

@@ -1,14 +1,14 @@
 import type { EdgeStatus, ProcessStatus, Status, TenantStatus } from '../shared/wire/admin.ts'
 import { REPORT_EVERY_MS } from '../shared/wire/edge-report.ts'
-import { regionStreams, shardSubject, tenantToken } from '../shared/wire/subjects.ts'
+import { encodeTenant, regionStreams, shardSubject } from '../shared/wire/subjects.ts'
 import { failureOf, pendingBuilds } from './generations/rollout.ts'
+import { shardAddresses } from './logs/generation-logs.ts'
+import { ShardLog } from './logs/shard-log.ts'
 import { listProcesses } from './processes.ts'
 import type { Core } from './stores/core.ts'
 import { readEdgeReports, type StoredReport } from './stores/edge-reports.ts'
 import { STREAMS } from './stores/streams.ts'
 import { liveGenerations, type Shape, type TenantRecord } from './stores/tenants.ts'
-import { shardAddresses } from './writing/generation-logs.ts'
-import { ShardLog } from './writing/shard-log.ts'
 
 // A follower is nearly always waiting for more, unless it is applying what it got.
 const FOLLOWER_SILENCE_MAX_MS = 3000
@@ -127,7 +127,7 @@ export async function tenantStatuses(core: Core, records: readonly TenantRecord[
       answer: record.answer,
       ...rolloutOf(core, record),
       edges: edgesHolding(record, reports),
-      waitingMessages: backlog.get(tenantToken(tenant)) ?? 0,
+      waitingMessages: backlog.get(encodeTenant(tenant)) ?? 0,
       shards: await Promise.all(shards),
     })
   }

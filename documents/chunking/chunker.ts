@@ -2,10 +2,10 @@ import { NearsideError } from '../../shared/base/errors.ts'
 import type { TokenCounter } from '../../shared/model/model.ts'
 import { type Chunk, searchableText, type TextFormat } from '../../shared/wire/chunk.ts'
 import { BLOCKS_MAX, type Block, type Content, type Heading, tooManyBlocks } from './block.ts'
+import { FragmentCutter } from './fragments.ts'
 import { htmlPageBlocks } from './html-blocks.ts'
 import { markdownBlocks } from './markdown-blocks.ts'
 import { pack } from './packing.ts'
-import { PieceCutter } from './pieces.ts'
 import { splitLazily, textBlocks } from './text-blocks.ts'
 
 export interface ChunkableDocument {
@@ -70,7 +70,7 @@ function halves(text: string, middle: number): string[] {
 class DocumentChunker {
   readonly #tokenizer: TokenCounter
   readonly #tokensMax: number
-  readonly #cutter: PieceCutter
+  readonly #cutter: FragmentCutter
   readonly #title: string
   readonly #titleTokens: number
   readonly #titleCut: Pick<Chunk, 'titleCharsMax'>
@@ -81,7 +81,7 @@ class DocumentChunker {
   constructor(title: string, { tokenizer, tokensMax }: ChunkingOptions) {
     this.#tokenizer = tokenizer
     this.#tokensMax = tokensMax
-    this.#cutter = new PieceCutter(tokenizer)
+    this.#cutter = new FragmentCutter(tokenizer)
     this.#title = title
     const read = this.#clip(title, TITLE_SHARE, TEXT_CHARS_MAX)
     this.#titleTokens = tokenizer.count(read)
@@ -139,7 +139,7 @@ class DocumentChunker {
     return linked ? { anchor: linked.anchor } : {}
   }
 
-  /** Packing adds up the tokens of pieces, but joined text can count for more. This is the guarantee. */
+  /** Packing adds up the tokens of fragments, but joined text can count for more. This is the guarantee. */
   *#verified(text: string, place: Place): Generator<Chunk> {
     const chunk = { text, ...place }
     if (this.#tokenizer.count(searchableText(this.#title, chunk)) <= this.#tokensMax) {

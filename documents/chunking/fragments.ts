@@ -2,11 +2,11 @@ import type { TokenCounter } from '../../shared/model/model.ts'
 import { sentenceSpans } from '../../shared/text/sentences.ts'
 import type { Span } from '../../shared/wire/search.ts'
 import type { Code, Content, Table } from './block.ts'
-import { type Piece, pack, type Room, Seam } from './packing.ts'
+import { type Fragment, pack, type Room, Seam } from './packing.ts'
 
 const GAP_CHARS_MAX = 64
 
-type Joint = Pick<Piece, 'gap' | 'seam'>
+type Joint = Pick<Fragment, 'gap' | 'seam'>
 
 /** Text that is cut by lines, between an opening and a closing that every part repeats. */
 interface Framed {
@@ -58,15 +58,15 @@ function frameTable({ rows }: Table): Framed {
   return { opening: `${header}\n${'|-'.repeat(rows[0].length)}|\n`, body: body.join('\n'), closing: '' }
 }
 
-/** Cuts blocks into pieces that fit a room, at the best seams that will do. */
-export class PieceCutter {
+/** Cuts blocks into fragments that fit a room, at the best seams that will do. */
+export class FragmentCutter {
   readonly #tokenizer: TokenCounter
 
   constructor(tokenizer: TokenCounter) {
     this.#tokenizer = tokenizer
   }
 
-  *cut(blocks: Content[], room: Room): Generator<Piece> {
+  *cut(blocks: Content[], room: Room): Generator<Fragment> {
     let previous: Content | undefined
     for (const block of blocks) {
       const joint = jointBetween(previous, block)
@@ -77,19 +77,19 @@ export class PieceCutter {
     }
   }
 
-  #whole(text: string, joint: Joint, room: Room): Piece | undefined {
+  #whole(text: string, joint: Joint, room: Room): Fragment | undefined {
     if (text.length > room.chars) return undefined
     const tokens = this.#tokenizer.count(text)
     return tokens <= room.tokens ? { ...joint, text, tokens } : undefined
   }
 
-  *#split(text: string, joint: Joint, room: Room, splitters: Splitter[]): Generator<Piece> {
+  *#split(text: string, joint: Joint, room: Room, splitters: Splitter[]): Generator<Fragment> {
     const whole = this.#whole(text, joint, room)
     if (whole) yield whole
     else yield* this.#splitOversized(text, joint, room, splitters)
   }
 
-  *#splitOversized(text: string, joint: Joint, room: Room, splitters: Splitter[]): Generator<Piece> {
+  *#splitOversized(text: string, joint: Joint, room: Room, splitters: Splitter[]): Generator<Fragment> {
     const [splitter, ...finer] = splitters
     if (splitter === undefined) {
       yield { ...joint, text, tokens: room.tokens }
@@ -105,7 +105,7 @@ export class PieceCutter {
     }
   }
 
-  *#cutFramed({ opening, body, closing }: Framed, joint: Joint, room: Room): Generator<Piece> {
+  *#cutFramed({ opening, body, closing }: Framed, joint: Joint, room: Room): Generator<Fragment> {
     const text = (opening + body + closing).trimEnd()
     const whole = this.#whole(text, joint, room)
     if (whole) {

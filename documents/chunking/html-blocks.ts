@@ -1,6 +1,6 @@
 import { type Block, collapseSpace, itemMarker, tooManyBlocks } from './block.ts'
+import { isBoilerplate, isHidden, isMain, isUnseen } from './html-boilerplate.ts'
 import { type Attributes, type HtmlListener, parseHtml } from './html-events.ts'
-import { isFurniture, isHidden, isMain, isUnseen } from './html-furniture.ts'
 import { TableGrid } from './html-table.ts'
 
 const BLOCK_TAGS = new Set(
@@ -26,7 +26,7 @@ interface Scope {
 class BlockReader implements HtmlListener {
   readonly blocks: Block[] = []
   readonly mainBlocks: Block[] = []
-  readonly #skipsFurniture: boolean
+  readonly #skipsBoilerplate: boolean
   readonly #blocksMax: number
   readonly #outer: Scope[] = []
   #scope: Scope = { attributes: {}, skipped: false, inMain: false, inContent: false }
@@ -37,9 +37,9 @@ class BlockReader implements HtmlListener {
   /** The last id met with no text since: a heading's own, or that of the section which it opens. */
   #anchor: string | undefined
 
-  constructor(skipsFurniture: boolean, blocksMax: number) {
+  constructor(skipsBoilerplate: boolean, blocksMax: number) {
     this.#blocksMax = blocksMax
-    this.#skipsFurniture = skipsFurniture
+    this.#skipsBoilerplate = skipsBoilerplate
   }
 
   open(tag: string, attributes: Attributes): void {
@@ -48,7 +48,7 @@ class BlockReader implements HtmlListener {
       parent.skipped ||
       isUnseen(tag) ||
       isHidden(tag, attributes) ||
-      (this.#skipsFurniture && isFurniture(tag, attributes, parent.inContent))
+      (this.#skipsBoilerplate && isBoilerplate(tag, attributes, parent.inContent))
     if (!skipped && (tag === 'table' || HEADING_TAG.test(tag))) this.#abandonGrid()
     if (!skipped && BLOCK_TAGS.has(tag)) this.#breakBlock()
     this.#outer.push(parent)
@@ -154,8 +154,8 @@ class BlockReader implements HtmlListener {
   }
 }
 
-function read(html: string, skipsFurniture: boolean, blocksMax = Infinity): BlockReader {
-  const reader = new BlockReader(skipsFurniture, blocksMax)
+function read(html: string, skipsBoilerplate: boolean, blocksMax = Infinity): BlockReader {
+  const reader = new BlockReader(skipsBoilerplate, blocksMax)
   parseHtml(html, reader)
   reader.finish()
   return reader

@@ -40,7 +40,7 @@ export function isMain(tag: string, attributes: Attributes): boolean {
 }
 
 /** Elements that serve the site rather than say anything. Inside the content, a header or an aside is content. */
-export function isFurniture(tag: string, attributes: Attributes, insideContent: boolean): boolean {
+export function isBoilerplate(tag: string, attributes: Attributes, insideContent: boolean): boolean {
   if (CONTROL_TAGS.has(tag) || CONTROL_ROLES.has(attributes.role ?? '')) return true
   if (opensOnRequest(attributes)) return false
   // These get an id from their own words, and classes that describe the page: "navigation", "toc".

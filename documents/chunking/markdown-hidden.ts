@@ -1,7 +1,7 @@
 /** Takes out of Markdown what its HTML hides. A hidden element or a comment may span any number of blocks. */
 import type { Token } from 'markdown-it'
+import { isHidden } from './html-boilerplate.ts'
 import { parseHtml } from './html-events.ts'
-import { isHidden } from './html-furniture.ts'
 
 const COMMENT = '<!--'
 const MARKUP = /<!--|-->|<(\/?)([a-z][\w-]{0,63})(?:\s(?:"[^"<]*"|[^<>"])*)?>/gi

@@ -10,7 +10,7 @@ const MARKUP = /[\\`*_~[<&\n]/
 
 function plainText(tokens: Token[]): string {
   const keptMarks: string[] = []
-  const pieces = tokens.map((token, index) => {
+  const texts = tokens.map((token, index) => {
     switch (token.type) {
       case 'code_inline':
         return token.markup + token.content + token.markup
@@ -38,7 +38,7 @@ function plainText(tokens: Token[]): string {
         return token.content
     }
   })
-  return pieces.join('')
+  return texts.join('')
 }
 
 /** `2*3*4` and `__init__` parse as emphasis, but nobody means them so. */

@@ -4,10 +4,10 @@ export const Seam = { letter: 0, word: 1, clause: 2, line: 3, sentence: 4, item:
 export type Seam = (typeof Seam)[keyof typeof Seam]
 
 /** Text that goes into a chunk whole. */
-export interface Piece {
+export interface Fragment {
   text: string
   tokens: number
-  /** The white space, and the kind of seam, between this piece and the one before. */
+  /** The white space, and the kind of seam, between this fragment and the one before. */
   gap: string
   seam: Seam
 }
@@ -17,10 +17,10 @@ export interface Room {
   chars: number
 }
 
-/** A cut leaves a chunk at least this full, where the pieces allow. */
+/** A cut leaves a chunk at least this full, where the fragments allow. */
 const FILL_MIN = 0.5
 
-/** A cut leaves at least this much for the last chunk, where the pieces allow. */
+/** A cut leaves at least this much for the last chunk, where the fragments allow. */
 const TAIL_FILL_MIN = 0.2
 
 const HASHED_CHARS = 64
@@ -34,26 +34,26 @@ function hashOf(text: string): number {
   return hash >>> 0
 }
 
-function fillOf(piece: Piece, room: Room): number {
-  return Math.max(piece.tokens / room.tokens, (piece.gap.length + piece.text.length) / room.chars)
+function fillOf(fragment: Fragment, room: Room): number {
+  return Math.max(fragment.tokens / room.tokens, (fragment.gap.length + fragment.text.length) / room.chars)
 }
 
 /**
- * How many of `pieces` the next chunk takes. Filling each chunk to the brim would let one edit move every later
+ * How many of `fragments` the next chunk takes. Filling each chunk to the brim would let one edit move every later
  * cut. So among the best seams in reach, the text's own hash decides, and cuts fall back into step after an edit.
  */
-function chooseCut(pieces: Piece[], totalFill: number, room: Room): number {
+function chooseCut(fragments: Fragment[], totalFill: number, room: Room): number {
   let tokens = 0
   let chars = 0
   let fill = 0
   let best = { count: 1, rank: -1 }
-  for (const [index, piece] of pieces.entries()) {
-    tokens += piece.tokens
-    chars += piece.text.length + (index === 0 ? 0 : piece.gap.length)
-    fill += fillOf(piece, room)
+  for (const [index, fragment] of fragments.entries()) {
+    tokens += fragment.tokens
+    chars += fragment.text.length + (index === 0 ? 0 : fragment.gap.length)
+    fill += fillOf(fragment, room)
     if (tokens > room.tokens || chars > room.chars) break
-    const next = pieces[index + 1]
-    if (next === undefined) return pieces.length
+    const next = fragments[index + 1]
+    if (next === undefined) return fragments.length
     let rank = 0
     if (fill >= FILL_MIN) rank = 1
     if (fill >= FILL_MIN && totalFill - fill >= TAIL_FILL_MIN)
@@ -63,22 +63,24 @@ function chooseCut(pieces: Piece[], totalFill: number, room: Room): number {
   return best.count
 }
 
-/** Joins consecutive pieces, each of which fits `room`, into runs that fit it. */
-export function* pack(pieces: Iterable<Piece>, room: Room): Generator<Piece> {
-  const waiting: Piece[] = []
+/** Joins consecutive fragments, each of which fits `room`, into runs that fit it. */
+export function* pack(fragments: Iterable<Fragment>, room: Room): Generator<Fragment> {
+  const waiting: Fragment[] = []
   let fill = 0
-  const takeRun = (): Piece => {
+  const takeRun = (): Fragment => {
     const run = waiting.splice(0, chooseCut(waiting, fill, room))
-    fill = waiting.reduce((sum, piece) => sum + fillOf(piece, room), 0)
+    fill = waiting.reduce((sum, fragment) => sum + fillOf(fragment, room), 0)
     return {
       ...run[0],
-      text: run.map((piece, index) => (index === 0 ? piece.text : piece.gap + piece.text)).join(''),
-      tokens: run.reduce((sum, piece) => sum + piece.tokens, 0),
+      text: run
+        .map((fragment, index) => (index === 0 ? fragment.text : fragment.gap + fragment.text))
+        .join(''),
+      tokens: run.reduce((sum, fragment) => sum + fragment.tokens, 0),
     }
   }
-  for (const piece of pieces) {
-    waiting.push(piece)
-    fill += fillOf(piece, room)
+  for (const fragment of fragments) {
+    waiting.push(fragment)
+    fill += fillOf(fragment, room)
     // Tokens and characters may each fill one room, so beyond two the next cut no longer depends on what follows.
     while (fill > 2 + TAIL_FILL_MIN) yield takeRun()
   }

@@ -1,12 +1,12 @@
-import { NearsideError } from '../shared/base/errors.ts'
-import { type Condition, parseFilter } from '../shared/shard/filter/condition.ts'
-import { forEachField } from '../shared/shard/filter/fields.ts'
-import { compileFilter } from '../shared/shard/filter/match.ts'
-import type { Change } from '../shared/wire/changes.ts'
-import type { Filter } from '../shared/wire/filter.ts'
-import type { IngestContext } from './context.ts'
-import type { Core } from './stores/core.ts'
-import { submit } from './writing/replies.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
+import { type Condition, parseFilter } from '../../shared/shard/filter/condition.ts'
+import { forEachField } from '../../shared/shard/filter/fields.ts'
+import { compileFilter } from '../../shared/shard/filter/match.ts'
+import type { Change } from '../../shared/wire/changes.ts'
+import type { Filter } from '../../shared/wire/filter.ts'
+import type { IngestContext } from '../context.ts'
+import type { Core } from '../stores/core.ts'
+import { submit } from './submit.ts'
 
 export interface FilterDeletion {
   deleted: number

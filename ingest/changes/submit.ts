@@ -1,18 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createInbox } from '@nats-io/nats-core'
-import type { ChangeResult } from '../../shared/wire/changes.ts'
+import type { ChangeResult, ChangesResponse } from '../../shared/wire/changes.ts'
 import { encodeWriteToken, endOfMessage, type Position } from '../../shared/wire/position.ts'
+import type { IngestContext } from '../context.ts'
 import type { Core } from '../stores/core.ts'
-import type { IntakeRequest } from '../stores/intake.ts'
+import type { ChangesRequest, IntakeRequest } from '../stores/intake.ts'
+import { idOf } from './validate.ts'
 
 const LOST_REPLY_CHECK_MS = 2000
 // Not under `_INBOX`, where pipelines may listen.
 const REPLY_PREFIX = 'nearside-reply'
 
-export type Outcome = Omit<ChangeResult, 'id'>
+export type ChangeOutcome = Omit<ChangeResult, 'id'>
 
 /** The last member is the position of the document's head, if that now holds what was sent. */
-export type IndexedOutcome = [index: number, outcome: Outcome, position?: Position]
+export type IndexedOutcome = [index: number, outcome: ChangeOutcome, position?: Position]
 
 /** From the process that applies a request to the one that waits for it. */
 interface Reply {
@@ -22,7 +24,7 @@ interface Reply {
 
 export interface Receipt {
   /** By index in the batch. A gap is a change that is durable but not known to be applied. */
-  outcomes: Map<number, Outcome>
+  outcomes: Map<number, ChangeOutcome>
   /** By index too: what an ETag is made of. */
   positions: Map<number, Position>
   finished: boolean
@@ -44,7 +46,7 @@ export async function submit(
   waitMs: number,
   json?: Uint8Array,
 ): Promise<Receipt> {
-  const outcomes = new Map<number, Outcome>()
+  const outcomes = new Map<number, ChangeOutcome>()
   const positions = new Map<number, Position>()
   const finished = new AbortController()
   const replyTo = createInbox(REPLY_PREFIX)
@@ -74,5 +76,40 @@ export async function submit(
     return { outcomes, positions, finished: signal.aborted, writeToken }
   } finally {
     subscription.unsubscribe()
+  }
+}
+
+export interface WriteResult {
+  body: ChangesResponse
+  status: 200 | 202
+  positions: Receipt['positions']
+}
+
+/** Submits a batch of changes, and gives the result of each. `bytes`, if given, is `request` as JSON. */
+export async function write(
+  { core, settings, metrics }: IngestContext,
+  tenant: string,
+  request: ChangesRequest,
+  bytes?: Uint8Array,
+): Promise<WriteResult> {
+  const startedAtMs = performance.now()
+  const { outcomes, positions, finished, writeToken } = await submit(
+    core,
+    tenant,
+    request,
+    settings.writeWaitMs,
+    bytes,
+  )
+  metrics.writeSeconds.observe({}, (performance.now() - startedAtMs) / 1000)
+  const results = request.changes.map(
+    (change, index): ChangeResult => ({
+      id: idOf(change),
+      ...(outcomes.get(index) ?? { status: 'accepted' }),
+    }),
+  )
+  return {
+    body: { results, writeToken },
+    status: finished && outcomes.size === results.length ? 200 : 202,
+    positions,
   }
 }

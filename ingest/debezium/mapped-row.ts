@@ -3,9 +3,9 @@ import { NearsideError } from '../../shared/base/errors.ts'
 import type { StoredDocument } from '../../shared/wire/changes.ts'
 import type { JsonValue } from '../../shared/wire/filter.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
+import type { Mapping } from '../debezium-mapping.ts'
 import type { Columns } from './event.ts'
 import { parseExactJson } from './exact-json.ts'
-import type { Mapping } from './mapping.ts'
 
 const TEXT_SEPARATOR = '\n\n'
 

@@ -1,11 +1,11 @@
 import pLimit from 'p-limit'
+import type { Mapping } from '../debezium-mapping.ts'
 import type { Core } from '../stores/core.ts'
 import { digestOf } from '../stores/digest.ts'
 import { type Fence, findStream, type StreamDefinition } from '../stores/streams.ts'
 import { type Row, Table } from '../stores/table.ts'
 import type { RowEvent } from './event.ts'
 import { type MappedRow, sourceOf } from './mapped-row.ts'
-import type { Mapping } from './mapping.ts'
 
 const REMOVALS_AT_ONCE_MAX = 64
 

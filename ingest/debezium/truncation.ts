@@ -1,6 +1,6 @@
 import type { IngestContext } from '../context.ts'
+import type { Mapping } from '../debezium-mapping.ts'
 import { MappedRow, sourceOf } from './mapped-row.ts'
-import type { Mapping } from './mapping.ts'
 import { awaitEarlierWrites } from './row-plan.ts'
 import { RowStates } from './row-states.ts'
 

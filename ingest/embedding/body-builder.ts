@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache'
 import pLimit from 'p-limit'
 import type { Counter } from '../../shared/base/metrics.ts'
 import { searchableText } from '../../shared/wire/chunk.ts'
-import type { Bodies, Shelf } from '../stores/bodies.ts'
+import type { Bodies, BodyNamespace } from '../stores/bodies.ts'
 import type { Body } from '../stores/body-codec.ts'
 import { digestOf } from '../stores/digest.ts'
 import type { DocumentText, IngestModel } from './models.ts'
@@ -23,7 +23,7 @@ export function contentOf({ text, format, title }: DocumentText): string {
 }
 
 export interface BodyBuilderParts {
-  shelf: Shelf
+  namespace: BodyNamespace
   model: IngestModel
   bodies: Bodies
   recent: RecentVectors
@@ -41,8 +41,8 @@ export class BodyBuilder {
     this.#parts = parts
   }
 
-  get shelf(): Shelf {
-    return this.#parts.shelf
+  get namespace(): BodyNamespace {
+    return this.#parts.namespace
   }
 
   /**
@@ -54,8 +54,8 @@ export class BodyBuilder {
     earlier?: { title?: string; body: Body },
     chunksMax?: number,
   ): Promise<Body> {
-    const { shelf, model, bodies, chunksCounter, signal } = this.#parts
-    const twin = await bodies.getByContent(shelf, contentOf(document))
+    const { namespace, model, bodies, chunksCounter, signal } = this.#parts
+    const twin = await bodies.getByContent(namespace, contentOf(document))
     if (twin !== null) {
       chunksCounter.add({ vector: 'reused' }, twin.chunks.length)
       return twin
@@ -79,12 +79,12 @@ export class BodyBuilder {
   }
 
   #vectorOf(text: string, known: Float32Array | undefined): Float32Array | Promise<Float32Array> {
-    const { shelf, model, recent, chunksCounter, signal } = this.#parts
-    const key = digestOf(shelf.tenant, shelf.fingerprint, text)
+    const { namespace, model, recent, chunksCounter, signal } = this.#parts
+    const key = digestOf(namespace.tenant, namespace.fingerprint, text)
     const found = known ?? recent.get(key)
     chunksCounter.add({ vector: found === undefined ? 'embedded' : 'reused' })
     if (found !== undefined) return found
-    const vector = model.queue.embed(shelf.tenant, text, signal)
+    const vector = model.queue.embed(namespace.tenant, text, signal)
     recent.set(key, vector)
     vector.catch(() => recent.delete(key))
     return vector

@@ -8,11 +8,11 @@ import type { Generation } from '../../shared/wire/descriptor.ts'
 import type { ComparedGeneration, CompareResponse, compareRequestSchema } from '../../shared/wire/rollout.ts'
 import type { IngestContext } from '../context.ts'
 import { modelFor } from '../embedding/models.ts'
+import { shardAddresses } from '../logs/generation-logs.ts'
+import { ShardLog } from '../logs/shard-log.ts'
 import { withCurrentShard } from '../snapshots/snapshot-builder.ts'
 import type { Core } from '../stores/core.ts'
 import type { TenantRecord } from '../stores/tenants.ts'
-import { shardAddresses } from '../writing/generation-logs.ts'
-import { ShardLog } from '../writing/shard-log.ts'
 
 type Request = z.output<typeof compareRequestSchema>
 

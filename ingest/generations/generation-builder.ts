@@ -2,20 +2,20 @@ import type { Generation } from '../../shared/wire/descriptor.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import { type IngestContext, openBodyBuilder } from '../context.ts'
 import type { BodyBuilder } from '../embedding/body-builder.ts'
-import type { Shelf } from '../stores/bodies.ts'
+import { GenerationLogs, type Publication } from '../logs/generation-logs.ts'
+import { fieldBytesOf } from '../logs/shard-size.ts'
+import type { BodyNamespace } from '../stores/bodies.ts'
 import type { Body } from '../stores/body-codec.ts'
-import type { Head, Reach } from '../stores/heads.ts'
+import type { AllowedRegions, Head } from '../stores/heads.ts'
 import type { Fence } from '../stores/streams.ts'
 import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
-import { GenerationLogs, type Publication } from '../writing/generation-logs.ts'
-import { fieldBytesOf } from '../writing/shard-size.ts'
 
 // Documents in memory at once; each may be 8 MiB of text.
 const GROUP_MAX = 16
 
 interface Sent {
   content: string
-  regions: Reach
+  regions: AllowedRegions
   chunks: number
   fieldBytes: number
 }
@@ -25,7 +25,7 @@ export class GenerationBuilder {
   readonly logs: GenerationLogs
   readonly #context: IngestContext
   readonly #tenant: string
-  readonly #source: Shelf
+  readonly #source: BodyNamespace
   readonly #signal: AbortSignal
   readonly #sent = new Map<string, Sent>()
   /** Heads to copy again once no write is under way. Null when bodies can be stored at any time. */
@@ -46,7 +46,7 @@ export class GenerationBuilder {
     this.#signal = signal
   }
 
-  get #target(): Shelf {
+  get #target(): BodyNamespace {
     return { tenant: this.#tenant, fingerprint: this.logs.generation.model.fingerprint }
   }
 

@@ -242,7 +242,7 @@ export class TenantState {
       await streams.purge(names.snapshots, { filter: `${generationSubject('snapshot', address)}.>` })
     }
     if (!usesModel(this.record, model.fingerprint))
-      await core.bodies.purgeShelf({ tenant, fingerprint: model.fingerprint }, this.#fence)
+      await core.bodies.purgeNamespace({ tenant, fingerprint: model.fingerprint }, this.#fence)
   }
 }
 

@@ -13,12 +13,12 @@ import {
 import { tenantSchema } from '../../shared/wire/names.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { compareRequestSchema, compareResponseSchema, ROLLOUT_STEPS } from '../../shared/wire/rollout.ts'
+import { submit } from '../changes/submit.ts'
 import type { IngestContext } from '../context.ts'
 import { compareGenerations } from '../generations/compare.ts'
 import { readStatus, tenantStatuses } from '../status.ts'
 import type { IntakeRequest, TenantUpdate } from '../stores/intake.ts'
 import type { TenantRecord } from '../stores/tenants.ts'
-import { submit } from '../writing/replies.ts'
 import type { Gate } from './gate.ts'
 
 const TENANT = '/v1/tenants/'

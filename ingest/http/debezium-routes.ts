@@ -5,8 +5,8 @@ import type { Operation } from '../../shared/http/openapi.ts'
 import { changeResultSchema } from '../../shared/wire/changes.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import type { IngestContext } from '../context.ts'
-import type { Gate } from '../http/gate.ts'
-import { EventBatch } from './event-batch.ts'
+import { EventBatch } from '../debezium/event-batch.ts'
+import type { Gate } from './gate.ts'
 
 const PATH = '/v1/debezium'
 

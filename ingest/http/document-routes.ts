@@ -13,12 +13,13 @@ import {
 } from '../../shared/wire/changes.ts'
 import { jsonObjectSchema, withoutNulls } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
+import { deleteByFilter } from '../changes/delete-by-filter.ts'
+import { write } from '../changes/submit.ts'
+import { validateChange } from '../changes/validate.ts'
 import type { IngestContext } from '../context.ts'
-import { deleteByFilter } from '../delete-by-filter.ts'
 import { getRevision, listDocuments } from '../documents.ts'
-import { validateChange } from '../writing/validate.ts'
 import { etagOf, preconditionsOf } from './etags.ts'
-import { type Gate, write } from './gate.ts'
+import type { Gate } from './gate.ts'
 
 const ONE = '/v1/documents/'
 

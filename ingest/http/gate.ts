@@ -2,12 +2,8 @@ import type { Context } from 'hono'
 import { z } from 'zod'
 import { assert, NearsideError } from '../../shared/base/errors.ts'
 import { Authenticator, type Caller } from '../../shared/http/authenticator.ts'
-import type { ChangeResult, ChangesResponse } from '../../shared/wire/changes.ts'
 import { parseJson, parseWith } from '../../shared/wire/parse.ts'
 import type { IngestContext } from '../context.ts'
-import type { ChangesRequest } from '../stores/intake.ts'
-import { type Receipt, submit } from '../writing/replies.ts'
-import { idOf } from '../writing/validate.ts'
 import { BodyPool } from './body-pool.ts'
 
 // No tenant's name. Administration has a share of its own, so that it can act on a tenant that floods.
@@ -67,40 +63,5 @@ export class Gate {
     if (changes.length <= batchChangesMax) return changes
     const detail = `"changes" has ${changes.length} items, and batchChangesMax is ${batchChangesMax}; split the batch.`
     throw new NearsideError('limit_exceeded', detail)
-  }
-}
-
-export interface WriteResult {
-  body: ChangesResponse
-  status: 200 | 202
-  positions: Receipt['positions']
-}
-
-/** `bytes`, if given, is `request` as JSON. */
-export async function write(
-  { core, settings, metrics }: IngestContext,
-  tenant: string,
-  request: ChangesRequest,
-  bytes?: Uint8Array,
-): Promise<WriteResult> {
-  const startedAtMs = performance.now()
-  const { outcomes, positions, finished, writeToken } = await submit(
-    core,
-    tenant,
-    request,
-    settings.writeWaitMs,
-    bytes,
-  )
-  metrics.writeSeconds.observe({}, (performance.now() - startedAtMs) / 1000)
-  const results = request.changes.map(
-    (change, index): ChangeResult => ({
-      id: idOf(change),
-      ...(outcomes.get(index) ?? { status: 'accepted' }),
-    }),
-  )
-  return {
-    body: { results, writeToken },
-    status: finished && outcomes.size === results.length ? 200 : 202,
-    positions,
   }
 }

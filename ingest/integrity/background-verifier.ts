@@ -1,19 +1,19 @@
 import { messageOf } from '../../shared/base/errors.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
+import { submit } from '../changes/submit.ts'
 import type { IngestContext } from '../context.ts'
 import { hasLostText } from '../documents.ts'
 import type { Check } from '../stores/checks.ts'
-import { submit } from '../writing/replies.ts'
-import { isUntidy } from '../writing/tidy.ts'
 import { knownTenants, readDescriptors } from './descriptors.ts'
+import { hasOrphans } from './orphans.ts'
 import { checkTenant, isUnderRepair } from './verify.ts'
 
 /**
  * Checks every tenant in the background, so that damage is found where nobody reads or writes: every
  * `scrubEveryMs`, and whenever this process or NATS has started, which is when NATS drops what is damaged.
  */
-export class Scrubber {
+export class BackgroundVerifier {
   readonly #context: IngestContext
   readonly #wake: (tenant: string) => void
   readonly #signal: AbortSignal
@@ -39,7 +39,7 @@ export class Scrubber {
     )
     for (const tenant of await knownTenants(core)) {
       try {
-        if (await this.#isDue(checks.get(tenant), staleBeforeMs)) await this.#scrub(tenant, staleBeforeMs)
+        if (await this.#isDue(checks.get(tenant), staleBeforeMs)) await this.#verify(tenant, staleBeforeMs)
       } catch (error) {
         this.#signal.throwIfAborted()
         metrics.failures.add({ job: 'scrub' })
@@ -62,10 +62,10 @@ export class Scrubber {
     return repairable || kind === 'settings' || !(await core.tenants.get(tenant))?.value.generation
   }
 
-  async #scrub(tenant: string, staleBeforeMs: number): Promise<void> {
+  async #verify(tenant: string, staleBeforeMs: number): Promise<void> {
     const { core, log } = this.#context
     if (await isUnderRepair(core, tenant)) return this.#wake(tenant)
-    const lease = await core.leases.claim(`scrub.${tenantToken(tenant)}`)
+    const lease = await core.leases.claim(`scrub.${encodeTenant(tenant)}`)
     if (lease === null) return
     try {
       // Another process may have done it since this round began.
@@ -79,9 +79,9 @@ export class Scrubber {
           'found damage that cannot be repaired; run `nearside verify`',
         )
       await this.#renewCopies(tenant)
-      // A repair tidies by itself, and needs the texts that lost heads no longer name.
+      // A repair removes orphans by itself, and needs the texts that lost heads no longer name.
       const record = findings.some(({ kind }) => kind !== 'text') ? null : await core.tenants.get(tenant)
-      if (record && (await isUntidy(core, record.value, documents - findings.length)))
+      if (record && (await hasOrphans(core, record.value, documents - findings.length)))
         await submit(core, tenant, { tidy: true }, 0)
     } finally {
       lease.release()

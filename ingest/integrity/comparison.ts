@@ -1,20 +1,20 @@
 import pLimit from 'p-limit'
 import type {
   DocumentFields,
-  DocumentPiece,
   HeadFields,
   LogRecord,
+  UpsertRecord,
 } from '../../shared/replication/log-entry.ts'
 import { shardOf } from '../../shared/replication/partition.ts'
 import type { Generation } from '../../shared/wire/descriptor.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import type { ShardAddress } from '../../shared/wire/subjects.ts'
-import type { Shelf } from '../stores/bodies.ts'
+import { loggedFields } from '../logs/generation-logs.ts'
+import type { BodyNamespace } from '../stores/bodies.ts'
 import type { Core } from '../stores/core.ts'
 import { digestOf } from '../stores/digest.ts'
-import { type Head, type Reach, reaches } from '../stores/heads.ts'
+import { type AllowedRegions, allowsRegion, type Head } from '../stores/heads.ts'
 import type { Row } from '../stores/table.ts'
-import { loggedFields } from '../writing/generation-logs.ts'
 import { readShardRecords } from './shard-records.ts'
 
 // Bodies in memory at once; each may be 8 MiB of text and its vectors.
@@ -24,7 +24,7 @@ const BODIES_AT_ONCE = 8
 interface Summary {
   revision: number
   position: Position
-  regions: Reach
+  regions: AllowedRegions
   /** Null for a deleted document. */
   digests: { fields: string; head: string } | null
   /** The regions whose log agrees that it is there. */
@@ -36,7 +36,7 @@ export interface WrongHead {
   id: string
   stored: Row<Head> | null
   /** Null if no log has the document in another form. */
-  piece: Pick<DocumentPiece, 'fields' | 'head'> | null
+  upsert: Pick<UpsertRecord, 'fields' | 'head'> | null
   deleteVersion: Head['version']
   regions: string[]
 }
@@ -57,14 +57,14 @@ export class Comparison {
   readonly lostTexts: string[] = []
   readonly wrongHeads = new Map<string, WrongHead>()
   readonly #core: Core
-  readonly #shelf: Shelf
+  readonly #namespace: BodyNamespace
   readonly #state: HeadsState
   readonly #heads = new Map<string, Summary>()
 
-  /** `shelf` is the active generation's. */
-  constructor(core: Core, shelf: Shelf, state: HeadsState) {
+  /** `namespace` is the active generation's. */
+  constructor(core: Core, namespace: BodyNamespace, state: HeadsState) {
     this.#core = core
-    this.#shelf = shelf
+    this.#namespace = namespace
     this.#state = state
   }
 
@@ -83,7 +83,7 @@ export class Comparison {
   /** Call first, so that every log is then read at or after the heads. */
   async readHeads(deletedThrough: Position, signal: AbortSignal): Promise<void> {
     const bodies: Array<{ id: string; content: string }> = []
-    for await (const { value: head, revision } of this.#core.heads.each(this.#shelf.tenant)) {
+    for await (const { value: head, revision } of this.#core.heads.each(this.#namespace.tenant)) {
       const { id, position, regions, document } = head
       if (position <= deletedThrough) continue
       const logged = document && loggedFields(head, document)
@@ -116,13 +116,14 @@ export class Comparison {
       else if (summary === 'upsert' && mayCorrectHeads) this.#heads.get(id)?.confirmedIn.push(region)
     }
     for (const [id, { digests, regions }] of this.#heads) {
-      const belongs = digests !== null && reaches(regions, region) && shardOf(id, generation.shards) === shard
+      const belongs =
+        digests !== null && allowsRegion(regions, region) && shardOf(id, generation.shards) === shard
       if (belongs && !byId.has(id)) differing.set(id, null)
     }
     const lostTexts = new Set(this.lostTexts)
     const wrong: string[] = []
     for (const [id, record] of differing) {
-      const stored = await this.#core.heads.get(this.#shelf.tenant, id)
+      const stored = await this.#core.heads.get(this.#namespace.tenant, id)
       const isUnderWay =
         stored !== null &&
         (stored.revision !== this.#heads.get(id)?.revision || stored.value.position > watermark)
@@ -144,7 +145,7 @@ export class Comparison {
   #agrees(record: LogRecord, region: string): boolean {
     const head = this.#heads.get(record.id)
     if (head === undefined) return false
-    const digests = reaches(head.regions, region) ? head.digests : null
+    const digests = allowsRegion(head.regions, region) ? head.digests : null
     if (record.op === 'delete') return digests === null
     return (
       digests?.fields === digestOfFields(record.fields) &&
@@ -153,19 +154,21 @@ export class Comparison {
   }
 
   #noteWrongHead(id: string, stored: Row<Head> | null, record: LogRecord | null, region: string): void {
-    const wrong = this.wrongHeads.get(id) ?? { id, stored, piece: null, deleteVersion: null, regions: [] }
+    const wrong = this.wrongHeads.get(id) ?? { id, stored, upsert: null, deleteVersion: null, regions: [] }
     this.wrongHeads.set(id, wrong)
     if (record?.op === 'delete') wrong.deleteVersion = record.version ?? null
     if (record?.op !== 'upsert') return
-    wrong.piece = record
+    wrong.upsert = record
     wrong.regions.push(region)
   }
 
   async #hasBody(id: string, content: string): Promise<boolean> {
-    return (await this.#core.bodies.get(this.#shelf, { id, content })) !== null
+    return (await this.#core.bodies.get(this.#namespace, { id, content })) !== null
   }
 
   async #unchanged(id: string): Promise<boolean> {
-    return (await this.#core.heads.get(this.#shelf.tenant, id))?.revision === this.#heads.get(id)?.revision
+    return (
+      (await this.#core.heads.get(this.#namespace.tenant, id))?.revision === this.#heads.get(id)?.revision
+    )
   }
 }

@@ -1,6 +1,6 @@
 /** The regions' descriptors, as a last copy of the tenants' settings. */
 import type { TenantDescriptor } from '../../shared/wire/descriptor.ts'
-import { descriptorSubject, regionStreams, tenantOfToken } from '../../shared/wire/subjects.ts'
+import { decodeTenant, descriptorSubject, regionStreams } from '../../shared/wire/subjects.ts'
 import type { Core } from '../stores/core.ts'
 import { readLatest } from '../stores/latest.ts'
 import { subjectCounts } from '../stores/streams.ts'
@@ -28,7 +28,7 @@ export async function knownTenants(core: Core): Promise<string[]> {
     for (const subject of (
       await subjectCounts(core.region(region), regionStreams(region).tenants, '>')
     ).keys()) {
-      const tenant = tenantOfToken(subject.split('.')[3])
+      const tenant = decodeTenant(subject.split('.')[3])
       if (tenant !== null) tenants.add(tenant)
     }
   }

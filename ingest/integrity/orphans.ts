@@ -11,7 +11,7 @@ import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
  * to a subject that has been emptied, so a late one may leave a head, a body or a log behind.
  * Call with no write and no build under way.
  */
-export async function tidy(core: Core, record: TenantRecord, lease: Lease): Promise<void> {
+export async function removeOrphans(core: Core, record: TenantRecord, lease: Lease): Promise<void> {
   const { tenant, deletedThrough = 0 } = record
   const keys: BodyKey[] = []
   for await (const { value: head, revision } of core.heads.scan(tenant)) {
@@ -24,7 +24,8 @@ export async function tidy(core: Core, record: TenantRecord, lease: Lease): Prom
   )
   await core.bodies.keepOnly({ tenant, fingerprint: '*' }, keys, lease.verify)
   for (const fingerprint of (await core.bodies.countByModel(tenant)).keys()) {
-    if (!usesModel(record, fingerprint)) await core.bodies.purgeShelf({ tenant, fingerprint }, lease.verify)
+    if (!usesModel(record, fingerprint))
+      await core.bodies.purgeNamespace({ tenant, fingerprint }, lease.verify)
   }
   for (const region of core.regions) {
     const strays = await strayLogs(core, record, region)
@@ -32,8 +33,8 @@ export async function tidy(core: Core, record: TenantRecord, lease: Lease): Prom
   }
 }
 
-/** Whether `tidy` seems to have work. NATS brings removed messages back when it recovers a damaged file. */
-export async function isUntidy(core: Core, record: TenantRecord, texts: number): Promise<boolean> {
+/** Whether `removeOrphans` seems to have work. NATS brings removed messages back when it recovers a damaged file. */
+export async function hasOrphans(core: Core, record: TenantRecord, texts: number): Promise<boolean> {
   for (const [fingerprint, bodies] of await core.bodies.countByModel(record.tenant)) {
     if (bodies > texts || !usesModel(record, fingerprint)) return true
   }

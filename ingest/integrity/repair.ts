@@ -42,9 +42,9 @@ async function repairHeads(
     ...(isBeyondRepair && { lossAt: position + 1 }),
   })
 
-  const shelf = { tenant, fingerprint: active.model.fingerprint }
+  const namespace = { tenant, fingerprint: active.model.fingerprint }
   for (const wrong of wrongHeads) {
-    const head = await rebuiltHead(core.bodies, shelf, wrong, position)
+    const head = await rebuiltHead(core.bodies, namespace, wrong, position)
     await lease.verify()
     await core.heads.restore(tenant, head, wrong.stored?.revision ?? 0)
   }
@@ -96,7 +96,7 @@ async function repairIfDamaged(
   if (damage !== null && repairable.some(({ kind }) => kind === 'heads'))
     condemned.push(...(await repairHeads(core, record, record.generation, damage, lease)))
   await lease.verify()
-  // The scrubber then looks again, and records what is left.
+  // The verifier then looks again, and records what is left.
   await core.checks.update(tenant, {
     repair: false,
     headsAreCut: false,

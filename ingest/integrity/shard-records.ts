@@ -4,7 +4,7 @@ import { decodeEntry, LOG_START, type LogRecord } from '../../shared/replication
 import { type ListedSnapshot, listSnapshots, readSnapshot } from '../../shared/replication/snapshot.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import { regionStreams, type ShardAddress, shardSubject } from '../../shared/wire/subjects.ts'
-import { entriesAfter } from '../snapshots/log-entries.ts'
+import { entriesAfter } from '../logs/log-entries.ts'
 
 const ATTEMPTS_MAX = 5
 

@@ -1,9 +1,9 @@
-import { BATCH_SLOTS, type Position } from '../../shared/wire/position.ts'
+import { POSITIONS_PER_BATCH, type Position } from '../../shared/wire/position.ts'
 import type { ShardAddress } from '../../shared/wire/subjects.ts'
+import { shardAddresses } from '../logs/generation-logs.ts'
+import { ShardLog } from '../logs/shard-log.ts'
 import type { Core } from '../stores/core.ts'
 import { liveGenerations, type TenantRecord } from '../stores/tenants.ts'
-import { shardAddresses } from '../writing/generation-logs.ts'
-import { ShardLog } from '../writing/shard-log.ts'
 
 export interface Tail {
   address: ShardAddress
@@ -36,7 +36,7 @@ async function firstUnpublished(core: Core, tenant: string, log: ShardLog): Prom
 
 /** A change leaves the intake only when every log has it. A log that then lacks it has lost its end. */
 async function lacksFinished(core: Core, address: ShardAddress, position: Position): Promise<boolean> {
-  if (await core.intake.holds(Math.floor(position / BATCH_SLOTS))) return false
+  if (await core.intake.holds(Math.floor(position / POSITIONS_PER_BATCH))) return false
   // Read again, since the change may have been published and acknowledged just now.
   return ((await openLog(core, address))?.watermark ?? 0) < position
 }

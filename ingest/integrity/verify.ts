@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Verification, VerifyRequest } from '../../shared/wire/integrity.ts'
+import { submit } from '../changes/submit.ts'
 import type { IngestContext } from '../context.ts'
 import type { Core } from '../stores/core.ts'
 import { liveGenerations } from '../stores/tenants.ts'
-import { submit } from '../writing/replies.ts'
 import { type Inspection, inspect } from './inspect.ts'
 
 // An id and its detail take under 4 KiB as JSON, and a message holds 1 MiB.

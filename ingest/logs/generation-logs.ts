@@ -5,7 +5,7 @@ import type { Position } from '../../shared/wire/position.ts'
 import type { ShardAddress } from '../../shared/wire/subjects.ts'
 import type { Body } from '../stores/body-codec.ts'
 import type { Core } from '../stores/core.ts'
-import { type Head, type HeadDocument, type Reach, reaches } from '../stores/heads.ts'
+import { type AllowedRegions, allowsRegion, type Head, type HeadDocument } from '../stores/heads.ts'
 import { type ShardChange, ShardLog } from './shard-log.ts'
 import { EMPTY, fieldBytesOf, fits, grown, type ShardLimits, type ShardSize } from './shard-size.ts'
 
@@ -14,7 +14,7 @@ export interface Publication {
   head: Head
   body: Body | null
   /** Where the version before was sent, and the room that it took. */
-  replaces: ({ regions: Reach } & ShardSize) | null
+  replaces: ({ regions: AllowedRegions } & ShardSize) | null
 }
 
 export function shardAddresses(core: Core, tenant: string, generation: Generation): ShardAddress[] {
@@ -105,14 +105,14 @@ export class GenerationLogs {
 
   #changeFor({ head, body, replaces }: Publication, { region, shard }: ShardAddress): ShardChange | null {
     if (shardOf(head.id, this.generation.shards) !== shard) return null
-    const wasHere = replaces !== null && reaches(replaces.regions, region)
+    const wasHere = replaces !== null && allowsRegion(replaces.regions, region)
     const held = wasHere ? replaces : EMPTY
     const changeTo = ({ chunks, fieldBytes }: ShardSize): Omit<ShardChange, 'document'> => ({
       id: head.id,
       position: head.position,
       growth: { chunks: chunks - held.chunks, fieldBytes: fieldBytes - held.fieldBytes },
     })
-    if (head.document !== null && body !== null && reaches(head.regions, region)) {
+    if (head.document !== null && body !== null && allowsRegion(head.regions, region)) {
       const size = { chunks: body.chunks.length, fieldBytes: fieldBytesOf(head.id, head.document.metadata) }
       return { ...changeTo(size), document: { ...loggedFields(head, head.document), body } }
     }

@@ -5,11 +5,11 @@ import type { ModelIdentity } from '../../shared/model/model.ts'
 import { EntryApplier } from '../../shared/replication/entry-applier.ts'
 import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import {
-  type DocumentPiece,
   decodeEntry,
   LOG_START,
   type LogCursor,
   type LogEntry,
+  type UpsertRecord,
 } from '../../shared/replication/log-entry.ts'
 import {
   listSnapshots,
@@ -21,7 +21,7 @@ import {
 import type { ShardKernel } from '../../shared/shard/memory-pool.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { regionStreams, type ShardAddress, shardSubject } from '../../shared/wire/subjects.ts'
-import { entriesAfter } from './log-entries.ts'
+import { entriesAfter } from '../logs/log-entries.ts'
 
 const TEXT_PART_BYTES = 192 * 1024
 
@@ -87,11 +87,11 @@ async function applyLog(
 }
 
 /** Reads the base and the log a second time, so that the text is never all in memory. */
-async function* livePieces(
+async function* liveUpserts(
   job: SnapshotJob,
   end: LogCursor,
   lastVersions: LastVersions,
-): AsyncGenerator<DocumentPiece> {
+): AsyncGenerator<UpsertRecord> {
   for await (const part of job.base ? readSnapshot(job.jetstream, job.address, job.base) : []) {
     if (part.kind === 'text') yield* part.pieces.filter(({ id }) => !lastVersions.has(id))
   }
@@ -106,13 +106,13 @@ async function* livePieces(
   }
 }
 
-async function* partsOf(shard: Shard, text: AsyncIterable<DocumentPiece>): AsyncGenerator<SnapshotPart> {
+async function* partsOf(shard: Shard, text: AsyncIterable<UpsertRecord>): AsyncGenerator<SnapshotPart> {
   for (const bytes of shard.serialize()) yield { kind: 'index', bytes }
-  let pieces: DocumentPiece[] = []
+  let pieces: UpsertRecord[] = []
   let bytes = 0
-  for await (const piece of text) {
-    pieces.push(piece)
-    bytes += Buffer.byteLength(JSON.stringify(piece))
+  for await (const upsert of text) {
+    pieces.push(upsert)
+    bytes += Buffer.byteLength(JSON.stringify(upsert))
     if (bytes < TEXT_PART_BYTES) continue
     yield { kind: 'text', pieces }
     pieces = []
@@ -173,7 +173,7 @@ export async function buildSnapshot(job: SnapshotJob): Promise<boolean> {
       job.jetstream,
       job.address,
       about,
-      partsOf(shard, livePieces(job, cursor, lastVersions)),
+      partsOf(shard, liveUpserts(job, cursor, lastVersions)),
     )
     return true
   } finally {

@@ -4,11 +4,11 @@ import { decodeEntry } from '../../shared/replication/log-entry.ts'
 import { type ListedSnapshot, listSnapshots } from '../../shared/replication/snapshot.ts'
 import { SubjectReader } from '../../shared/replication/subject-reader.ts'
 import {
+  encodeTenant,
   regionStreams,
   type ShardAddress,
   shardSubject,
   snapshotPartsSubject,
-  tenantToken,
 } from '../../shared/wire/subjects.ts'
 import type { IngestContext } from '../context.ts'
 import { subjectCounts } from '../stores/streams.ts'
@@ -80,7 +80,7 @@ async function trim(jetstream: JetStreamHandle, address: ShardAddress): Promise<
 }
 
 /** Snapshots and trims one shard if that is due. Throws `corrupt_data` if its log or snapshot is damaged. */
-export async function keepShard(
+export async function snapshotIfDue(
   context: IngestContext,
   address: ShardAddress,
   model: ModelIdentity,
@@ -90,7 +90,7 @@ export async function keepShard(
   const jetstream = core.region(address.region)
   if ((await dueThrough(jetstream, address, settings.snapshotEveryMs)) === null) return
   const lease = await core.leases.claim(
-    `snapshot.${tenantToken(address.tenant)}.${address.region}.${address.shard}`,
+    `snapshot.${encodeTenant(address.tenant)}.${address.region}.${address.shard}`,
   )
   if (lease === null) return
   try {

@@ -2,7 +2,7 @@ import type { StoredMsg } from '@nats-io/jetstream'
 import { concatBytes } from '../../shared/base/bytes.ts'
 import { hasCode } from '../../shared/base/errors.ts'
 import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
 import { type Body, decodeBody, encodeBody } from './body-codec.ts'
 import { digestOf } from './digest.ts'
 import { overwrite, readLatest } from './latest.ts'
@@ -13,7 +13,7 @@ const PART_BYTES = 512 * 1024
 const LATER_PARTS_HEADER = 'Nearside-Later-Parts'
 
 /** A tenant's bodies under one model. */
-export interface Shelf {
+export interface BodyNamespace {
   tenant: string
   fingerprint: string
 }
@@ -28,16 +28,16 @@ export interface StoredBody extends Body {
   sequences: number[]
 }
 
-function shelfSubject({ tenant, fingerprint }: Shelf): string {
-  return `nearside.body.${tenantToken(tenant)}.${fingerprint.slice(0, 16)}`
+function namespaceSubject({ tenant, fingerprint }: BodyNamespace): string {
+  return `nearside.body.${encodeTenant(tenant)}.${fingerprint.slice(0, 16)}`
 }
 
-function keyTokens({ id, content }: BodyKey): string {
+function keySuffix({ id, content }: BodyKey): string {
   return `${content}.${digestOf(id)}`
 }
 
-function bodySubject(shelf: Shelf, key: BodyKey): string {
-  return `${shelfSubject(shelf)}.${keyTokens(key)}`
+function bodySubject(namespace: BodyNamespace, key: BodyKey): string {
+  return `${namespaceSubject(namespace)}.${keySuffix(key)}`
 }
 
 /** The first part comes last, so that a removal that is cut short can be taken up again. */
@@ -53,11 +53,11 @@ export class Bodies {
     this.#jetstream = jetstream
   }
 
-  async put(shelf: Shelf, key: BodyKey, body: Body): Promise<void> {
+  async put(namespace: BodyNamespace, key: BodyKey, body: Body): Promise<void> {
     const bytes = await encodeBody(body)
     const placeOf = (part: number): { stream: string; subject: string } => ({
       stream: STREAMS.bodies,
-      subject: `${bodySubject(shelf, key)}.${part}`,
+      subject: `${bodySubject(namespace, key)}.${part}`,
     })
     const later: number[] = []
     for (let at = PART_BYTES; at < bytes.length; at += PART_BYTES) {
@@ -71,25 +71,30 @@ export class Bodies {
     ])
   }
 
-  async get(shelf: Shelf, key: BodyKey): Promise<StoredBody | null> {
-    return this.#read(await readLatest(this.#jetstream, STREAMS.bodies, `${bodySubject(shelf, key)}.0`))
+  async get(namespace: BodyNamespace, key: BodyKey): Promise<StoredBody | null> {
+    return this.#read(await readLatest(this.#jetstream, STREAMS.bodies, `${bodySubject(namespace, key)}.0`))
   }
 
   /** The body of any of the tenant's documents that has this content, as after a rename. */
-  async getByContent(shelf: Shelf, content: string): Promise<StoredBody | null> {
-    return this.#read(await this.#jetstream.last(STREAMS.bodies, `${shelfSubject(shelf)}.${content}.*.0`))
+  async getByContent(namespace: BodyNamespace, content: string): Promise<StoredBody | null> {
+    return this.#read(
+      await this.#jetstream.last(STREAMS.bodies, `${namespaceSubject(namespace)}.${content}.*.0`),
+    )
   }
 
   /** The document's body, when its content is not known. */
-  async newestOf(shelf: Shelf, id: string): Promise<{ content: string; text: string } | null> {
-    const first = await this.#jetstream.last(STREAMS.bodies, `${bodySubject(shelf, { id, content: '*' })}.0`)
+  async newestOf(namespace: BodyNamespace, id: string): Promise<{ content: string; text: string } | null> {
+    const first = await this.#jetstream.last(
+      STREAMS.bodies,
+      `${bodySubject(namespace, { id, content: '*' })}.0`,
+    )
     const body = await this.#read(first)
     return first && body && { content: first.subject.split('.')[4], text: body.text }
   }
 
   /** Where a body's messages are, even if some are gone. */
-  async locate(shelf: Shelf, key: BodyKey): Promise<number[]> {
-    const first = await readLatest(this.#jetstream, STREAMS.bodies, `${bodySubject(shelf, key)}.0`)
+  async locate(namespace: BodyNamespace, key: BodyKey): Promise<number[]> {
+    const first = await readLatest(this.#jetstream, STREAMS.bodies, `${bodySubject(namespace, key)}.0`)
     return first === null ? [] : sequencesOf(first)
   }
 
@@ -103,10 +108,10 @@ export class Bodies {
     }
   }
 
-  /** Removes what an interrupted write or rebuild left on the shelf, or with the fingerprint `*` on any. */
-  async keepOnly(shelf: Shelf, keys: readonly BodyKey[], fence: Fence): Promise<void> {
-    const stored = await subjectCounts(this.#jetstream, STREAMS.bodies, `${shelfSubject(shelf)}.>`)
-    const kept = new Set(keys.map(keyTokens))
+  /** Removes what an interrupted write or rebuild left in the namespace, or with the fingerprint `*` in any. */
+  async keepOnly(namespace: BodyNamespace, keys: readonly BodyKey[], fence: Fence): Promise<void> {
+    const stored = await subjectCounts(this.#jetstream, STREAMS.bodies, `${namespaceSubject(namespace)}.>`)
+    const kept = new Set(keys.map(keySuffix))
     const strays = [...stored.keys()].filter(
       (subject) => !kept.has(subject.split('.').slice(-3, -1).join('.')),
     )
@@ -115,7 +120,7 @@ export class Bodies {
 
   /** How many bodies the tenant has under each model, by the start of the model's fingerprint. */
   async countByModel(tenant: string): Promise<Map<string, number>> {
-    const firstParts = `${shelfSubject({ tenant, fingerprint: '*' })}.*.*.0`
+    const firstParts = `${namespaceSubject({ tenant, fingerprint: '*' })}.*.*.0`
     const counts = new Map<string, number>()
     for (const subject of (await subjectCounts(this.#jetstream, STREAMS.bodies, firstParts)).keys()) {
       const fingerprint = subject.split('.')[3]
@@ -124,8 +129,8 @@ export class Bodies {
     return counts
   }
 
-  purgeShelf(shelf: Shelf, fence: Fence): Promise<void> {
-    return purgeFenced(this.#jetstream, STREAMS.bodies, [`${shelfSubject(shelf)}.>`], fence)
+  purgeNamespace(namespace: BodyNamespace, fence: Fence): Promise<void> {
+    return purgeFenced(this.#jetstream, STREAMS.bodies, [`${namespaceSubject(namespace)}.>`], fence)
   }
 
   /** A body that is damaged, or half removed, counts as absent: its document can then be written again. */

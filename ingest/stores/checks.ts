@@ -1,7 +1,7 @@
 import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import type { Finding } from '../../shared/wire/integrity.ts'
 import type { Position } from '../../shared/wire/position.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
 import { STREAMS } from './streams.ts'
 import { isConflict, Table } from './table.ts'
 
@@ -37,7 +37,7 @@ function blank(tenant: string): Check {
 }
 
 function subjectOf(tenant: string): string {
-  return `nearside.check.${tenantToken(tenant)}`
+  return `nearside.check.${encodeTenant(tenant)}`
 }
 
 export class Checks {

@@ -2,7 +2,7 @@ import type { NatsConnection } from '@nats-io/nats-core'
 import { assert } from '../../shared/base/errors.ts'
 import { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { decodeEntry } from '../../shared/replication/log-entry.ts'
-import { BATCH_SLOTS } from '../../shared/wire/position.ts'
+import { POSITIONS_PER_BATCH } from '../../shared/wire/position.ts'
 import { regionStreams } from '../../shared/wire/subjects.ts'
 import type { IngestSettings } from '../settings.ts'
 import { Bodies } from './bodies.ts'
@@ -117,6 +117,6 @@ export class Core {
         if (tail !== null) highest = Math.max(highest, (await decodeEntry(tail.data)).watermark)
       }
     }
-    return highest === 0 ? 0 : Math.ceil(highest / BATCH_SLOTS) + LOST_SEQUENCES_MARGIN
+    return highest === 0 ? 0 : Math.ceil(highest / POSITIONS_PER_BATCH) + LOST_SEQUENCES_MARGIN
   }
 }

@@ -4,7 +4,7 @@ import type { Version } from '../../shared/wire/changes.ts'
 import type { TextFormat } from '../../shared/wire/chunk.ts'
 import type { Metadata } from '../../shared/wire/filter.ts'
 import type { Position } from '../../shared/wire/position.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
 import type { Checks } from './checks.ts'
 import { digestOf } from './digest.ts'
 import { type Fence, purgeFenced, STREAMS, subjectCounts } from './streams.ts'
@@ -21,9 +21,9 @@ export interface HeadDocument {
 }
 
 /** Null for a document that nothing has limited, which therefore also reaches regions that are added later. */
-export type Reach = string[] | null
+export type AllowedRegions = string[] | null
 
-export function reaches(regions: Readonly<Reach>, region: string): boolean {
+export function allowsRegion(regions: Readonly<AllowedRegions>, region: string): boolean {
   return regions?.includes(region) ?? true
 }
 
@@ -32,11 +32,11 @@ export interface Head {
   id: string
   position: Position
   version: Version | null
-  regions: Reach
+  regions: AllowedRegions
   /** Null once deleted. The head stays, so that a late, older version is still refused. */
   document: HeadDocument | null
   /** What this change replaced, so that after a crash it can still be withdrawn. Without `fieldBytes`, none were counted. */
-  previous: { content: string; regions: Reach; fieldBytes?: number } | null
+  previous: { content: string; regions: AllowedRegions; fieldBytes?: number } | null
 }
 
 export class Heads {
@@ -131,5 +131,5 @@ export class Heads {
 }
 
 function subjectOf(tenant: string, key: string): string {
-  return `nearside.head.${tenantToken(tenant)}.${key}`
+  return `nearside.head.${encodeTenant(tenant)}.${key}`
 }

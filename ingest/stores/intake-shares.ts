@@ -18,7 +18,7 @@ const REFUSAL_KEPT_MS = 1000
  */
 export class IntakeShares {
   readonly #jetstream: JetStreamHandle
-  /** By tenant token: bytes that this process is appending, which the stream may not show yet. */
+  /** By encoded tenant: bytes that this process is appending, which the stream may not show yet. */
   readonly #arriving = new Map<string, number>()
   readonly #overShare = new LRUCache<string, true>({ max: 1024, ttl: REFUSAL_KEPT_MS })
 
@@ -28,17 +28,17 @@ export class IntakeShares {
 
   /** Runs `store` if the tenant has room for `bytes` more, and otherwise throws `overloaded`. */
   async within<Result>(
-    token: string,
+    encodedTenant: string,
     bytes: number,
     store: (isCrowded: boolean) => Promise<Result>,
   ): Promise<Result> {
-    if (this.#overShare.has(token)) throw overShare()
-    const ahead = this.#arriving.get(token) ?? 0
-    this.#arriving.set(token, ahead + bytes)
+    if (this.#overShare.has(encodedTenant)) throw overShare()
+    const ahead = this.#arriving.get(encodedTenant) ?? 0
+    this.#arriving.set(encodedTenant, ahead + bytes)
     try {
       const { streams } = this.#jetstream.manager
       const [messages, objects] = await Promise.all([
-        streams.info(STREAMS.intake, { subjects_filter: subjectsOf(token) }),
+        streams.info(STREAMS.intake, { subjects_filter: subjectsOf(encodedTenant) }),
         streams.info(OBJECT_STREAM),
       ])
       const isCrowded = [messages, objects].some(
@@ -46,21 +46,21 @@ export class IntakeShares {
       )
       if (isCrowded) {
         const share = SHARE * (objects.config.max_bytes - objects.state.bytes)
-        const stored = messages.state.subjects ? await this.#storedBytes(token, share) : 0
-        if (stored > share) this.#overShare.set(token, true)
+        const stored = messages.state.subjects ? await this.#storedBytes(encodedTenant, share) : 0
+        if (stored > share) this.#overShare.set(encodedTenant, true)
         if (stored + ahead > 0 && stored + ahead + bytes > share) throw overShare()
       }
       return await store(isCrowded)
     } finally {
-      const left = (this.#arriving.get(token) ?? 0) - bytes
-      if (left > 0) this.#arriving.set(token, left)
-      else this.#arriving.delete(token)
+      const left = (this.#arriving.get(encodedTenant) ?? 0) - bytes
+      if (left > 0) this.#arriving.set(encodedTenant, left)
+      else this.#arriving.delete(encodedTenant)
     }
   }
 
   /** Stops counting once past `share`. */
-  async #storedBytes(token: string, share: number): Promise<number> {
-    const range = { stream: STREAMS.intake, subject: subjectsOf(token), afterSequence: 0 }
+  async #storedBytes(encodedTenant: string, share: number): Promise<number> {
+    const range = { stream: STREAMS.intake, subject: subjectsOf(encodedTenant), afterSequence: 0 }
     let total = 0
     for await (const { headers } of readSubject(this.#jetstream, {
       ...range,

@@ -14,8 +14,8 @@ export const OBJECT_BYTES_HEADER = 'Nearside-Object-Bytes'
 const EMPTY_STREAM: StreamDefinition = { name: 'NEARSIDE_EMPTY', subjects: ['nearside.empty'] }
 
 /** Every subject on which a tenant's messages wait. */
-export function subjectsOf(token: string): string {
-  return `nearside.*.${token}`
+export function subjectsOf(encodedTenant: string): string {
+  return `nearside.*.${encodedTenant}`
 }
 
 /** `unusedSequence` is where a new stream begins. */

@@ -14,7 +14,7 @@ import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { parseJson } from '../../shared/wire/parse.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import type { RolloutStep } from '../../shared/wire/rollout.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
 import type { IngestSettings } from '../settings.ts'
 import type { IntakeShares } from './intake-shares.ts'
 import { OBJECT_BUCKET, OBJECT_BYTES_HEADER, OBJECT_STREAM, subjectsOf } from './intake-stream.ts'
@@ -114,11 +114,11 @@ export class Intake {
     replyTo: string,
     json: Uint8Array = Buffer.from(JSON.stringify(request)),
   ): Promise<number> {
-    const token = tenantToken(tenant)
-    const subject = 'deleteTenant' in request ? deletesOf(token) : requestsOf(token)
+    const encodedTenant = encodeTenant(tenant)
+    const subject = 'deleteTenant' in request ? deletesOf(encodedTenant) : requestsOf(encodedTenant)
     const options = { headers: headers(), msgID: randomHex(12) }
     options.headers.set(REPLY_HEADER, replyTo)
-    const name = `${token}/${options.msgID}`
+    const name = `${encodedTenant}/${options.msgID}`
     let body = json
     let isAdmitted = !('changes' in request) || request.changes.length === 0
     // In a crowded stream only the headers wait, so that a flood over NATS leaves room for them.
@@ -135,7 +135,7 @@ export class Intake {
     const giveUpAtMs = Date.now() + PUBLISH_PATIENCE_MS
     while (true) {
       try {
-        return await (isAdmitted ? store(false) : this.#shares.within(token, json.length, store))
+        return await (isAdmitted ? store(false) : this.#shares.within(encodedTenant, json.length, store))
       } catch (cause) {
         if (hasCode(cause, 'overloaded')) throw cause
         const full = hasApiCode(cause, STORE_FAILED)
@@ -152,21 +152,21 @@ export class Intake {
    * The tenant's first message after `sequence`. If its deletion is waiting, that comes at once: whatever
    * is before it would only be undone.
    */
-  async next(token: string, sequence: number): Promise<IntakeMessage | null> {
+  async next(encodedTenant: string, sequence: number): Promise<IntakeMessage | null> {
     const [first, deletion] = await Promise.all([
-      this.#jetstream.from(STREAMS.intake, subjectsOf(token), sequence + 1),
-      this.#jetstream.from(STREAMS.intake, deletesOf(token), sequence + 1),
+      this.#jetstream.from(STREAMS.intake, subjectsOf(encodedTenant), sequence + 1),
+      this.#jetstream.from(STREAMS.intake, deletesOf(encodedTenant), sequence + 1),
     ])
     if (deletion !== null) {
-      if (deletion.seq !== first?.seq) await this.#removeObjectsBetween(token, sequence, deletion.seq)
+      if (deletion.seq !== first?.seq) await this.#removeObjectsBetween(encodedTenant, sequence, deletion.seq)
       return this.#open(deletion)
     }
-    return first && this.#open(first, await this.#isRepeat(token, first))
+    return first && this.#open(first, await this.#isRepeat(encodedTenant, first))
   }
 
   /** The tenant's requests after `sequence` that are not changes, a deletion first. It reads no large body. */
-  async *ordersAfter(token: string, sequence: number): AsyncGenerator<IntakeMessage> {
-    for (const subject of [deletesOf(token), requestsOf(token)]) {
+  async *ordersAfter(encodedTenant: string, sequence: number): AsyncGenerator<IntakeMessage> {
+    for (const subject of [deletesOf(encodedTenant), requestsOf(encodedTenant)]) {
       const range = { stream: STREAMS.intake, subject, afterSequence: sequence, batchMax: REQUESTS_HELD_MAX }
       for await (const { seq, data } of readSubject(this.#jetstream, range)) {
         if (data.length === 0) continue
@@ -179,23 +179,23 @@ export class Intake {
   }
 
   /**
-   * Hands over, then removes, each message whose subject ends in a `token` that names no tenant. NATS stores
-   * a message published to `*` or `>` as it is, and a filter or a purge with that token reaches every tenant's.
+   * Hands over, then removes, each message whose subject ends in a `encodedTenant` that names no tenant. NATS stores
+   * a message published to `*` or `>` as it is, and a filter or a purge with that name reaches every tenant's.
    */
-  async *drainMisaddressed(token: string): AsyncGenerator<StoredMsg> {
+  async *drainMisaddressed(encodedTenant: string): AsyncGenerator<StoredMsg> {
     const after = (sequence: number): Promise<StoredMsg | null> =>
-      this.#jetstream.from(STREAMS.intake, subjectsOf(token), sequence + 1)
+      this.#jetstream.from(STREAMS.intake, subjectsOf(encodedTenant), sequence + 1)
     for (let message = await after(0); message !== null; message = await after(message.seq)) {
-      if (message.subject.split('.')[2] !== token) continue
+      if (message.subject.split('.')[2] !== encodedTenant) continue
       yield message
       await this.#jetstream.manager.streams.deleteMessage(STREAMS.intake, message.seq, false)
     }
   }
 
   /** The highest sequence up to which the tenant has nothing waiting, given that `applied` is done. */
-  async clearThrough(token: string, applied: number): Promise<number> {
+  async clearThrough(encodedTenant: string, applied: number): Promise<number> {
     const { state } = await this.#jetstream.manager.streams.info(STREAMS.intake)
-    const waiting = await this.#jetstream.from(STREAMS.intake, subjectsOf(token), applied + 1)
+    const waiting = await this.#jetstream.from(STREAMS.intake, subjectsOf(encodedTenant), applied + 1)
     return waiting === null ? state.last_seq : waiting.seq - 1
   }
 
@@ -203,26 +203,30 @@ export class Intake {
     return (await this.#jetstream.manager.streams.getMessage(STREAMS.intake, { seq: sequence })) !== null
   }
 
-  async acknowledge(token: string, throughSequence: number, objects: readonly string[]): Promise<void> {
+  async acknowledge(
+    encodedTenant: string,
+    throughSequence: number,
+    objects: readonly string[],
+  ): Promise<void> {
     await this.#jetstream.manager.streams.purge(STREAMS.intake, {
-      filter: subjectsOf(token),
+      filter: subjectsOf(encodedTenant),
       seq: throughSequence + 1,
     })
     for (const name of objects) await this.#removeObject(name)
   }
 
-  /** Messages waiting, by tenant token. */
+  /** Messages waiting, by encoded tenant. */
   async backlog(): Promise<Map<string, number>> {
     const backlog = new Map<string, number>()
     for (const [subject, count] of await subjectCounts(this.#jetstream, STREAMS.intake, 'nearside.>')) {
-      const token = subject.split('.')[2]
-      backlog.set(token, (backlog.get(token) ?? 0) + count)
+      const encodedTenant = subject.split('.')[2]
+      backlog.set(encodedTenant, (backlog.get(encodedTenant) ?? 0) + count)
     }
     return backlog
   }
 
   /** Removes large bodies that a crash left without a message. */
-  async sweep(): Promise<void> {
+  async removeOrphans(): Promise<void> {
     const old = (await this.#objects.list()).filter(
       ({ mtime }) => Date.now() - Date.parse(mtime) > ORPHAN_AGE_MS,
     )
@@ -230,7 +234,7 @@ export class Intake {
     for (const { name } of old) if (!backlog.has(name.split('/')[0])) await this.#removeObject(name)
   }
 
-  /** Pipelines can fill the stream to the last byte. It is then widened for this message, until the next upkeep. */
+  /** Pipelines can fill the stream to the last byte. It is then widened for this message, until the next round of maintenance. */
   async #publish(
     subject: string,
     body: Uint8Array,
@@ -251,8 +255,8 @@ export class Intake {
     }
   }
 
-  #isRepeat(token: string, message: StoredMsg): boolean | Promise<boolean> {
-    const checking = this.#ids.isRepeat(token, message)
+  #isRepeat(encodedTenant: string, message: StoredMsg): boolean | Promise<boolean> {
+    const checking = this.#ids.isRepeat(encodedTenant, message)
     if (isPublished(message) || message.header.has(RETRY_HEADER)) return checking
     // Our own first attempt repeats nothing, so it need not wait for its id to reach the disk.
     checking.catch(() => {})
@@ -269,8 +273,12 @@ export class Intake {
     return { sequence: message.seq, request, replyTo: header(REPLY_HEADER), object, published }
   }
 
-  async #removeObjectsBetween(token: string, afterSequence: number, beforeSequence: number): Promise<void> {
-    const range = { stream: STREAMS.intake, subject: requestsOf(token), afterSequence }
+  async #removeObjectsBetween(
+    encodedTenant: string,
+    afterSequence: number,
+    beforeSequence: number,
+  ): Promise<void> {
+    const range = { stream: STREAMS.intake, subject: requestsOf(encodedTenant), afterSequence }
     for await (const message of readSubject(this.#jetstream, {
       ...range,
       batchMax: 256,
@@ -309,13 +317,13 @@ export class Intake {
   }
 }
 
-function requestsOf(token: string): string {
-  return `nearside.requests.${token}`
+function requestsOf(encodedTenant: string): string {
+  return `nearside.requests.${encodedTenant}`
 }
 
 /** A subject of its own, so that a deletion is found at once and no count of changes shuts it out. */
-function deletesOf(token: string): string {
-  return `nearside.deletes.${token}`
+function deletesOf(encodedTenant: string): string {
+  return `nearside.deletes.${encodedTenant}`
 }
 
 function isPublished({ subject }: StoredMsg): boolean {

@@ -15,7 +15,7 @@ export interface Lease {
 /**
  * Gives each job to one process at a time, with no clock and no renewals: a rival asks the recorded
  * owner whether it still works on the job. Leases only avoid clashes; compare-and-set,
- * fenced purges and `tidy` make them harmless.
+ * fenced purges and `removeOrphans` make them harmless.
  */
 export class Leases {
   readonly #jetstream: JetStreamHandle

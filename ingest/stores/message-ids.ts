@@ -27,10 +27,10 @@ export class MessageIds {
   }
 
   /** Call in the intake's order. A message that is read again after a crash gets the same answer. */
-  async isRepeat(token: string, message: StoredMsg): Promise<boolean> {
+  async isRepeat(encodedTenant: string, message: StoredMsg): Promise<boolean> {
     const id = message.header.get('Nats-Msg-Id')
     if (id === '') return false
-    const subject = `nearside.message-id.${digestOf(token, id)}`
+    const subject = `nearside.message-id.${digestOf(encodedTenant, id)}`
     const use = { sequence: message.seq, atMs: message.time.getTime() }
     try {
       await this.#table.put(subject, use, 0)

@@ -1,7 +1,7 @@
 import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { readSubject } from '../../shared/replication/subject-reader.ts'
 import type { Rejection } from '../../shared/wire/admin.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
 import { type Fence, purgeFenced, STREAMS } from './streams.ts'
 
 const SHOWN_MAX = 100
@@ -9,7 +9,7 @@ const SHOWN_MAX = 100
 const PAYLOAD_CHARS_MAX = 128 * 1024
 
 function subjectOf(tenant: string | null): string {
-  return `nearside.rejected.${tenant === null ? '%' : tenantToken(tenant)}`
+  return `nearside.rejected.${tenant === null ? '%' : encodeTenant(tenant)}`
 }
 
 /** The dead-letter list: changes that could not be applied, with the reason. */

@@ -1,6 +1,6 @@
 import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import type { SourceRegions } from '../../shared/wire/sources.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
 import { digestOf } from './digest.ts'
 import { type Fence, purgeFenced, type StreamDefinition } from './streams.ts'
 import { type Row, Table } from './table.ts'
@@ -34,5 +34,5 @@ export class Sources {
 }
 
 function subjectOf(tenant: string, key: string): string {
-  return `nearside.source.${tenantToken(tenant)}.${key}`
+  return `nearside.source.${encodeTenant(tenant)}.${key}`
 }

@@ -2,7 +2,7 @@ import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.
 import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
 import type { Generation, Takeover } from '../../shared/wire/descriptor.ts'
 import type { Position } from '../../shared/wire/position.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
 import { overwrite } from './latest.ts'
 import { STREAMS } from './streams.ts'
 import { isConflict, type Row, Table } from './table.ts'
@@ -126,11 +126,11 @@ function isBehind(record: TenantRecord | undefined, other: TenantRecord): boolea
 }
 
 function copySubjectOf(tenant: string): string {
-  return `nearside.settings-copy.${tenantToken(tenant)}`
+  return `nearside.settings-copy.${encodeTenant(tenant)}`
 }
 
 function subjectOf(tenant: string): string {
-  return `nearside.settings.${tenantToken(tenant)}`
+  return `nearside.settings.${encodeTenant(tenant)}`
 }
 
 /** The generations that get every write, the active one first. */

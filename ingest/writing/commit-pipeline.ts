@@ -2,14 +2,14 @@ import { NearsideError } from '../../shared/base/errors.ts'
 import { compileFilter } from '../../shared/shard/filter/match.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { endOfMessage, type Position, positionOf } from '../../shared/wire/position.ts'
+import { type ChangeOutcome, type IndexedOutcome, sendReply } from '../changes/submit.ts'
 import type { IngestContext } from '../context.ts'
 import type { BodyBuilder } from '../embedding/body-builder.ts'
+import { shardLimits } from '../logs/shard-size.ts'
 import type { ChangesRequest, IntakeMessage } from '../stores/intake.ts'
 import type { Lease } from '../stores/leases.ts'
 import type { DecisionRules } from './decide.ts'
 import { PendingChange, type Plan } from './pending-change.ts'
-import { type IndexedOutcome, type Outcome, sendReply } from './replies.ts'
-import { shardLimits } from './shard-size.ts'
 import type { TenantLogs } from './tenant-logs.ts'
 
 // How far embedding runs ahead of commits. A body takes about four times its text.
@@ -21,7 +21,7 @@ const UNPLANNED_CHARS_MAX = 256 * 1024
 const WAVE_CHANGES_MAX = 64
 
 /** A change, or with `change: null` the end of a message. */
-interface Slot {
+interface Queued {
   message: IntakeMessage
   index: number
   position: Position
@@ -38,7 +38,7 @@ interface Slot {
 }
 
 interface Step {
-  slot: Slot
+  queued: Queued
   plan: Plan | null
 }
 
@@ -56,19 +56,19 @@ export interface PipelineParts {
  */
 export class CommitPipeline {
   readonly #parts: PipelineParts
-  readonly #slots: Slot[] = []
+  readonly #queue: Queued[] = []
 
   constructor(parts: PipelineParts) {
     this.#parts = parts
   }
 
   get isEmpty(): boolean {
-    return this.#slots.length === 0
+    return this.#queue.length === 0
   }
 
   get hasRoom(): boolean {
-    const chars = this.#slots.reduce((sum, slot) => sum + slot.chars, 0)
-    return this.#slots.length < AHEAD_CHANGES_MAX && chars < AHEAD_CHARS_MAX
+    const chars = this.#queue.reduce((sum, queued) => sum + queued.chars, 0)
+    return this.#queue.length < AHEAD_CHANGES_MAX && chars < AHEAD_CHARS_MAX
   }
 
   add(message: IntakeMessage, { changes, onlyIf, preconditions, restore, overwrite }: ChangesRequest): void {
@@ -84,7 +84,7 @@ export class CommitPipeline {
       const position = positionOf(message.sequence, index)
       const change = new PendingChange(raw, position, rules, context, builder)
       const chars = isJsonObject(raw) && typeof raw.text === 'string' ? raw.text.length : 0
-      this.#slots.push({
+      this.#queue.push({
         message,
         index,
         position,
@@ -96,7 +96,7 @@ export class CommitPipeline {
       })
     }
     const position = endOfMessage(message.sequence)
-    this.#slots.push({
+    this.#queue.push({
       message,
       index: -1,
       position,
@@ -120,47 +120,47 @@ export class CommitPipeline {
       writes.map(async ({ action, publication: { head, body }, bodyIsStored, replacesRevision }) => {
         if (action === 'republish') return replacesRevision
         if (head.document && body && !bodyIsStored) {
-          await core.bodies.put(builder.shelf, { id: head.id, content: head.document.content }, body)
+          await core.bodies.put(builder.namespace, { id: head.id, content: head.document.content }, body)
         }
-        return (await core.heads.put(builder.shelf.tenant, head, replacesRevision)).revision
+        return (await core.heads.put(builder.namespace.tenant, head, replacesRevision)).revision
       }),
     )
     await Promise.all(steps.map((step) => this.#listIfRejected(step)))
     const publications = writes.map(({ publication }) => publication)
     const headRevision = revisions.length > 0 ? Math.max(...revisions) : undefined
-    await logs.publish(publications, steps[steps.length - 1].slot.position, headRevision)
+    await logs.publish(publications, steps[steps.length - 1].queued.position, headRevision)
     this.#report(steps)
     await Promise.all(writes.map(({ obsolete }) => core.bodies.remove(obsolete)))
 
     // Only now may a later change to one of these documents trust what it reads.
-    this.#slots.splice(0, steps.length)
+    this.#queue.splice(0, steps.length)
     this.#planAhead()
-    return steps.filter(({ plan }) => plan === null).map(({ slot }) => slot.message)
+    return steps.filter(({ plan }) => plan === null).map(({ queued }) => queued.message)
   }
 
   #planAhead(): void {
     const waitingIds = new Set<string | null>()
     let [chars, unplannedChars, chunks] = [0, 0, 0]
-    for (const slot of this.#slots.slice(0, AHEAD_CHANGES_MAX)) {
+    for (const queued of this.#queue.slice(0, AHEAD_CHANGES_MAX)) {
       if (chars >= AHEAD_CHARS_MAX || unplannedChars >= UNPLANNED_CHARS_MAX || chunks >= AHEAD_CHUNKS_MAX)
         return
-      chars += slot.chars
-      chunks += slot.chunks ?? 0
-      if (!slot.planned) unplannedChars += slot.chars
-      if (slot.change === null) continue
-      if (slot.planning === undefined) {
-        slot.provisional = waitingIds.has(slot.change.id)
-        slot.planning = slot.change.plan()
+      chars += queued.chars
+      chunks += queued.chunks ?? 0
+      if (!queued.planned) unplannedChars += queued.chars
+      if (queued.change === null) continue
+      if (queued.planning === undefined) {
+        queued.provisional = waitingIds.has(queued.change.id)
+        queued.planning = queued.change.plan()
         // A failure is thrown when its turn comes.
-        slot.planning.then((plan) => this.#markPlanned(slot, plan)).catch(() => {})
+        queued.planning.then((plan) => this.#markPlanned(queued, plan)).catch(() => {})
       }
-      waitingIds.add(slot.change.id)
+      waitingIds.add(queued.change.id)
     }
   }
 
-  #markPlanned(slot: Slot, plan: Plan): void {
-    slot.planned = true
-    slot.chunks = 'publication' in plan ? plan.publication.body?.chunks.length : 0
+  #markPlanned(queued: Queued, plan: Plan): void {
+    queued.planned = true
+    queued.chunks = 'publication' in plan ? plan.publication.body?.chunks.length : 0
     this.#planAhead()
   }
 
@@ -168,22 +168,26 @@ export class CommitPipeline {
   async #nextWave(): Promise<Step[]> {
     const steps: Step[] = []
     const ids = new Set<string | null>()
-    for (const slot of this.#slots) {
-      const { change } = slot
-      if (change === null || slot.planning === undefined) {
+    for (const queued of this.#queue) {
+      const { change } = queued
+      if (change === null || queued.planning === undefined) {
         if (change !== null) break
-        steps.push({ slot, plan: null })
+        steps.push({ queued, plan: null })
         continue
       }
-      if (steps.length > 0 && (!slot.planned || ids.has(change.id) || steps.length >= WAVE_CHANGES_MAX)) break
+      if (steps.length > 0 && (!queued.planned || ids.has(change.id) || steps.length >= WAVE_CHANGES_MAX))
+        break
       ids.add(change.id)
-      const plan = await slot.planning
-      steps.push({ slot, plan: this.#admit(slot.provisional ? await change.plan() : plan, steps, slot) })
+      const plan = await queued.planning
+      steps.push({
+        queued,
+        plan: this.#admit(queued.provisional ? await change.plan() : plan, steps, queued),
+      })
     }
     return steps
   }
 
-  #admit(plan: Plan, earlier: readonly Step[], { restore }: Slot): Plan {
+  #admit(plan: Plan, earlier: readonly Step[], { restore }: Queued): Plan {
     if (plan.action !== 'commit') return plan
     const { logs, context } = this.#parts
     const { chunksMax, bytesMax } = shardLimits(context.settings.shardChunksMax)
@@ -200,29 +204,29 @@ export class CommitPipeline {
     return { action: 'reject', error: new NearsideError('tenant_full', detail) }
   }
 
-  async #listIfRejected({ slot, plan }: Step): Promise<void> {
+  async #listIfRejected({ queued, plan }: Step): Promise<void> {
     if (plan?.action !== 'reject') return
     const { core } = this.#parts.context
-    await core.rejections.add(String(slot.position), {
-      tenant: this.#parts.builder.shelf.tenant,
-      id: slot.change?.id ?? null,
+    await core.rejections.add(String(queued.position), {
+      tenant: this.#parts.builder.namespace.tenant,
+      id: queued.change?.id ?? null,
       code: plan.error.code,
       detail: plan.error.message,
-      payload: slot.message.published ? new TextDecoder().decode(slot.message.published) : undefined,
+      payload: queued.message.published ? new TextDecoder().decode(queued.message.published) : undefined,
     })
   }
 
   #report(steps: readonly Step[]): void {
     const { core, metrics } = this.#parts.context
     let outcomes: IndexedOutcome[] = []
-    for (const [at, { slot, plan }] of steps.entries()) {
+    for (const [at, { queued, plan }] of steps.entries()) {
       if (plan !== null) {
         const outcome = outcomeOf(plan)
         metrics.changes.add({ status: outcome.status })
-        outcomes.push([slot.index, outcome, positionAfter(plan)])
+        outcomes.push([queued.index, outcome, positionAfter(plan)])
         if (at < steps.length - 1) continue
       }
-      sendReply(core, slot.message.replyTo, { outcomes, finished: plan === null })
+      sendReply(core, queued.message.replyTo, { outcomes, finished: plan === null })
       outcomes = []
     }
   }
@@ -234,7 +238,7 @@ function positionAfter(plan: Plan): Position | undefined {
   return head?.document ? head.position : undefined
 }
 
-function outcomeOf(plan: Plan): Outcome {
+function outcomeOf(plan: Plan): ChangeOutcome {
   if (plan.action !== 'reject') return { status: plan.status }
   return { status: 'rejected', error: { code: plan.error.code, detail: plan.error.message.slice(0, 2000) } }
 }

@@ -4,9 +4,9 @@ import type { Change, Upsert, Version } from '../../shared/wire/changes.ts'
 import type { Metadata } from '../../shared/wire/filter.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import { contentOf } from '../embedding/body-builder.ts'
-import type { Head, HeadDocument, Reach } from '../stores/heads.ts'
+import { fieldBytesOf } from '../logs/shard-size.ts'
+import type { AllowedRegions, Head, HeadDocument } from '../stores/heads.ts'
 import type { Preconditions } from '../stores/intake.ts'
-import { fieldBytesOf } from './shard-size.ts'
 
 export interface DecisionRules {
   fleetRegions: readonly string[]
@@ -31,7 +31,7 @@ function compareVersions(a: Version, b: Version): number {
   return Math.sign(Number(BigInt(a) - BigInt(b)))
 }
 
-function regionsFor(change: Upsert, head: Head | null, rules: DecisionRules): Reach {
+function regionsFor(change: Upsert, head: Head | null, rules: DecisionRules): AllowedRegions {
   if (change.regions === undefined) {
     if (head?.document) return head.regions
     return rules.tenantIsConfined && !rules.restore ? [...rules.tenantRegions] : null

@@ -1,15 +1,15 @@
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Change } from '../../shared/wire/changes.ts'
 import type { Position } from '../../shared/wire/position.ts'
+import { idOf, validateChange } from '../changes/validate.ts'
 import type { IngestContext } from '../context.ts'
 import { type BodyBuilder, contentOf } from '../embedding/body-builder.ts'
+import type { Publication } from '../logs/generation-logs.ts'
+import { fieldBytesOf } from '../logs/shard-size.ts'
 import type { StoredBody } from '../stores/bodies.ts'
 import type { Body } from '../stores/body-codec.ts'
 import type { Head } from '../stores/heads.ts'
 import { type Decision, type DecisionRules, decide } from './decide.ts'
-import type { Publication } from './generation-logs.ts'
-import { fieldBytesOf } from './shard-size.ts'
-import { idOf, validateChange } from './validate.ts'
 
 export interface Write {
   action: 'commit' | 'republish'
@@ -56,7 +56,7 @@ export class PendingChange {
     try {
       if (this.#raw instanceof NearsideError) return { action: 'reject', error: this.#raw }
       const change = validateChange(this.#raw, this.#context.settings.limits, this.#rules)
-      const row = await this.#context.core.heads.get(this.#builder.shelf.tenant, change.id)
+      const row = await this.#context.core.heads.get(this.#builder.namespace.tenant, change.id)
       let decision = decide(change, this.position, row?.value ?? null, this.#rules)
       if (decision.action === 'skip' && row !== null)
         decision = (await this.#mend(change, row.value)) ?? decision
@@ -80,7 +80,7 @@ export class PendingChange {
     if (change.op === 'delete' || head.position > this.position) return null
     const content = contentOf({ ...change, format: change.format ?? 'text' })
     if (head.document?.content !== content) return null
-    if ((await this.#context.core.bodies.get(this.#builder.shelf, { id: head.id, content })) !== null)
+    if ((await this.#context.core.bodies.get(this.#builder.namespace, { id: head.id, content })) !== null)
       return null
     const previous = {
       content,
@@ -96,9 +96,9 @@ export class PendingChange {
     earlierTitle: string | undefined,
   ): Promise<Omit<Write, 'action' | 'status' | 'replacesRevision'>> {
     const { bodies } = this.#context.core
-    const { shelf } = this.#builder
+    const { namespace } = this.#builder
     const earlierKey = head.previous && { id: head.id, content: head.previous.content }
-    const earlier = earlierKey && (await bodies.get(shelf, earlierKey))
+    const earlier = earlierKey && (await bodies.get(namespace, earlierKey))
     const sameContent = earlierKey?.content === head.document?.content
     const bodyIsStored = sameContent && earlier !== null
     const body = bodyIsStored ? earlier : await this.#build(change, earlier, earlierTitle)
@@ -108,7 +108,7 @@ export class PendingChange {
       fieldBytes: head.previous.fieldBytes ?? 0,
     }
     const obsolete =
-      !earlierKey || sameContent ? [] : (earlier?.sequences ?? (await bodies.locate(shelf, earlierKey)))
+      !earlierKey || sameContent ? [] : (earlier?.sequences ?? (await bodies.locate(namespace, earlierKey)))
     return { publication: { head, body, replaces }, bodyIsStored, obsolete }
   }
 

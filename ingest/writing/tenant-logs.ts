@@ -3,10 +3,10 @@ import type { Position } from '../../shared/wire/position.ts'
 import { type IngestContext, openBodyBuilder } from '../context.ts'
 import { type BodyBuilder, contentOf } from '../embedding/body-builder.ts'
 import type { TenantState } from '../generations/tenant-state.ts'
-import type { Shelf } from '../stores/bodies.ts'
+import { GenerationLogs, type Publication } from '../logs/generation-logs.ts'
+import type { BodyNamespace } from '../stores/bodies.ts'
 import { isBrokerError } from '../stores/broker-error.ts'
 import { liveGenerations } from '../stores/tenants.ts'
-import { GenerationLogs, type Publication } from './generation-logs.ts'
 
 interface Embedded {
   publication: Publication
@@ -116,9 +116,12 @@ export class TenantLogs {
   async #embed({ head, body: original }: Publication, generation: Generation): Promise<Embedded> {
     const { bodies } = this.#context.core
     const { id, document, previous } = head
-    const shelf: Shelf = { tenant: this.#state.record.tenant, fingerprint: generation.model.fingerprint }
+    const namespace: BodyNamespace = {
+      tenant: this.#state.record.tenant,
+      fingerprint: generation.model.fingerprint,
+    }
     const earlierKey = previous && { id, content: previous.content }
-    const earlier = earlierKey && (await bodies.get(shelf, earlierKey))
+    const earlier = earlierKey && (await bodies.get(namespace, earlierKey))
     const replaces = previous && {
       regions: previous.regions,
       chunks: earlier?.chunks.length ?? 0,
@@ -126,7 +129,7 @@ export class TenantLogs {
     }
     const sameContent = previous?.content === document?.content
     const obsolete =
-      !earlierKey || sameContent ? [] : (earlier?.sequences ?? (await bodies.locate(shelf, earlierKey)))
+      !earlierKey || sameContent ? [] : (earlier?.sequences ?? (await bodies.locate(namespace, earlierKey)))
     if (document === null || original === null)
       return { publication: { head, body: null, replaces }, obsolete }
     if (sameContent && earlier) return { publication: { head, body: earlier, replaces }, obsolete }
@@ -139,7 +142,7 @@ export class TenantLogs {
       { text: original.text, title, format },
       reusable ? { title, body: earlier } : undefined,
     )
-    await bodies.put(shelf, { id, content }, body)
+    await bodies.put(namespace, { id, content }, body)
     return { publication: { head, body, replaces }, obsolete }
   }
 

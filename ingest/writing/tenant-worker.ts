@@ -1,21 +1,21 @@
 import { hasCode, NearsideError } from '../../shared/base/errors.ts'
 import type { Generation } from '../../shared/wire/descriptor.ts'
 import { endOfMessage, type Position } from '../../shared/wire/position.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
+import { type ChangeOutcome, sendReply } from '../changes/submit.ts'
 import { type IngestContext, openBodyBuilder } from '../context.ts'
 import { GenerationBuilder } from '../generations/generation-builder.ts'
 import { type BuildGoal, dueBuild, hasRightRegions, repairGoal } from '../generations/rollout.ts'
 import { TenantState } from '../generations/tenant-state.ts'
+import { removeOrphans } from '../integrity/orphans.ts'
 import { withSoundStores } from '../integrity/repair.ts'
 import { isBrokerError } from '../stores/broker-error.ts'
 import type { ChangesRequest, IntakeMessage, TenantUpdate } from '../stores/intake.ts'
 import type { Lease } from '../stores/leases.ts'
 import { allowedRegions } from '../stores/tenants.ts'
 import { CommitPipeline } from './commit-pipeline.ts'
-import { type Outcome, sendReply } from './replies.ts'
 import { TenantLogs } from './tenant-logs.ts'
-import { tidy } from './tidy.ts'
-import type { Doorbell } from './wake-signal.ts'
+import type { WakeSignal } from './wake-signal.ts'
 
 // Acknowledging costs an fsync, and a late acknowledgement only risks a harmless redelivery.
 const ACKNOWLEDGE_EVERY_MS = 500
@@ -34,7 +34,7 @@ interface Build {
 export interface WorkerParts {
   context: IngestContext
   lease: Lease
-  doorbell: Doorbell
+  wake: WakeSignal
   /** Whether another tenant has work and no worker. */
   othersWait(): boolean
   signal: AbortSignal
@@ -52,7 +52,7 @@ function changesOf({ request }: IntakeMessage): ChangesRequest | null {
 export class TenantWorker {
   readonly #parts: WorkerParts
   readonly #state: TenantState
-  readonly #token: string
+  readonly #encodedTenant: string
   #logs: TenantLogs | null = null
   #pipeline: CommitPipeline | null = null
   #build: Build | null = null
@@ -67,7 +67,7 @@ export class TenantWorker {
   private constructor(parts: WorkerParts, state: TenantState) {
     this.#parts = parts
     this.#state = state
-    this.#token = tenantToken(state.record.tenant)
+    this.#encodedTenant = encodeTenant(state.record.tenant)
   }
 
   static run(tenant: string, parts: WorkerParts): Promise<void> {
@@ -79,7 +79,7 @@ export class TenantWorker {
   static async #work(tenant: string, parts: WorkerParts): Promise<void> {
     const worker = new TenantWorker(parts, await TenantState.open(parts.context, tenant))
     await worker.#openLogs()
-    parts.doorbell.ring()
+    parts.wake.notify()
     try {
       if (worker.#state.record.generation !== null && worker.#logs === null) await worker.#replaceLostLogs()
       while (!parts.signal.aborted && (await worker.#step()));
@@ -91,7 +91,7 @@ export class TenantWorker {
 
   /** Does the next thing, and says whether to go on. */
   async #step(): Promise<boolean> {
-    const { context, doorbell } = this.#parts
+    const { context, wake } = this.#parts
     if (Date.now() - this.#expiryCheckedAtMs >= context.settings.upkeepEveryMs) {
       this.#expiryCheckedAtMs = Date.now()
       await this.#state.dropExpired()
@@ -110,7 +110,7 @@ export class TenantWorker {
     } else {
       const buildsSoon = dueBuild(this.#state.record, context.core, Date.now() + RELEASE_AFTER_IDLE_MS)
       const idle = this.#unacknowledged === null && this.#build === null && !buildsSoon
-      if (!(await doorbell.wait(idle ? RELEASE_AFTER_IDLE_MS : ACKNOWLEDGE_EVERY_MS)) && idle) return false
+      if (!(await wake.wait(idle ? RELEASE_AFTER_IDLE_MS : ACKNOWLEDGE_EVERY_MS)) && idle) return false
     }
     if (this.#unacknowledged && Date.now() - this.#unacknowledged.sinceMs >= ACKNOWLEDGE_EVERY_MS) {
       await this.#acknowledge()
@@ -124,17 +124,12 @@ export class TenantWorker {
   }
 
   async #read(): Promise<void> {
-    const { context, doorbell } = this.#parts
+    const { context, wake } = this.#parts
     if (this.#mustGiveWay && this.#readThrough > 0 && Date.now() - this.#startedAtMs >= TURN_MS) return
-    while (
-      this.#held === null &&
-      !this.#build?.settled &&
-      (this.#pipeline?.hasRoom ?? true) &&
-      doorbell.take()
-    ) {
-      const message = await context.core.intake.next(this.#token, this.#readThrough)
+    while (this.#held === null && !this.#build?.settled && (this.#pipeline?.hasRoom ?? true) && wake.take()) {
+      const message = await context.core.intake.next(this.#encodedTenant, this.#readThrough)
       if (message === null) return
-      doorbell.ring()
+      wake.notify()
       this.#readThrough = message.sequence
       const changes = changesOf(message)
       if (changes !== null && this.#pipeline !== null) this.#pipeline.add(message, changes)
@@ -163,12 +158,12 @@ export class TenantWorker {
     await this.#parts.lease.verify()
     await this.#abandonBuild()
     this.#pipeline = null
-    let outcomes: Array<[number, Outcome]> = []
+    let outcomes: Array<[number, ChangeOutcome]> = []
     if ('configure' in request) {
       outcomes = [[0, await this.#configure(request.configure, sequence)]]
       await this.#logs?.publish([], endOfMessage(sequence))
     } else if ('tidy' in request) {
-      await tidy(this.#parts.context.core, this.#state.record, this.#parts.lease)
+      await removeOrphans(this.#parts.context.core, this.#state.record, this.#parts.lease)
     } else {
       await this.#state.delete(endOfMessage(sequence))
       this.#logs = null
@@ -179,7 +174,7 @@ export class TenantWorker {
     await this.#acknowledge()
   }
 
-  async #configure(update: TenantUpdate, sequence: number): Promise<Outcome> {
+  async #configure(update: TenantUpdate, sequence: number): Promise<ChangeOutcome> {
     // A report of damage may arrive after its tenant was deleted, and must not bring it back.
     if (update.damaged !== undefined && this.#state.record.generation === null) return { status: 'stale' }
     try {
@@ -212,7 +207,7 @@ export class TenantWorker {
   async #takeRemedy(blockedSequence: number, lostFingerprint: string): Promise<boolean> {
     if (await this.#skipToDelete(blockedSequence)) return true
     let remedy: { update: TenantUpdate; sequence: number } | undefined
-    const orders = this.#parts.context.core.intake.ordersAfter(this.#token, blockedSequence)
+    const orders = this.#parts.context.core.intake.ordersAfter(this.#encodedTenant, blockedSequence)
     for await (const { request, sequence } of orders) {
       if (!('configure' in request)) continue
       const { model, step, canary } = request.configure
@@ -228,7 +223,10 @@ export class TenantWorker {
   }
 
   async #skipToDelete(blockedSequence: number): Promise<boolean> {
-    for await (const order of this.#parts.context.core.intake.ordersAfter(this.#token, blockedSequence)) {
+    for await (const order of this.#parts.context.core.intake.ordersAfter(
+      this.#encodedTenant,
+      blockedSequence,
+    )) {
       if (!('deleteTenant' in order.request)) continue
       this.#markApplied({ sequence: order.sequence - 1, object: null })
       this.#readThrough = order.sequence
@@ -257,7 +255,7 @@ export class TenantWorker {
   }
 
   async #beginBuild(goal: BuildGoal): Promise<Build> {
-    const { context, doorbell, signal } = this.#parts
+    const { context, wake, signal } = this.#parts
     const generation = await this.#state.beginGeneration(goal)
     const abort = new AbortController()
     const stopped = AbortSignal.any([signal, abort.signal])
@@ -265,7 +263,7 @@ export class TenantWorker {
     const build: Build = { goal, builder, abort, caughtUp: builder.catchUp(), settled: false }
     const announce = (): void => {
       build.settled = true
-      doorbell.ring()
+      wake.notify()
     }
     build.caughtUp.then(announce, announce)
     this.#build = build
@@ -299,7 +297,7 @@ export class TenantWorker {
       await lease.verify()
       await this.#state.noteFailure(build.goal.shape, error)
       // The bodies that it stored are kept for the next attempt, but not those of documents deleted since.
-      return tidy(context.core, this.#state.record, lease)
+      return removeOrphans(context.core, this.#state.record, lease)
     }
     await this.#adopt(build, watermark)
   }
@@ -310,7 +308,9 @@ export class TenantWorker {
     await caughtUp
     await this.#acknowledge()
     await lease.verify()
-    const watermark = endOfMessage(await context.core.intake.clearThrough(this.#token, this.#appliedThrough))
+    const watermark = endOfMessage(
+      await context.core.intake.clearThrough(this.#encodedTenant, this.#appliedThrough),
+    )
     await builder.finish(watermark, lease.verify)
     return watermark
   }
@@ -346,7 +346,11 @@ export class TenantWorker {
     if (this.#unacknowledged === null) return
     const { context, lease } = this.#parts
     await lease.verify()
-    await context.core.intake.acknowledge(this.#token, this.#appliedThrough, this.#unacknowledged.objects)
+    await context.core.intake.acknowledge(
+      this.#encodedTenant,
+      this.#appliedThrough,
+      this.#unacknowledged.objects,
+    )
     this.#unacknowledged = null
   }
 }

@@ -1,29 +1,29 @@
-/** Wakes a loop that waits for work, and remembers a ring that came while it was busy. */
-export class Doorbell {
-  #rung = true
-  #answer: (() => void) | undefined
+/** Wakes a loop that waits for work, and remembers a signal that came while it was busy. */
+export class WakeSignal {
+  #isSet = true
+  #resume: (() => void) | undefined
 
-  ring(): void {
-    this.#rung = true
-    this.#answer?.()
+  notify(): void {
+    this.#isSet = true
+    this.#resume?.()
   }
 
-  /** Whether it has rung since the last time that this was asked. */
+  /** Whether it was signalled since the last time that this was asked. */
   take(): boolean {
-    const rung = this.#rung
-    this.#rung = false
-    return rung
+    const wasSet = this.#isSet
+    this.#isSet = false
+    return wasSet
   }
 
-  /** Whether it rings within `waitMs`. The ring is left for `take`. */
+  /** Whether it is signalled within `waitMs`. The signal is left for `take`. */
   async wait(waitMs: number): Promise<boolean> {
-    if (this.#rung) return true
+    if (this.#isSet) return true
     let timer: NodeJS.Timeout | undefined
     await new Promise<void>((resolve) => {
-      this.#answer = resolve
+      this.#resume = resolve
       timer = setTimeout(resolve, waitMs)
     })
     clearTimeout(timer)
-    return this.#rung
+    return this.#isSet
   }
 }

@@ -1,7 +1,7 @@
 import { chunkDocument } from '../../documents/chunking/chunker.ts'
 import { listSources } from '../../documents/sources/listing.ts'
 import { type SourceOptions, SourceReader } from '../../documents/sources/read-sources.ts'
-import { validateChange } from '../../ingest/writing/validate.ts'
+import { validateChange } from '../../ingest/changes/validate.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { ModelTokenizer } from '../../shared/model/tokenizer/model-tokenizer.ts'
 import type { SiteDocument } from '../../shared/replication/site-format.ts'

@@ -15,7 +15,7 @@ export class EntryApplier {
     this.shard = shard
   }
 
-  /** A shard cannot be serialized between two pieces of a document. */
+  /** A shard cannot be serialized between two records of a document. */
   get midDocument(): boolean {
     return this.#unfinished !== null
   }
@@ -37,7 +37,7 @@ export class EntryApplier {
         continue
       }
       const staged = this.#unfinished
-      assert(staged !== null, 'a later piece of a document follows its first')
+      assert(staged !== null, 'a later record of a document follows its first')
       for (const chunk of record.chunks) {
         staged.add({ vector: entry.vectors[added], text: searchableText(record.fields.title, chunk) })
         added += 1

@@ -26,9 +26,9 @@ export interface HeadFields {
 
 /**
  * A run of one document's chunks. A large document spans several entries, and becomes visible
- * with its `last` piece. Any record that does not continue an unfinished document abandons it.
+ * with its `last` record. Any record that does not continue an unfinished document abandons it.
  */
-export interface DocumentPiece {
+export interface UpsertRecord {
   op: 'upsert'
   id: string
   fields: DocumentFields
@@ -38,7 +38,7 @@ export interface DocumentPiece {
   last: boolean
 }
 
-export type LogRecord = DocumentPiece | { op: 'delete'; id: string; version?: Version }
+export type LogRecord = UpsertRecord | { op: 'delete'; id: string; version?: Version }
 
 /** One message of a shard's log. A replica applies it whole. */
 export interface LogEntry {

@@ -3,7 +3,7 @@ import { hasCode, NearsideError } from '../base/errors.ts'
 import { regionStreams, type ShardAddress, shardSubject, snapshotPartsSubject } from '../wire/subjects.ts'
 import { type EnvelopeFormat, seal, unseal } from './envelope.ts'
 import type { JetStreamHandle } from './jetstream-handle.ts'
-import type { DocumentPiece, LogCursor } from './log-entry.ts'
+import type { LogCursor, UpsertRecord } from './log-entry.ts'
 import { readSubject } from './subject-reader.ts'
 
 const MANIFEST: EnvelopeFormat = { name: 'snapshot manifest', magic: 'NSMF', version: 1 }
@@ -23,9 +23,9 @@ export interface SnapshotManifest {
 }
 
 /** A snapshot is the shard engine's bytes, then the text of its documents. */
-export type SnapshotPart = { kind: 'index'; bytes: Uint8Array } | { kind: 'text'; pieces: DocumentPiece[] }
+export type SnapshotPart = { kind: 'index'; bytes: Uint8Array } | { kind: 'text'; pieces: UpsertRecord[] }
 
-type PartHeader = { kind: 'index' } | { kind: 'text'; pieces: DocumentPiece[] }
+type PartHeader = { kind: 'index' } | { kind: 'text'; pieces: UpsertRecord[] }
 
 export interface ListedSnapshot {
   sequence: number

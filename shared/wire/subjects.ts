@@ -1,16 +1,16 @@
 /** The names of the streams and subjects that leave the core. `docs/replication.md` describes each. */
 
-/** Letters, digits, `-` and `_` stand for themselves; any other byte of UTF-8 becomes `%XX`. */
-export function tenantToken(tenant: string): string {
+/** For a subject. Letters, digits, `-` and `_` stand for themselves; any other byte of UTF-8 becomes `%XX`. */
+export function encodeTenant(tenant: string): string {
   const hex = (char: string): string => `%${char.charCodeAt(0).toString(16).toUpperCase()}`
   return encodeURIComponent(tenant).replace(/[.*!~'()]/g, hex)
 }
 
-/** Null unless `token` is exactly what `tenantToken` writes, so that a tenant has one subject only. */
-export function tenantOfToken(token: string): string | null {
+/** Null unless `encoded` is exactly what `encodeTenant` writes, so that a tenant has one subject only. */
+export function decodeTenant(encoded: string): string | null {
   try {
-    const tenant = decodeURIComponent(token)
-    return tenantToken(tenant) === token ? tenant : null
+    const tenant = decodeURIComponent(encoded)
+    return encodeTenant(tenant) === encoded ? tenant : null
   } catch {
     return null
   }
@@ -18,7 +18,7 @@ export function tenantOfToken(token: string): string | null {
 
 /** Where pipelines publish a tenant's changes. */
 export function changesSubject(tenant: string): string {
-  return `nearside.changes.${tenantToken(tenant)}`
+  return `nearside.changes.${encodeTenant(tenant)}`
 }
 
 export interface ShardAddress {
@@ -37,13 +37,13 @@ export function regionStreams(region: string): { tenants: string; log: string; s
 }
 
 export function descriptorSubject(region: string, tenant: string): string {
-  return `nearside.tenant.${region}.${tenantToken(tenant)}`
+  return `nearside.tenant.${region}.${encodeTenant(tenant)}`
 }
 
 type ShardSubjectKind = 'log' | 'manifest' | 'snapshot'
 
 export function generationSubject(kind: ShardSubjectKind, address: Omit<ShardAddress, 'shard'>): string {
-  return `nearside.${kind}.${address.region}.${tenantToken(address.tenant)}.${address.generation}`
+  return `nearside.${kind}.${address.region}.${encodeTenant(address.tenant)}.${address.generation}`
 }
 
 export function shardSubject(kind: ShardSubjectKind, address: ShardAddress): string {

@@ -6,7 +6,7 @@ import { decodeEntry, encodeEntry } from '../../shared/replication/log-entry.ts'
 import { shardOf } from '../../shared/replication/partition.ts'
 import { decodeDescriptor } from '../../shared/wire/descriptor.ts'
 import { decodeWriteToken, encodeWriteToken } from '../../shared/wire/position.ts'
-import { tenantOfToken, tenantToken } from '../../shared/wire/subjects.ts'
+import { decodeTenant, encodeTenant } from '../../shared/wire/subjects.ts'
 
 const SEEDED = { seed: 7, numRuns: 200 }
 const FORMAT = { name: 'note', magic: 'NOTE', version: 1 }
@@ -85,15 +85,15 @@ it('a body reads back as it was written', async () => {
 
 it("a tenant is one subject token, which is no other tenant's", () => {
   const property = fc.property(name, fc.maxSafeNat(), (tenant, position) => {
-    const token = tenantToken(tenant)
+    const token = encodeTenant(tenant)
     expect(token).toMatch(/^[\w%-]+$/)
-    expect(tenantOfToken(token)).toBe(tenant)
+    expect(decodeTenant(token)).toBe(tenant)
     const mark = { coreId: 'ab12', position }
     expect(decodeWriteToken(tenant, encodeWriteToken(tenant, mark))).toEqual(mark)
     expect(() => decodeWriteToken(`${tenant}x`, encodeWriteToken(tenant, mark))).toThrow(/another tenant/)
   })
   fc.assert(property, SEEDED)
-  expect(['%61', '%2e', '%'].map(tenantOfToken)).toEqual([null, null, null])
+  expect(['%61', '%2e', '%'].map(decodeTenant)).toEqual([null, null, null])
 })
 
 it('documents keep their shards, and spread evenly over them', () => {

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { expect, it } from 'vitest'
-import { fieldBytesOf } from '../../ingest/writing/shard-size.ts'
+import { fieldBytesOf } from '../../ingest/logs/shard-size.ts'
 import { loadShardKernel } from '../../node/shard-kernel.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { modelOf, settle } from '../shard/setup.ts'

@@ -4,7 +4,7 @@ import type { ModelIdentity } from '../../shared/model/model.ts'
 import { type ReplicaSettings, replicaSettingsSchema } from '../../shared/settings/replica.ts'
 import type { Generation } from '../../shared/wire/descriptor.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
-import { type ShardAddress, tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant, type ShardAddress } from '../../shared/wire/subjects.ts'
 import { consoleLogger } from '../runtime/console-logger.ts'
 import { type EdgeEnv, readSettings } from '../runtime/environment.ts'
 import { isolateBudget } from '../runtime/isolate-budget.ts'
@@ -76,7 +76,7 @@ function directoryName({ region, replica }: Site): string {
 }
 
 function shardName({ region, replica, tenant, generation, shard }: Assignment): string {
-  return `${region}/${replica}/${tenantToken(tenant)}/${generation}/${shard}`
+  return `${region}/${replica}/${encodeTenant(tenant)}/${generation}/${shard}`
 }
 
 function confined<Kind extends Rpc.DurableObjectBranded>(

@@ -1,5 +1,5 @@
 import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/wire/descriptor.ts'
-import { tenantToken } from '../../shared/wire/subjects.ts'
+import { encodeTenant } from '../../shared/wire/subjects.ts'
 
 const TABLES = `
   CREATE TABLE IF NOT EXISTS tenants (
@@ -41,7 +41,7 @@ export class TenantTable {
 
   get(tenant: string): TenantRow | null {
     const [row] = this.#sql
-      .exec<RawRow>('SELECT * FROM tenants WHERE token = ?', tenantToken(tenant))
+      .exec<RawRow>('SELECT * FROM tenants WHERE token = ?', encodeTenant(tenant))
       .toArray()
     return row ? parse(row) : null
   }
@@ -118,7 +118,11 @@ export class TenantTable {
   }
 
   #put({ current, successor, supersededAtMs }: TenantRow): void {
-    const row = [tenantToken(current.tenant), JSON.stringify(current), successor && JSON.stringify(successor)]
+    const row = [
+      encodeTenant(current.tenant),
+      JSON.stringify(current),
+      successor && JSON.stringify(successor),
+    ]
     this.#sql.exec('INSERT OR REPLACE INTO tenants VALUES (?, ?, ?, ?)', ...row, supersededAtMs)
     this.revision += 1
   }

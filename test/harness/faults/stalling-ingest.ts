@@ -1,6 +1,7 @@
 // The write path on real NATS, in this process, with a switch that freezes it before any one request.
 // Its model is a stand-in, since no vector is looked at.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { submit } from '../../../ingest/changes/submit.ts'
 import { IngestMetrics } from '../../../ingest/context.ts'
 import { recentVectors } from '../../../ingest/embedding/body-builder.ts'
 import { EmbeddingQueue } from '../../../ingest/embedding/embedding-queue.ts'
@@ -9,7 +10,6 @@ import { ingestSettingsSchema } from '../../../ingest/settings.ts'
 import { Core } from '../../../ingest/stores/core.ts'
 import { WAKE_PREFIX } from '../../../ingest/stores/streams.ts'
 import { Dispatcher } from '../../../ingest/writing/dispatcher.ts'
-import { submit } from '../../../ingest/writing/replies.ts'
 import type { Fleet } from '../fleet.ts'
 import { REGIONS } from './workload.ts'
 
