@@ -91,7 +91,15 @@ export async function audit(traffic: Traffic): Promise<string[]> {
       state ? [...modelsOf(status)] : [],
     ),
   )
-  const bodies = async () => (await traffic.rig.core.streams.info(STREAMS.bodies)).state.messages
+  // NATS goes on listing a message with a flipped bit, but can neither read nor remove it.
+  const bodies = async () => {
+    const { streams } = traffic.rig.core
+    const { subjects = {} } = (await streams.info(STREAMS.bodies, { subjects_filter: '>' })).state
+    const read = Object.keys(subjects).map((each) =>
+      streams.getMessage(STREAMS.bodies, { last_by_subj: each }),
+    )
+    return (await Promise.all(read)).filter((message) => message !== null).length
+  }
   await eventually('replaced text is removed', async () => (await bodies()) <= live.length, 20_000).catch(
     async () => faults.push(`kept: the core has ${await bodies()} texts, not ${live.length}`),
   )
