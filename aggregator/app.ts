@@ -1,13 +1,13 @@
 import { Hono } from 'hono'
+import { probeRoutes } from '../node/server/probe-routes.ts'
 import { Answerer } from '../shared/answer/answerer.ts'
 import { NearsideError } from '../shared/base/errors.ts'
 import type { Logger } from '../shared/base/logger.ts'
-import { METRICS_CONTENT_TYPE } from '../shared/base/metrics.ts'
 import { Authenticator } from '../shared/http/authenticator.ts'
 import { readBody } from '../shared/http/body.ts'
-import { type Operation, openApiDocument } from '../shared/http/openapi.ts'
-import { noSuchRoute, problemResponse } from '../shared/http/problem-response.ts'
-import { refuseWrongMethod } from '../shared/http/wrong-method.ts'
+import { problemResponse } from '../shared/http/problem-response.ts'
+import { mountRoutes, openApiRoute, type Route } from '../shared/http/router.ts'
+import { traceparentOf } from '../shared/http/trace.ts'
 import type { CrossEncoder } from '../shared/model/model.ts'
 import { ANSWER_PATH, RANK_PATH } from '../shared/wire/aggregator.ts'
 import { parseJson } from '../shared/wire/parse.ts'
@@ -17,7 +17,7 @@ import {
   cohereResponseSchema,
   parseCohereRequest,
 } from './cohere-rerank.ts'
-import { EdgeRoutes, traceparentOf } from './edge-routes.ts'
+import { EdgeRoutes } from './edge-routes.ts'
 import { AggregatorMetrics } from './metrics.ts'
 import { RequestsInProgress } from './requests-in-progress.ts'
 import { RerankService } from './rerank-service.ts'
@@ -38,22 +38,6 @@ export interface Aggregator {
   /** Refuses new work, and resolves when the rest has finished or been stopped. */
   drain(): Promise<void>
 }
-
-const COHERE_PATH = '/v1/rerank'
-const ROUTES = new Set([RANK_PATH, ANSWER_PATH, COHERE_PATH])
-
-const OPERATIONS: Operation[] = [
-  {
-    method: 'post',
-    path: COHERE_PATH,
-    summary: "Rerank documents, in Cohere's shape",
-    request: cohereRequestSchema,
-    response: cohereResponseSchema,
-  },
-  { method: 'get', path: '/healthz', summary: 'Whether the process is alive' },
-  { method: 'get', path: '/readyz', summary: 'Whether it is warm and not shutting down' },
-  { method: 'get', path: '/metrics', summary: 'Prometheus metrics' },
-]
 
 export function createAggregator(options: AggregatorOptions): Aggregator {
   const { settings, reranker, log } = options
@@ -98,36 +82,46 @@ export function createAggregator(options: AggregatorOptions): Aggregator {
     }
   }
 
-  const app = new Hono()
-  app.use(async (context, next) => {
-    await next()
-    const { path, raw } = context.req
-    if (!ROUTES.has(path)) return
-    const { status } = context.res
-    metrics.requests.add({ route: path, status: String(status) })
-    log.debug({ route: path, status, traceparent: traceparentOf(raw) }, 'request')
+  const internal = { method: 'post', unlisted: true, summary: 'For edges' } as const
+  const api: Route<Request>[] = [
+    { ...internal, path: RANK_PATH, handle: (request) => edgeRoutes.rank(request) },
+    { ...internal, path: ANSWER_PATH, handle: (request) => edgeRoutes.answer(request) },
+    {
+      method: 'post',
+      path: '/v1/rerank',
+      summary: "Rerank documents, in Cohere's shape",
+      request: cohereRequestSchema,
+      response: cohereResponseSchema,
+      handle: cohereRerank,
+    },
+  ]
+  const probes = probeRoutes({
+    fault() {
+      if (inProgress.draining) return 'This aggregator is shutting down.'
+      return isWarm ? null : 'The cross-encoder is still warming up.'
+    },
+    metrics: () => metrics.registry.render(),
+    about: () => ({ region: settings.region, reranker: reranker.name }),
   })
-  app.use(refuseWrongMethod(app, log))
-  app.post(RANK_PATH, ({ req }) => edgeRoutes.rank(req.raw))
-  app.post(ANSWER_PATH, ({ req }) => edgeRoutes.answer(req.raw))
-  app.post(COHERE_PATH, ({ req }) => cohereRerank(req.raw))
-  app.get('/healthz', () => Response.json({ status: 'ok' }))
-  app.get('/readyz', () => {
-    if (inProgress.draining) throw new NearsideError('unavailable', 'This aggregator is shutting down.')
-    if (!isWarm) throw new NearsideError('unavailable', 'The cross-encoder is still warming up.')
-    return Response.json({ status: 'ready', region: settings.region, reranker: reranker.name })
-  })
-  app.get(
-    '/metrics',
-    () => new Response(metrics.registry.render(), { headers: { 'content-type': METRICS_CONTENT_TYPE } }),
-  )
-  app.get('/openapi.json', () => Response.json(openApiDocument('Nearside aggregator', OPERATIONS)))
-  app.notFound(({ req }) => problemResponse(noSuchRoute(req.raw), log))
-  app.onError((error, { req }) =>
-    problemResponse(
-      req.raw.signal.aborted ? new NearsideError('cancelled', 'The caller disconnected.') : error,
-      log,
-    ),
+
+  async function serve(route: Route<Request>, request: Request): Promise<Response> {
+    const response = await (async () => route.handle(request))().catch((error) =>
+      problemResponse(
+        request.signal.aborted ? new NearsideError('cancelled', 'The caller disconnected.') : error,
+        log,
+      ),
+    )
+    if (api.some(({ path }) => path === route.path)) {
+      const { status } = response
+      metrics.requests.add({ route: route.path, status: String(status) })
+      log.debug({ route: route.path, status, traceparent: traceparentOf(request) }, 'request')
+    }
+    return response
+  }
+
+  const routes = [...api, ...probes, openApiRoute('Nearside aggregator', [...api, ...probes])]
+  const app = mountRoutes(new Hono<{ Bindings: object }>(), routes, (route, http) =>
+    serve(route, http.req.raw),
   )
 
   return {

@@ -4,6 +4,7 @@ import { AnalysedPassages } from '../shared/answer/rerank/analysed-passages.ts'
 import { NearsideError } from '../shared/base/errors.ts'
 import type { Logger } from '../shared/base/logger.ts'
 import { readBody } from '../shared/http/body.ts'
+import { traceparentOf } from '../shared/http/trace.ts'
 import {
   type AnswerStep,
   type RankReply,
@@ -25,12 +26,6 @@ export interface EdgeRouteParts {
   inProgress: RequestsInProgress
   metrics: AggregatorMetrics
   log: Logger
-}
-
-const TRACEPARENT = /^00-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2}$/
-
-export function traceparentOf(request: Request): string | undefined {
-  return request.headers.get('traceparent')?.match(TRACEPARENT)?.[0]
 }
 
 /** The two routes that edges call. */

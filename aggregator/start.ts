@@ -1,5 +1,4 @@
-import type { RunningTier } from '../ingest/start.ts'
-import { type Address, serveHttp } from '../node/server/http-server.ts'
+import { type Address, type RunningTier, serveHttp } from '../node/server/http-server.ts'
 import { Resources } from '../node/server/resources.ts'
 import { type AggregatorOptions, createAggregator } from './app.ts'
 

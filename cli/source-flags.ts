@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander'
+import { isKnownEncoding } from '../documents/formats/encoding.ts'
 import { FILE_FORMATS, type FileFormat } from '../documents/formats/extract.ts'
-import { isKnownEncoding } from '../documents/formats/file-text.ts'
 import type { SourceOptions } from '../documents/sources/read-sources.ts'
 import { type CommonOptions, commaList } from './common-options.ts'
 import { positiveInteger } from './flag-values.ts'

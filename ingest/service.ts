@@ -85,9 +85,9 @@ export async function startIngestService({ connections, ...parts }: IngestParts)
   const wake = (tenant: string): void => dispatcher.wake(tenant)
   const verifier = new BackgroundVerifier(context, wake, signal)
   const loops = [
-    repeat('scrub', SCAN_EVERY_MS, () => verifier.runIfDue()),
+    repeat('verify', SCAN_EVERY_MS, () => verifier.runIfDue()),
     repeat('scan', SCAN_EVERY_MS, scan),
-    repeat('upkeep', parts.settings.upkeepEveryMs, () => runMaintenance(context, wake, signal)),
+    repeat('maintenance', parts.settings.upkeepEveryMs, () => runMaintenance(context, wake, signal)),
   ]
   if (mapsTables) loops.push(repeat('debezium', SCAN_EVERY_MS, () => followDebezium(context, signal)))
   const fault = (): string | null => (signal.aborted ? 'This process is stopping.' : brokerFault)

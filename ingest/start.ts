@@ -1,11 +1,13 @@
-import { type Address, serveHttp } from '../node/server/http-server.ts'
+import { connectAs, type NatsAccess } from '../node/nats/connections.ts'
+import { INGEST_USER, regionalIngestUser } from '../node/nats/users.ts'
+import { type Address, type RunningTier, serveHttp } from '../node/server/http-server.ts'
 import { Resources } from '../node/server/resources.ts'
 import { loadShardKernel } from '../node/shard-kernel.ts'
-import { closeAll, connectIngest, type NatsAccess } from '../ops/nats/connections.ts'
 import type { Logger } from '../shared/base/logger.ts'
 import type { IngestModels } from './embedding/models.ts'
 import { startIngestService } from './service.ts'
 import type { IngestSettings } from './settings.ts'
+import type { CoreConnections } from './stores/core.ts'
 
 export interface IngestTierOptions {
   settings: IngestSettings
@@ -17,14 +19,25 @@ export interface IngestTierOptions {
   drainMs?: number
 }
 
-export interface RunningTier {
-  url: string
-  stop(): Promise<void>
-}
-
 export interface RunningIngest extends RunningTier {
   /** Resolves, with the reason, if NATS refuses this process for good, as after a change of password. */
   cutOff: Promise<string>
+}
+
+async function connectIngest(access: NatsAccess, regions: readonly string[]): Promise<CoreConnections> {
+  const connections: CoreConnections = { core: await connectAs(access, INGEST_USER), regions: {} }
+  try {
+    for (const region of regions)
+      connections.regions[region] = await connectAs(access, regionalIngestUser(region))
+    return connections
+  } catch (error) {
+    await closeAll(connections)
+    throw error
+  }
+}
+
+async function closeAll({ core, regions }: CoreConnections): Promise<void> {
+  await Promise.all([core, ...Object.values(regions)].map((connection) => connection.close()))
 }
 
 export function startIngest({

@@ -1,5 +1,11 @@
 import { resourcePath } from '../../shared/client/resource-path.ts'
-import { type Call, send, sendForJson, type TransportOptions } from '../../shared/client/transport.ts'
+import {
+  type Call,
+  send,
+  sendForJson,
+  sendUntilApplied,
+  type TransportOptions,
+} from '../../shared/client/transport.ts'
 import type { Status, TenantSettings, TenantStatus } from '../../shared/wire/admin.ts'
 import type { ImportPlan, ImportRequest } from '../../shared/wire/backup.ts'
 import type { Change, ChangesResponse } from '../../shared/wire/changes.ts'
@@ -9,7 +15,6 @@ import { resolveTarget, type Target, type TargetOptions } from '../target.ts'
 import { responseLines } from './response-lines.ts'
 
 const RETRIES = 5
-const HTTP_ACCEPTED = 202
 
 /** Ingest's routes for operators. */
 export class AdminClient {
@@ -65,14 +70,7 @@ export class AdminClient {
 
   /** Resolves when everything that the tenant was sent is applied. */
   async waitForWrites(tenant: string): Promise<void> {
-    for (let status = HTTP_ACCEPTED; status === HTTP_ACCEPTED; ) {
-      const response = await send(
-        this.#call('POST', tenantPath('import', tenant), { changes: [] }),
-        this.#options,
-      )
-      await response.body?.cancel()
-      status = response.status
-    }
+    await sendUntilApplied(this.#call('POST', tenantPath('import', tenant)), this.#options)
   }
 
   /** The backup's lines. */

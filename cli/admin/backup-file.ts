@@ -37,7 +37,7 @@ function parseLine(text: string, previous: ExportLine['type'] | null): ExportLin
 }
 
 export async function* fileLines(path: string): AsyncGenerator<string> {
-  yield* (await FileText.open(new FileBytes(path), undefined)).lines()
+  yield* new FileText(new FileBytes(path), 'utf-8').lines()
 }
 
 /** Throws if the backup is cut or altered, at the latest after its last line. `name` is for messages. */

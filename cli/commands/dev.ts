@@ -3,6 +3,7 @@ import { Command, Option } from 'commander'
 import { z } from 'zod'
 import type { LogLevel } from '../../node/server/logger.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
+import type { StackOptions } from '../../ops/dev/config.ts'
 import { DEFAULT_PORT } from '../../ops/dev/ports.ts'
 import {
   clientOf,
@@ -12,8 +13,7 @@ import {
   removeExamples,
   seed,
 } from '../../ops/dev/seed.ts'
-import type { Stack, StackOptions } from '../../ops/dev/stack.ts'
-import { sampleLines, welcomeLines } from '../../ops/dev/welcome.ts'
+import type { Stack } from '../../ops/dev/stack.ts'
 import { readMappings } from '../../ops/fleet/config.ts'
 import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
@@ -23,6 +23,7 @@ import { parseWith } from '../../shared/wire/parse.ts'
 import { commaList } from '../common-options.ts'
 import { portNumber, positiveInteger } from '../flag-values.ts'
 import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
+import { sampleLines, welcomeLines } from '../output/welcome.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../source-flags.ts'
 import { stopSignal } from '../stop-signal.ts'
 import { DEMO_TENANT } from '../target.ts'
@@ -53,24 +54,16 @@ async function stackOptionsOf(flags: DevFlags): Promise<StackOptions> {
     ...flags,
     data: new DataFolder(flags.data),
     regions,
-    llms: llm ? [llm] : [],
-    ingest: flags.debezium === undefined ? undefined : { debezium: readMappings(flags.debezium) },
+    // The key reaches each tier as a secret.
+    llms: llm ? [{ ...llm, key: undefined }] : [],
+    tables: flags.debezium === undefined ? undefined : { ingest: { debezium: readMappings(flags.debezium) } },
     vectorCache: process.env.NEARSIDE_VECTOR_CACHE || undefined,
   }
 }
 
-/** Rejects when a child dies. A signal from the terminal reaches them too, and is no failure. */
-function failureOf({ nats, edges }: Stack): Promise<never> {
-  const deaths = Object.entries(edges).map(async ([region, edge]) => {
-    const signal = await edge.current.ended
-    return signal === 'SIGINT' || signal === 'SIGHUP'
-      ? new Promise<string>(() => {})
-      : `The ${region} edge's workerd ended.`
-  })
-  const natsDeath = nats.current.ended.then((said) => `nats-server ended.\n${said}`.trim())
-  return Promise.race([natsDeath, ...deaths]).then((detail) =>
-    Promise.reject(new NearsideError('unavailable', detail)),
-  )
+/** Rejects when NATS dies. An edge's workerd is restarted, as on a fleet. */
+async function failureOf({ nats }: Stack): Promise<never> {
+  throw new NearsideError('unavailable', `nats-server ended.\n${await nats.current.ended}`.trim())
 }
 
 async function introduce(
@@ -107,7 +100,7 @@ async function run(paths: string[], flags: DevFlags): Promise<void> {
   if (missing !== undefined) throw new NearsideError('not_found', `There is no file or folder ${missing}.`)
   const options = await stackOptionsOf(flags)
   const { startStack } = await import('../../ops/dev/stack.ts')
-  // Until the stack is up a signal simply ends this process, and its children are tethered to it.
+  // Until the stack is up a signal simply ends this process, and its children end with it.
   const stack = await startStack(options)
   const { signal, stopped } = stopSignal()
   try {

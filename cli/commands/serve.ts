@@ -3,7 +3,7 @@ import { tierLogger } from '../../node/server/logger.ts'
 import { Resources } from '../../node/server/resources.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { chooseRegion, configOption, readFleetConfig } from '../../ops/fleet/config.ts'
-import { Secrets } from '../../ops/fleet/secrets.ts'
+import { readSecrets } from '../../ops/fleet/secrets.ts'
 import type { ServedTier, Serving } from '../../ops/fleet/serving.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import { AUDIENCE_MISSING } from '../../shared/http/authenticator.ts'
@@ -33,12 +33,12 @@ async function run(tier: keyof typeof TIERS, flags: ServeFlags): Promise<void> {
   const log = tierLogger(config.logLevel, { tier, region })
   const { jwksUrl, jwksFile, audience } = config.auth
   if ((jwksUrl ?? jwksFile) !== undefined && audience === undefined) log.error({}, AUDIENCE_MISSING)
-  const secrets = new Secrets(data, region === undefined ? tier : `${tier}-${region}`)
+  const secrets = readSecrets(data, region === undefined ? tier : `${tier}-${region}`)
   const address = { host: flags.host ?? table.host, port: flags.port ?? table.port }
   const { serve } = await TIERS[tier]()
 
   await Resources.acquire(async (resources) => {
-    // Until the tier is up a signal simply ends this process, and its children are tethered to it.
+    // Until the tier is up a signal simply ends this process, and its children end with it.
     const { failure, ...about } = await serve(
       { config, data, secrets, address, log, resources },
       region ?? '',

@@ -154,16 +154,21 @@ class BlockReader implements HtmlListener {
   }
 }
 
-function read(html: string, skipsBoilerplate: boolean, blocksMax = Infinity): BlockReader {
+function read(
+  html: string,
+  skipsBoilerplate: boolean,
+  blocksMax = Infinity,
+  ...others: HtmlListener[]
+): BlockReader {
   const reader = new BlockReader(skipsBoilerplate, blocksMax)
-  parseHtml(html, reader)
+  parseHtml(html, reader, ...others)
   reader.finish()
   return reader
 }
 
-/** A page's content: its `main` element if it has one, and never its navigation or scripts. */
-export function htmlPageBlocks(html: string, blocksMax?: number): Block[] {
-  const { blocks, mainBlocks } = read(html, true, blocksMax)
+/** A page's content: its `main` element if it has one, and never its navigation or scripts. `others` share the parse. */
+export function htmlPageBlocks(html: string, blocksMax?: number, ...others: HtmlListener[]): Block[] {
+  const { blocks, mainBlocks } = read(html, true, blocksMax, ...others)
   return mainBlocks.length > 0 ? mainBlocks : blocks
 }
 

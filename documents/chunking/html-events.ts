@@ -13,19 +13,21 @@ export interface HtmlListener {
 const DEPTH_MAX = 256
 const SLICE_CHARS = 512
 
-export function parseHtml(html: string, listener: HtmlListener): void {
+export function parseHtml(html: string, ...listeners: HtmlListener[]): void {
   let depth = 0
   const parser = new Parser({
     onopentag(tag, attributes) {
       depth += 1
-      listener.open(tag, attributes)
+      for (const listener of listeners) listener.open(tag, attributes)
     },
-    ontext: (text) => listener.text(text),
+    ontext(text) {
+      for (const listener of listeners) listener.text(text)
+    },
     onclosetag(tag) {
       // A tag that the input's end cut short is closed without having been opened.
       if (depth === 0) return
       depth -= 1
-      listener.close(tag)
+      for (const listener of listeners) listener.close(tag)
     },
   })
   for (let from = 0; from < html.length; ) {

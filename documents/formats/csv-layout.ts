@@ -19,7 +19,7 @@ export interface CsvLayout {
   firstRows: string[][]
 }
 
-interface Reading {
+interface Parse {
   dialect: Options
   rows: CsvRow[]
   width: number
@@ -33,7 +33,7 @@ function commonestLargest(counts: number[]): number {
 }
 
 /** `a, "b, c"`: a space before a quote is common, and `ltrim` would eat the tabs of empty cells. */
-function readSample(sample: string, delimiter: string, quote: '"' | false): Reading {
+function readSample(sample: string, delimiter: string, quote: '"' | false): Parse {
   const dialect: Options = {
     delimiter,
     quote,
@@ -57,25 +57,26 @@ function readSample(sample: string, delimiter: string, quote: '"' | false): Read
   return { dialect, rows, width, regularity }
 }
 
-function readBest(sample: string, usual: string, options: ExtractOptions): Reading {
+/** Papa Parse's guess and csv-parse's `delimiter_auto` both split a single column, and miss `|` under a title. */
+function readBest(sample: string, usual: string, options: ExtractOptions): Parse {
   const named = options.delimiter ?? /^"?sep=(.)"?\n/i.exec(sample)?.[1]
   const delimiters = named === undefined ? new Set([usual, ...DELIMITERS]) : [named]
-  const readings = [...delimiters].map((delimiter) => readSample(sample, delimiter, '"'))
+  const parses = [...delimiters].map((delimiter) => readSample(sample, delimiter, '"'))
   // Many programs write tab-separated files with no quoting at all. There, a stray quote swallows rows.
-  const quoted = readings.find(({ dialect }) => dialect.delimiter === '\t')
+  const quoted = parses.find(({ dialect }) => dialect.delimiter === '\t')
   if (quoted) {
     const unquoted = readSample(sample, '\t', false)
     const losesRows = quoted.rows.length < unquoted.rows.length || quoted.rows.some(spansLines)
-    if (losesRows && unquoted.regularity >= quoted.regularity) readings[readings.indexOf(quoted)] = unquoted
-    else readings.push(unquoted)
+    if (losesRows && unquoted.regularity >= quoted.regularity) parses[parses.indexOf(quoted)] = unquoted
+    else parses.push(unquoted)
   }
-  const score = ({ rows, regularity, width }: Reading): number => {
+  const score = ({ rows, regularity, width }: Parse): number => {
     const hasKey = rows.some(
       ({ record }) => record.length > 1 && record.some((cell) => isKeyColumn(cell, {})),
     )
     return Number(hasKey) + regularity + Math.min(width, 10) / 1000
   }
-  const [best] = readings.toSorted((a, b) => score(b) - score(a))
+  const [best] = parses.toSorted((a, b) => score(b) - score(a))
   const isOneColumn = named === undefined && !best.rows.slice(0, PREAMBLE_ROWS_MAX).some(isSplit)
   const opensWithText = best.rows[0]?.record.length === 1 && isKeyColumn(best.rows[0].record[0], {})
   // In a single column, a comma is only a comma.

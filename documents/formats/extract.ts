@@ -50,7 +50,7 @@ export async function* extract(
     yield { document: await extractBinary(file, format, options.signal) }
     return
   }
-  const text = await FileText.open(file, options.encoding)
+  const text = new FileText(file, options.encoding)
   const { columns = {} } = options
   // Each parser is loaded when it is first needed, so that the commands start sooner.
   if (format === 'csv' || format === 'tsv') {

@@ -1,7 +1,7 @@
 import type { Metadata } from '../../shared/wire/filter.ts'
 import { type Block, collapseSpace } from '../chunking/block.ts'
 import { htmlFragmentBlocks, htmlPageBlocks } from '../chunking/html-blocks.ts'
-import { parseHtml } from '../chunking/html-events.ts'
+import type { HtmlListener } from '../chunking/html-events.ts'
 import { draftMark } from './drafts.ts'
 import { type ColumnNames, type Extracted, unreadable } from './extracted.ts'
 import { withFrontMatter } from './front-matter.ts'
@@ -55,14 +55,14 @@ function contentOf(blocks: Block[]): Extracted {
   }
 }
 
-function readHead(html: string, columns: ColumnNames): Omit<Extracted, 'text'> {
+function headReader(): HtmlListener & { head(columns: ColumnNames): Omit<Extracted, 'text'> } {
   const rules = new Map<string, string[]>()
   const metadata: Metadata = {}
   let url: string | undefined
   let title: string | undefined
   let inTitle = false
   let svgDepth = 0
-  parseHtml(html, {
+  return {
     open(tag, { name = '', content, rel, href = '', lang }) {
       if (tag === 'svg') svgDepth += 1
       inTitle = tag === 'title' && title === undefined && svgDepth === 0
@@ -80,17 +80,20 @@ function readHead(html: string, columns: ColumnNames): Omit<Extracted, 'text'> {
       if (tag === 'svg') svgDepth -= 1
       inTitle = false
     },
-  })
-  const audience = { regions: takeRegions(rules, columns), draftMark: draftMark(rules, 'page') }
-  return { title: collapseSpace(title ?? ''), url, metadata, ...audience }
+    head(columns) {
+      const audience = { regions: takeRegions(rules, columns), draftMark: draftMark(rules, 'page') }
+      return { title: collapseSpace(title ?? ''), url, metadata, ...audience }
+    },
+  }
 }
 
 function readPage(html: string, columns: ColumnNames): Extracted {
-  const content = contentOf(htmlPageBlocks(html))
+  const reader = headReader()
+  const content = contentOf(htmlPageBlocks(html, undefined, reader))
   if (content.text === '' && /<script/i.test(html)) {
     throw unreadable('it has no text until its scripts run; ingest its source, or a pre-rendered copy')
   }
-  const head = readHead(html, columns)
+  const head = reader.head(columns)
   return { ...content, ...head, title: head.title || content.title }
 }
 

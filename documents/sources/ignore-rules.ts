@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { dirname, join, relative, sep } from 'node:path'
 import ignore, { type Ignore } from 'ignore'
+import { decodeFile } from '../formats/encoding.ts'
 
 export const IGNORE_FILES = ['.gitignore', '.nearsideignore']
 
@@ -12,8 +13,7 @@ interface Layer {
 
 async function readRules(path: string): Promise<string> {
   try {
-    const bytes = await readFile(path)
-    return new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-8').decode(bytes)
+    return decodeFile(await readFile(path))
   } catch (error) {
     // Any other failure must stop the folder: without its rules, private files would be published.
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return ''

@@ -1,37 +1,29 @@
-import { Hono } from 'hono'
 import { z } from 'zod'
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Operation } from '../../shared/http/openapi.ts'
 import { changeResultSchema } from '../../shared/wire/changes.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
-import type { IngestContext } from '../context.ts'
 import { EventBatch } from '../debezium/event-batch.ts'
-import type { Gate } from './gate.ts'
-
-const PATH = '/v1/debezium'
+import type { IngestRoute } from './route.ts'
 
 const querySchema = z.strictObject({
   table: z.string().optional().describe('For events that do not name theirs.'),
 })
 
-export const DEBEZIUM_OPERATION: Operation = {
+/** A bad event is answered 200 like any other, since Debezium would send it again for ever. */
+export const DEBEZIUM_ROUTE: IngestRoute = {
   method: 'post',
-  path: PATH,
+  path: '/v1/debezium',
+  scope: 'write',
   summary: 'Apply a Debezium event, or a list of them',
   query: querySchema,
   request: z.unknown(),
   response: z.object({ results: z.array(changeResultSchema), writeTokens: z.record(z.string(), z.string()) }),
-}
-
-/** A bad event is answered 200 like any other, since Debezium would send it again for ever. */
-export function debeziumRoutes(context: IngestContext, gate: Gate): Hono {
-  const { debezium, limits, writeWaitMs } = context.settings
-  return new Hono().post(PATH, async (http) => {
-    const caller = await gate.caller(http, 'write')
+  handle({ context, caller, query, withBytes }) {
+    const { debezium, limits, writeWaitMs } = context.settings
     if (debezium.length === 0)
       throw new NearsideError('not_found', 'No table is mapped; add an [[ingest.debezium]] table.')
-    const { table = null } = parseWith(querySchema, http.req.query())
-    return gate.withBytes(http, async (bytes) => {
+    const { table = null } = parseWith(querySchema, query)
+    return withBytes(async (bytes) => {
       const batch = new EventBatch(context)
       batch.add(bytes, table)
       if (batch.size > limits.batchChangesMax) {
@@ -48,7 +40,7 @@ export function debeziumRoutes(context: IngestContext, gate: Gate): Hono {
         )
       }
       const results = await batch.apply(writeWaitMs)
-      return http.json({ results, writeTokens: Object.fromEntries(batch.writeTokens) })
+      return Response.json({ results, writeTokens: Object.fromEntries(batch.writeTokens) })
     })
-  })
+  },
 }

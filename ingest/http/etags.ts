@@ -1,4 +1,3 @@
-import type { Context } from 'hono'
 import type { Position } from '../../shared/wire/position.ts'
 import type { Preconditions } from '../stores/intake.ts'
 
@@ -8,16 +7,16 @@ export function etagOf(coreId: string, position: Position): string {
 }
 
 /** A tag that is not ours matches nothing. A weak one counts, since a proxy that compresses adds the `W/`. */
-function positionsIn(header: string | undefined, coreId: string): Preconditions['ifMatch'] {
-  if (header === undefined || header === '*') return header
+function positionsIn(header: string | null, coreId: string): Preconditions['ifMatch'] {
+  if (header === null || header === '*') return header ?? undefined
   return [...header.matchAll(/\b([0-9a-f]{1,32})\.([0-9a-z]{1,11})\b/g)]
     .filter(([, core]) => core === coreId)
     .map(([, , position]) => Number.parseInt(position, 36))
 }
 
-export function preconditionsOf(http: Context, coreId: string): Preconditions {
+export function preconditionsOf(headers: Headers, coreId: string): Preconditions {
   return {
-    ifMatch: positionsIn(http.req.header('if-match'), coreId),
-    ifNoneMatch: positionsIn(http.req.header('if-none-match'), coreId),
+    ifMatch: positionsIn(headers.get('if-match'), coreId),
+    ifNoneMatch: positionsIn(headers.get('if-none-match'), coreId),
   }
 }

@@ -42,7 +42,7 @@ export class BackgroundVerifier {
         if (await this.#isDue(checks.get(tenant), staleBeforeMs)) await this.#verify(tenant, staleBeforeMs)
       } catch (error) {
         this.#signal.throwIfAborted()
-        metrics.failures.add({ job: 'scrub' })
+        metrics.failures.add({ job: 'verify' })
         log.warn({ tenant, cause: messageOf(error) }, 'a check failed, and will be tried again')
       }
     }

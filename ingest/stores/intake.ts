@@ -34,6 +34,7 @@ const PUBLISH_PATIENCE_MS = 10_000
 const ORPHAN_AGE_MS = 10 * 60_000
 const REQUESTS_HELD_MAX = 16
 const STORE_FAILED = 10077
+// These names are stored. `tidy` asks for orphans to be removed.
 const REQUEST_KINDS = ['changes', 'configure', 'deleteTenant', 'tidy']
 
 /** HTTP's `If-Match` and `If-None-Match`, with each ETag as the position that it stands for. */

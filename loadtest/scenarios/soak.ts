@@ -60,6 +60,6 @@ export const soak: Scenario = {
       )
     }
     report.atLeast('Searches, answers and writes served', shareOf(all, isServed), 0.99, 'share')
-    report.note(table(['Resident MiB', ...TIERS, 'Of the edge: model, shards and caches'], rows))
+    report.note(table(['LoadedShard MiB', ...TIERS, 'Of the edge: model, shards and caches'], rows))
   },
 }

@@ -1,4 +1,7 @@
-/** Downloads from Hugging Face, or from the mirror that `HF_ENDPOINT` names. */
+/**
+ * Downloads from Hugging Face, or from the mirror that `HF_ENDPOINT` names. @huggingface/hub 2.17 fails on a
+ * caching mirror ("Expected ETag", and an error for each absent file), and neither retries nor checks a hash.
+ */
 import { createHash } from 'node:crypto'
 import { createWriteStream } from 'node:fs'
 import { mkdir, rename, rm } from 'node:fs/promises'

@@ -22,6 +22,11 @@ export interface HttpServer {
   close(graceMs?: number): Promise<void>
 }
 
+export interface RunningTier {
+  url: string
+  stop(): Promise<void>
+}
+
 export function httpUrl({ host, port }: Address): string {
   return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`
 }

@@ -1,5 +1,6 @@
-import { linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { linkSync, mkdirSync, readFileSync, rmSync } from 'node:fs'
 import { dirname } from 'node:path'
+import writeFileAtomic from 'write-file-atomic'
 import type { z } from 'zod'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
@@ -20,21 +21,16 @@ export function readJsonFile<Schema extends z.ZodType>(
   }
 }
 
-/** Private to the user, since most of these files hold a secret. */
-function writeDraft(path: string, value: unknown): string {
-  mkdirSync(dirname(path), { recursive: true })
-  const draft = `${path}.${process.pid}.draft`
-  writeFileSync(draft, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true })
-  return draft
-}
-
+/** In one step, and private to the user, since most of these files hold a secret. */
 export function writeJsonFile(path: string, value: unknown): void {
-  renameSync(writeDraft(path, value), path)
+  mkdirSync(dirname(path), { recursive: true })
+  writeFileAtomic.sync(path, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600 })
 }
 
 /** Writes the file unless it exists, and says whether it did. Of several processes, exactly one wins. */
 export function createJsonFile(path: string, value: unknown): boolean {
-  const draft = writeDraft(path, value)
+  const draft = `${path}.${process.pid}.draft`
+  writeJsonFile(draft, value)
   try {
     linkSync(draft, path)
     return true

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process'
 import type { Socket } from 'node:net'
 
 /** Ends `child` when this process ends, even by SIGKILL: a watcher sees its pipe from us close. */
-export function tether(child: ChildProcess): void {
+export function killWithParent(child: ChildProcess): void {
   const [program, ...args] =
     process.platform === 'win32'
       ? [process.execPath, '-e', `process.stdin.resume().on('close', () => process.kill(${child.pid}))`]

@@ -50,7 +50,10 @@ export interface StackClaim {
   release(): void
 }
 
-/** Two brokers on one store would corrupt it, so a folder runs one stack at a time. */
+/**
+ * Two brokers on one store would corrupt it, so a folder runs one stack at a time. The lock is by process, not by
+ * age: proper-lockfile gave away the lock of a paused process after 10 s, and a sleeping laptop is one.
+ */
 export function claimStack(data: DataFolder): StackClaim {
   const path = data.path('stack.json')
   const holder = readJsonFile(path, stackFileSchema)

@@ -6,7 +6,7 @@ import { natsPasswordVariable, replicaSettingsSchema } from '../../shared/settin
 import { utf8Length } from '../../shared/wire/names.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import type { FleetConfig } from '../fleet/config.ts'
-import { Secrets } from '../fleet/secrets.ts'
+import { readSecrets } from '../fleet/secrets.ts'
 import { edgeConfigurationOf } from '../fleet/tier-settings.ts'
 import type { EdgeConfiguration, ReplicaSettingsInput } from '../workerd/edge-worker.ts'
 
@@ -65,13 +65,13 @@ export function cloudflareVariables(
   data: DataFolder,
 ): CloudflareVariables {
   const home = homeRegion(config, regions)
-  const own = edgeConfigurationOf(config, home, new Secrets(data, `edge-${home}`))
+  const own = edgeConfigurationOf(config, home, readSecrets(data, `edge-${home}`))
   const common = commonSettings(own)
   const routed: EdgeSettingsInput['regions'] = {}
   const links: ReplicaSettingsInput['regions'] = {}
   const secrets: Record<string, string> = own.metricsToken ? { NEARSIDE_METRICS_TOKEN: own.metricsToken } : {}
   for (const region of regions) {
-    const configuration = edgeConfigurationOf(config, region, new Secrets(data, `edge-${region}`))
+    const configuration = edgeConfigurationOf(config, region, readSecrets(data, `edge-${region}`))
     if (!isDeepStrictEqual(commonSettings(configuration), common)) {
       refuse(config, `the edges of ${home} and ${region} have different settings; move them to [edge].`)
     }

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs'
-import { copyFile, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises'
+import { copyFile, mkdir, readdir, rm, writeFile } from 'node:fs/promises'
 import { isAbsolute, join, relative, resolve, sep } from 'node:path'
+import writeFileAtomic from 'write-file-atomic'
 import { z } from 'zod'
 import { readJsonFile } from '../../node/system/json-file.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
@@ -72,9 +73,7 @@ export class OutputFolder {
 
   /** In one step, so that an interrupted build leaves the earlier file whole. */
   async replace(name: string, text: string, mode?: number): Promise<void> {
-    const draft = this.path(`${name}.partial`)
-    await writeFile(draft, text, { mode })
-    await rename(draft, this.path(name))
+    await writeFileAtomic(this.path(name), text, { mode })
   }
 
   /** Copies a folder of `dist/worker`, with `preamble` at the top of its script. */

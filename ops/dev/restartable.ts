@@ -2,21 +2,20 @@ interface Stoppable {
   stop(): Promise<void>
 }
 
-/** A part of the stack that can be stopped alone, and started again at the address that it first had. */
+/** A part of the stack that can be stopped alone and started again. */
 export class Restartable<Running extends Stoppable> {
-  readonly #start: (before: Running | undefined) => Promise<Running>
+  readonly #start: () => Promise<Running>
   #last: Running
-  #stopped = false
 
-  private constructor(start: (before: Running | undefined) => Promise<Running>, running: Running) {
+  private constructor(start: () => Promise<Running>, running: Running) {
     this.#start = start
     this.#last = running
   }
 
   static async start<Running extends Stoppable>(
-    start: (before: Running | undefined) => Promise<Running>,
+    start: () => Promise<Running>,
   ): Promise<Restartable<Running>> {
-    return new Restartable(start, await start(undefined))
+    return new Restartable(start, await start())
   }
 
   /** The part as it runs, or last ran. */
@@ -24,18 +23,12 @@ export class Restartable<Running extends Stoppable> {
     return this.#last
   }
 
-  get stopped(): boolean {
-    return this.#stopped
-  }
-
   async stop(): Promise<void> {
-    this.#stopped = true
     await this.#last.stop()
   }
 
   async restart(): Promise<void> {
     await this.stop()
-    this.#last = await this.#start(this.#last)
-    this.#stopped = false
+    this.#last = await this.#start()
   }
 }

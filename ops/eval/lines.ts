@@ -11,7 +11,7 @@ export async function forEachLine(path: string, read: (line: string) => void): P
   let place = path
   let lineNumber = 0
   try {
-    for await (const line of (await FileText.open(new FileBytes(path), undefined)).lines()) {
+    for await (const line of new FileText(new FileBytes(path)).lines()) {
       place = `${path}, line ${++lineNumber}`
       if (line.trim() !== '') read(line)
     }

@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path'
 import { Option } from 'commander'
 import { parse, TomlError } from 'smol-toml'
 import { z } from 'zod'
+import { decodeFile } from '../../documents/formats/encoding.ts'
 import { type Mapping, mappingsSchema } from '../../ingest/debezium-mapping.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import { isJsonObject, overlay } from '../../shared/wire/json-object.ts'
@@ -29,10 +30,8 @@ export function readToml(path: string): Table {
       `There is no ${path}. Write one with \`nearside init\`, or name another file.`,
     )
   }
-  const bytes = readFileSync(path)
-  const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8'
   try {
-    return parse(new TextDecoder(encoding).decode(bytes))
+    return parse(decodeFile(readFileSync(path)))
   } catch (cause) {
     if (!(cause instanceof TomlError)) throw cause
     const [reason] = cause.message.split('\n')

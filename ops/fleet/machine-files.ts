@@ -1,10 +1,12 @@
 /** The file that each kind of machine gets: a tier's secrets, or a NATS node's configuration. */
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+
+import { existsSync, mkdirSync, readFileSync } from 'node:fs'
 import { isIPv6 } from 'node:net'
+import writeFileAtomic from 'write-file-atomic'
+import { INGEST_USER, PUBLISHER_USER, regionalIngestUser } from '../../node/nats/users.ts'
 import { edgeUser, natsPasswordVariable } from '../../shared/settings/replica.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import { ensureSigningKeys, publicKeySet } from '../keys/signing-keys.ts'
-import { INGEST_USER, PUBLISHER_USER, regionalIngestUser } from '../nats/accounts.ts'
 import { natsServerConfig } from '../nats/server-config.ts'
 import type { FleetConfig } from './config.ts'
 import { type Credentials, ensureCredentials } from './credentials.ts'
@@ -98,9 +100,6 @@ export async function writeMachineFiles(data: DataFolder, config: FleetConfig): 
   }
   const changed = files.filter(([path, text]) => !existsSync(path) || readFileSync(path, 'utf8') !== text)
   mkdirSync(data.path('fleet'), { recursive: true, mode: 0o700 })
-  for (const [path, text] of changed) {
-    writeFileSync(`${path}.draft`, text, { mode: 0o600, flush: true })
-    renameSync(`${path}.draft`, path)
-  }
+  for (const [path, text] of changed) writeFileAtomic.sync(path, text, { mode: 0o600 })
   return changed.map(([path]) => path)
 }

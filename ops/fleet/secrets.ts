@@ -20,23 +20,28 @@ export function secretsPath(data: DataFolder, role: string): string {
   return data.path('fleet', `${role}.env`)
 }
 
-export class Secrets {
-  readonly #path: string
-  readonly #stored: NodeJS.Dict<string>
+export interface Secrets {
+  get(variable: string): string | undefined
+  require(variable: string): string
+}
 
-  constructor(data: DataFolder, role: string) {
-    this.#path = secretsPath(data, role)
-    this.#stored = existsSync(this.#path) ? parseEnv(readFileSync(this.#path, 'utf8')) : {}
+/** `remedy` says where a missing one belongs. */
+export function secretsFrom(get: Secrets['get'], remedy: string): Secrets {
+  return {
+    get,
+    require(variable) {
+      const value = get(variable)
+      if (value === undefined) throw new NearsideError('invalid_config', `${variable} is not set. ${remedy}`)
+      return value
+    },
   }
+}
 
-  get(variable: string): string | undefined {
-    return process.env[variable] || this.#stored[variable] || undefined
-  }
-
-  require(variable: string): string {
-    const value = this.get(variable)
-    if (value !== undefined) return value
-    const remedy = `Set it, or put it in ${this.#path}, which \`nearside init\` writes on the machine that has the keys.`
-    throw new NearsideError('invalid_config', `${variable} is not set. ${remedy}`)
-  }
+export function readSecrets(data: DataFolder, role: string): Secrets {
+  const path = secretsPath(data, role)
+  const stored: NodeJS.Dict<string> = existsSync(path) ? parseEnv(readFileSync(path, 'utf8')) : {}
+  return secretsFrom(
+    (variable) => process.env[variable] || stored[variable] || undefined,
+    `Set it, or put it in ${path}, which \`nearside init\` writes on the machine that has the keys.`,
+  )
 }

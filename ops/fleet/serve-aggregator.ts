@@ -1,3 +1,4 @@
+import type { AggregatorOptions } from '../../aggregator/app.ts'
 import { startAggregator } from '../../aggregator/start.ts'
 import { openCrossEncoder } from '../../node/models/pool.ts'
 import { RemoteCrossEncoder } from '../../node/models/remote/remote-cross-encoder.ts'
@@ -5,11 +6,12 @@ import type { CrossEncoder } from '../../shared/model/model.ts'
 import { prepareConfigured, type ServedTier, type Serving } from './serving.ts'
 import { aggregatorSettingsOf } from './tier-settings.ts'
 
-export async function serve(
-  { config, secrets, address, log, resources }: Serving,
+export type Rerankers = Pick<AggregatorOptions, 'reranker' | 'smallReranker'>
+
+export async function openRerankers(
+  { config, secrets, resources }: Pick<Serving, 'config' | 'secrets' | 'resources'>,
   region: string,
-): Promise<ServedTier> {
-  const settings = aggregatorSettingsOf(config, region, secrets)
+): Promise<Rerankers> {
   const { aggregator, rerankServer } = config.regions[region]
 
   async function open(name: string, threads: number | undefined): Promise<CrossEncoder> {
@@ -20,10 +22,19 @@ export async function serve(
   // Beside a remote server, the local model only lends its tokenizer.
   const local = await open(config.models.reranker, rerankServer ? 1 : aggregator.threads)
   const apiKey = secrets.get('NEARSIDE_RERANK_API_KEY')
-  const reranker = rerankServer ? new RemoteCrossEncoder({ ...rerankServer, apiKey }, local) : local
   const small = config.models.smallReranker
-  const smallReranker = small === undefined ? undefined : await open(small, aggregator.threads)
-  const tier = await startAggregator({ settings, reranker, smallReranker, log, address })
+  return {
+    reranker: rerankServer ? new RemoteCrossEncoder({ ...rerankServer, apiKey }, local) : local,
+    smallReranker: small === undefined ? undefined : await open(small, aggregator.threads),
+  }
+}
+
+/** Aggregators in one process pass the same `rerankers`, since they share its cores. */
+export async function serve(serving: Serving, region: string, rerankers?: Rerankers): Promise<ServedTier> {
+  const { config, secrets, address, log, resources } = serving
+  const settings = aggregatorSettingsOf(config, region, secrets)
+  const models = rerankers ?? (await openRerankers(serving, region))
+  const tier = await startAggregator({ settings, log, address, ...models })
   resources.defer(() => tier.stop())
   return { url: tier.url }
 }

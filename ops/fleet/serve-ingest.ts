@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { AuthorizationError } from '@nats-io/nats-core'
-import { openIngestModels } from '../../ingest/embedding/ingest-models.ts'
+import { type IngestModelOptions, openIngestModels } from '../../ingest/embedding/ingest-models.ts'
+import type { IngestModels } from '../../ingest/embedding/models.ts'
 import { type IngestTierOptions, type RunningIngest, startIngest } from '../../ingest/start.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import { modelIn, pathIn } from './config.ts'
@@ -34,10 +35,11 @@ async function startOnceBrokerAnswers(options: IngestTierOptions): Promise<Runni
   }
 }
 
-export async function serve({ config, secrets, address, log, resources }: Serving): Promise<ServedTier> {
-  const settings = ingestSettingsOf(config, secrets)
-  const nats = ingestAccessOf(config, secrets)
-  const { threads, vectorCache, embeddingServer, drainMs } = config.ingest
+export async function openEmbedders(
+  { config, secrets, resources }: Pick<Serving, 'config' | 'secrets' | 'resources'>,
+  onLoad?: IngestModelOptions['onLoad'],
+): Promise<IngestModels> {
+  const { threads, vectorCache, embeddingServer } = config.ingest
   const opened = await openIngestModels(
     {
       standard: await prepareConfigured(config, config.models.embedder),
@@ -45,10 +47,23 @@ export async function serve({ config, secrets, address, log, resources }: Servin
       threads,
       vectorCache: vectorCache && pathIn(config, vectorCache),
       remote: embeddingServer && { ...embeddingServer, apiKey: secrets.get('NEARSIDE_EMBEDDING_API_KEY') },
+      onLoad,
     },
     resources,
   )
-  const models = { ...opened, load: (name: string) => opened.load(modelIn(config, name)) }
+  return { ...opened, load: (name) => opened.load(modelIn(config, name)) }
+}
+
+export async function serve(
+  serving: Serving,
+  _region: string,
+  embedders?: IngestModels,
+): Promise<ServedTier> {
+  const { config, secrets, address, log, resources } = serving
+  const settings = ingestSettingsOf(config, secrets)
+  const nats = ingestAccessOf(config, secrets)
+  const models = embedders ?? (await openEmbedders(serving))
+  const { drainMs } = config.ingest
   const tier = await startOnceBrokerAnswers({ settings, nats, models, address, log, drainMs })
   resources.defer(() => tier.stop())
   return { url: tier.url, failure: tier.cutOff }

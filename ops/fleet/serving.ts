@@ -6,7 +6,7 @@ import type { DataFolder } from '../data/data-folder.ts'
 import { type FleetConfig, modelIn } from './config.ts'
 import type { Secrets } from './secrets.ts'
 
-/** What `nearside serve` gives a tier. Releasing `resources` drains and stops it. */
+/** What `nearside serve` and `nearside dev` give a tier. Releasing `resources` drains and stops it. */
 export interface Serving {
   config: FleetConfig
   data: DataFolder

@@ -1,15 +1,10 @@
 /** Who may connect to NATS, and what each may do. */
+
 import { DEBEZIUM_SUBJECTS } from '../../ingest/debezium/subjects.ts'
+import { INGEST_USER, PUBLISHER_USER, regionalIngestUser } from '../../node/nats/users.ts'
 import { edgeUser, inboxPrefix } from '../../shared/settings/replica.ts'
 import { edgeReportSubject } from '../../shared/wire/edge-report.ts'
 import { regionStreams } from '../../shared/wire/subjects.ts'
-
-export const INGEST_USER = 'ingest'
-export const PUBLISHER_USER = 'publisher'
-
-export function regionalIngestUser(region: string): string {
-  return `${INGEST_USER}-${region}`
-}
 
 export interface NatsUser {
   user: string

@@ -1,4 +1,5 @@
-import { type NatsUser, natsAccounts, PUBLISHER_USER } from './accounts.ts'
+import { PUBLISHER_USER } from '../../node/nats/users.ts'
+import { type NatsUser, natsAccounts } from './accounts.ts'
 
 export interface ClusterNode {
   port: number

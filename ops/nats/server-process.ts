@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { createInterface } from 'node:readline'
-import { tether } from '../../node/system/kill-with-parent.ts'
+import { killWithParent } from '../../node/system/kill-with-parent.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import { ensureNatsServer } from './server-binary.ts'
 
@@ -47,7 +47,7 @@ export async function runNatsServer(
     windowsHide: true,
   })
   await once(child, 'spawn')
-  tether(child)
+  killWithParent(child)
   const lastLines: string[] = []
   const ended = once(child, 'close').then(() => lastLines.join('\n'))
   const ports = { port: 0, websocketPort: 0 }

@@ -18,10 +18,7 @@ async function hasRoom(folder: string): Promise<boolean> {
  * After one failed write, NATS stores nothing more until it is restarted. This restarts it once its disk
  * has room. Until then it is left running, because it can still be read, and so backed up.
  */
-export async function superviseNats(
-  start: (last?: NatsServer) => Promise<NatsServer>,
-  log: Logger,
-): Promise<NatsProcess> {
+export async function superviseNats(start: () => Promise<NatsServer>, log: Logger): Promise<NatsProcess> {
   let server = await start()
   const stopping = new AbortController()
   const { signal } = stopping
@@ -36,7 +33,7 @@ export async function superviseNats(
       while (!signal.aborted && !(await hasRoom(server.storeDir)))
       await server.stop()
       if (signal.aborted) return server.ended
-      server = await start(server)
+      server = await start()
       if (signal.aborted) await server.stop()
       else log.warn({}, 'restarted NATS, now that its disk has room')
     }

@@ -10,8 +10,8 @@ import { jsonObjectSchema } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { OutputFolder, WORKER, WRANGLER_CONFIG } from '../deploying/output-folder.ts'
 import { parseWranglerConfig } from '../deploying/wrangler-config.ts'
-import { startMiniflare } from '../dev/miniflare.ts'
 import { LOOPBACK } from '../dev/ports.ts'
+import { startMiniflare } from './miniflare.ts'
 import { readSitePreamble } from './site-script.ts'
 
 /** Passed on from the environment, in place of `wrangler secret put`. */

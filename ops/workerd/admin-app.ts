@@ -1,10 +1,12 @@
 /** The edge's own port reaches any one of its processes. Probes and Prometheus need all of them. */
 import { Hono } from 'hono'
+import { probeRoutes } from '../../node/server/probe-routes.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Logger } from '../../shared/base/logger.ts'
-import { METRICS_CONTENT_TYPE, MetricsRegistry } from '../../shared/base/metrics.ts'
-import { noSuchRoute, problemResponse } from '../../shared/http/problem-response.ts'
-import type { EdgeSupervisor, Slot } from './edge-supervisor.ts'
+import { MetricsRegistry } from '../../shared/base/metrics.ts'
+import { problemResponse } from '../../shared/http/problem-response.ts'
+import { mountRoutes } from '../../shared/http/router.ts'
+import type { EdgeProcess, EdgeSupervisor } from './edge-supervisor.ts'
 
 const SCRAPE_WAIT_MS = 5000
 
@@ -26,7 +28,7 @@ export function mergeMetrics(texts: readonly string[]): string {
   return [...families.values()].flatMap((lines) => [...lines].map((line) => `${line}\n`)).join('')
 }
 
-async function scrape({ url }: Slot, authorization: string): Promise<string> {
+async function scrape({ url }: EdgeProcess, authorization: string): Promise<string> {
   if (url === null) return ''
   const request = {
     headers: { authorization, connection: 'close' },
@@ -38,44 +40,44 @@ async function scrape({ url }: Slot, authorization: string): Promise<string> {
   return response?.ok ? response.text() : ''
 }
 
-function isReady({ obstacle, fault }: Slot): boolean {
-  return obstacle === null && fault === null
+function isReady({ notReady, fault }: EdgeProcess): boolean {
+  return notReady === null && fault === null
 }
 
-export function adminApp(supervisor: EdgeSupervisor, log: Logger): Hono {
-  const { slots } = supervisor
-  const warmCount = (): number => slots.filter(isReady).length
+export function adminApp(supervisor: EdgeSupervisor, log: Logger): Hono<{ Bindings: object }> {
+  const { processes } = supervisor
+  const warmCount = (): number => processes.filter(isReady).length
   const own = new MetricsRegistry()
   own.gauge('nearside_edge_processes_ready', 'Processes that are warm.', warmCount)
   own.gauge('nearside_edge_process_restarts', 'Since this edge started.', () =>
-    slots.reduce((sum, { restarts }) => sum + restarts, 0),
+    processes.reduce((sum, { restarts }) => sum + restarts, 0),
   )
-  return new Hono()
-    .get('/healthz', (http) => {
-      const processes = slots.map((slot) => ({
-        pid: slot.workerd?.pid,
-        url: slot.url,
-        ready: isReady(slot),
-        restarts: slot.restarts,
-      }))
-      return http.json({ status: 'ok', processes })
-    })
-    .get('/readyz', (http) => {
-      if (supervisor.draining) throw new NearsideError('unavailable', 'This edge is shutting down.')
-      const failing = slots.find(({ fault }) => fault !== null)
-      if (failing) throw new NearsideError('unavailable', `Process ${failing.index}: ${failing.fault}`)
+  const routes = probeRoutes({
+    about: () => ({
+      processes: processes.map((child) => ({
+        pid: child.workerd?.pid,
+        url: child.url,
+        ready: isReady(child),
+        restarts: child.restarts,
+      })),
+    }),
+    fault() {
+      if (supervisor.draining) return 'This edge is shutting down.'
+      const failing = processes.find(({ fault }) => fault !== null)
+      if (failing) return `Process ${failing.index}: ${failing.fault}`
       // One process that restarts must not take the machine out of service.
-      const cold = slots.find(({ obstacle }) => obstacle !== null)
-      if (cold !== undefined && (!supervisor.started || warmCount() === 0))
-        throw new NearsideError('unavailable', `Process ${cold.index}: ${cold.obstacle}`)
-      return http.json({ status: 'ready' })
-    })
-    .get('/metrics', async (http) => {
+      const cold = processes.find(({ notReady }) => notReady !== null)
+      return cold && (!supervisor.started || warmCount() === 0)
+        ? `Process ${cold.index}: ${cold.notReady}`
+        : null
+    },
+    async metrics({ headers }) {
       const texts = await Promise.all(
-        slots.map((slot) => scrape(slot, http.req.header('authorization') ?? '')),
+        processes.map((child) => scrape(child, headers.get('authorization') ?? '')),
       )
-      return http.body(mergeMetrics(texts) + own.render(), 200, { 'content-type': METRICS_CONTENT_TYPE })
-    })
-    .notFound((http) => problemResponse(noSuchRoute(http.req.raw), log))
-    .onError((error) => problemResponse(error, log))
+      return mergeMetrics(texts) + own.render()
+    },
+  })
+  const app = new Hono<{ Bindings: object }>().onError((error) => problemResponse(error, log))
+  return mountRoutes(app, routes, (route, http) => route.handle(http.req.raw))
 }

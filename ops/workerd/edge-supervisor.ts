@@ -1,9 +1,6 @@
-import { existsSync, rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Address } from '../../node/server/http-server.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import type { DataFolder } from '../data/data-folder.ts'
-import type { SharedSocket } from './shared-socket.ts'
 import { startWorkerd, type WorkerdOptions, type WorkerdProcess } from './workerd-process.ts'
 
 const RESTART_MS = 100
@@ -13,20 +10,19 @@ const PROBE_EVERY_MS = 5000
 // Far beyond any queue that admission allows, so only a process that is stuck stays silent for so long.
 const SILENCE_MAX_MS = 60_000
 
-export interface SupervisorOptions extends Omit<WorkerdOptions, 'storageDir' | 'socketFd' | 'address'> {
-  folder: DataFolder
-  socket: SharedSocket
-  /** One for each process. */
+export interface SupervisorOptions extends Omit<WorkerdOptions, 'storageDir' | 'address'> {
+  /** One of each for each process. */
+  storageDirs: string[]
   addresses: Address[]
 }
 
 /** One replica of the edge, and the workerd that runs it at the moment. */
-export interface Slot {
+export interface EdgeProcess {
   index: number
   workerd: WorkerdProcess | null
   url: string | null
   /** Why it is not ready; null once it is warm. */
-  obstacle: string | null
+  notReady: string | null
   /** Why it is no longer ready, though it runs and so takes its share of the requests. */
   fault: string | null
   restarts: number
@@ -34,7 +30,7 @@ export interface Slot {
 
 /** Keeps one workerd running for each replica, and warms each as it starts. */
 export class EdgeSupervisor {
-  readonly slots: readonly Slot[]
+  readonly processes: readonly EdgeProcess[]
   /** Whether every process has been warm. */
   started = false
   readonly #options: SupervisorOptions
@@ -43,8 +39,8 @@ export class EdgeSupervisor {
 
   constructor(options: SupervisorOptions) {
     this.#options = options
-    const starting = { workerd: null, url: null, obstacle: 'It is starting.', fault: null, restarts: 0 }
-    this.slots = options.addresses.map((_, index) => ({ index, ...starting }))
+    const starting = { workerd: null, url: null, notReady: 'It is starting.', fault: null, restarts: 0 }
+    this.processes = options.addresses.map((_, index) => ({ index, ...starting }))
   }
 
   get draining(): boolean {
@@ -53,12 +49,8 @@ export class EdgeSupervisor {
 
   /** Resolves once every process is warm. A first start that fails would fail again, so it is thrown. */
   async start(): Promise<void> {
-    // Nothing would ever delete a document from a replica that no longer runs.
-    for (let index = this.slots.length; existsSync(this.#storageOf(index)); index += 1) {
-      rmSync(this.#storageOf(index), { recursive: true })
-    }
-    const firstRuns = this.slots.map((slot) => this.#launch(slot))
-    this.#loops = this.slots.map((slot, at) => this.#keepRunning(slot, firstRuns[at]))
+    const firstRuns = this.processes.map((child) => this.#launch(child))
+    this.#loops = this.processes.map((child, at) => this.#keepRunning(child, firstRuns[at]))
     await Promise.all(firstRuns)
     this.started = true
   }
@@ -66,7 +58,7 @@ export class EdgeSupervisor {
   /** Takes no more connections, and gives the requests under way `drainMs`. */
   async stop(drainMs: number): Promise<void> {
     const killAll = (signal: NodeJS.Signals): void => {
-      for (const { workerd } of this.slots) workerd?.kill(signal)
+      for (const { workerd } of this.processes) workerd?.kill(signal)
     }
     this.#stopping.abort()
     await this.#options.socket.close()
@@ -76,74 +68,69 @@ export class EdgeSupervisor {
     clearTimeout(cut)
   }
 
-  #storageOf(index: number): string {
-    return this.#options.folder.path(`process-${index}`)
-  }
-
-  async #launch(slot: Slot): Promise<void> {
-    const { socket, log } = this.#options
+  async #launch(child: EdgeProcess): Promise<void> {
+    const { log } = this.#options
     const workerd = startWorkerd({
       ...this.#options,
-      storageDir: this.#storageOf(slot.index),
-      socketFd: socket.fd,
-      address: this.#options.addresses[slot.index],
+      storageDir: this.#options.storageDirs[child.index],
+      address: this.#options.addresses[child.index],
     })
-    slot.workerd = workerd
-    slot.url = await workerd.listening
-    await this.#warm(slot, workerd)
-    log.info({ process: slot.index, pid: workerd.pid }, 'workerd is warm')
+    child.workerd = workerd
+    child.url = await workerd.listening
+    await this.#warm(child, workerd)
+    log.info({ process: child.index, pid: workerd.pid }, 'workerd is warm')
   }
 
   /** Asking is what warms an edge. One that has never reached NATS is asked until it has. */
-  async #warm(slot: Slot, workerd: WorkerdProcess): Promise<void> {
-    while (slot.workerd === workerd) {
-      const { status, code = 'unavailable', detail = '' } = await probe(`${slot.url}/readyz`)
+  async #warm(child: EdgeProcess, workerd: WorkerdProcess): Promise<void> {
+    while (child.workerd === workerd) {
+      const { status, code = 'unavailable', detail = '' } = await probe(`${child.url}/readyz`)
       if (status === 'ready') {
-        slot.obstacle = null
+        child.notReady = null
         return
       }
       if (code !== 'unavailable') throw new NearsideError('unavailable', `The edge cannot start: ${detail}`)
-      if (detail !== slot.obstacle)
-        this.#options.log.warn({ process: slot.index, cause: detail }, 'not ready yet')
-      slot.obstacle = detail
+      if (detail !== child.notReady)
+        this.#options.log.warn({ process: child.index, cause: detail }, 'not ready yet')
+      child.notReady = detail
       await sleep(WARM_POLL_MS)
     }
     throw new NearsideError('unavailable', `workerd ended while it warmed up (${await workerd.ended}).`)
   }
 
-  async #keepRunning(slot: Slot, firstRun: Promise<void>): Promise<void> {
+  async #keepRunning(child: EdgeProcess, firstRun: Promise<void>): Promise<void> {
     const { log } = this.#options
     let launch = firstRun
     for (let pauseMs = RESTART_MS; ; pauseMs = Math.min(2 * pauseMs, RESTART_MAX_MS)) {
       const startedAtMs = Date.now()
-      const { workerd } = slot
+      const { workerd } = child
       launch.catch((error) => {
         if (!this.draining)
-          log.error({ process: slot.index, cause: messageOf(error) }, 'workerd did not become ready')
+          log.error({ process: child.index, cause: messageOf(error) }, 'workerd did not become ready')
         workerd?.kill('SIGKILL')
       })
-      const watchdog = setInterval(() => this.#watch(slot), PROBE_EVERY_MS)
+      const watchdog = setInterval(() => this.#watch(child), PROBE_EVERY_MS)
       const how = await workerd?.ended
       clearInterval(watchdog)
-      Object.assign(slot, { workerd: null, url: null, obstacle: 'It is restarting.', fault: null })
+      Object.assign(child, { workerd: null, url: null, notReady: 'It is restarting.', fault: null })
       if (this.draining) return
-      log.error({ process: slot.index, how }, 'workerd ended, and will be restarted')
+      log.error({ process: child.index, how }, 'workerd ended, and will be restarted')
       if (Date.now() - startedAtMs > RESTART_MAX_MS) pauseMs = RESTART_MS
       await sleep(pauseMs, undefined, { signal: this.#stopping.signal }).catch(() => {})
       if (this.draining) return
-      slot.restarts += 1
-      launch = this.#launch(slot)
+      child.restarts += 1
+      launch = this.#launch(child)
     }
   }
 
-  async #watch(slot: Slot): Promise<void> {
-    const { url, workerd, obstacle } = slot
+  async #watch(child: EdgeProcess): Promise<void> {
+    const { url, workerd, notReady } = child
     if (url === null) return
     const { status, code, detail = '', silent } = await probe(`${url}/readyz`)
     if (silent) workerd?.kill('SIGKILL')
-    if (obstacle !== null || slot.workerd !== workerd) return
+    if (notReady !== null || child.workerd !== workerd) return
     // Without a code, it was the probe that failed.
-    if (status === 'ready' || code !== undefined) slot.fault = status === 'ready' ? null : detail
+    if (status === 'ready' || code !== undefined) child.fault = status === 'ready' ? null : detail
   }
 }
 

@@ -1,10 +1,8 @@
 /** What every way of running the live edge must agree on with `wrangler.toml`. */
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { z } from 'zod'
 import { packagePath } from '../../node/system/package-path.ts'
-import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
 import type { EdgeSettingsInput } from '../../shared/settings/edge.ts'
 import { natsPasswordVariable, type replicaSettingsSchema } from '../../shared/settings/replica.ts'
@@ -14,8 +12,6 @@ export const COMPATIBILITY_FLAGS = ['enable_request_signal']
 
 /** Durable Object classes, by binding. */
 export const OBJECT_CLASSES = { DIRECTORY: 'DirectoryObject', SHARDS: 'ShardObject' }
-
-const READY_POLL_MS = 100
 
 export type ReplicaSettingsInput = z.input<typeof replicaSettingsSchema>
 
@@ -54,23 +50,4 @@ export function liveBundle(runtime: RuntimeName): WorkerBundle {
   const folder = packagePath('dist', 'worker', runtime === 'tuned' ? 'live' : 'live-onnx')
   const wasm = readdirSync(folder).filter((name) => name.endsWith('.wasm'))
   return { folder, main: join(folder, 'index.js'), wasm: wasm.map((name) => join(folder, name)) }
-}
-
-/** Asking is also what warms an edge. */
-export async function untilReady(url: string, waitMs: number): Promise<void> {
-  const giveUpAtMs = Date.now() + waitMs
-  while (true) {
-    const obstacle = await fetch(`${url}/readyz`).then(
-      async (response) => {
-        const { code, detail } = (await response.json()) as { code?: string; detail?: string }
-        return response.ok ? null : { detail, lasting: code !== 'unavailable' }
-      },
-      (error) => ({ detail: messageOf(error.cause ?? error), lasting: false }),
-    )
-    if (obstacle === null) return
-    if (obstacle.lasting || Date.now() > giveUpAtMs) {
-      throw new NearsideError('unavailable', `The edge at ${url} is not ready: ${obstacle.detail}`)
-    }
-    await sleep(READY_POLL_MS)
-  }
 }

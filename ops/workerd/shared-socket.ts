@@ -9,12 +9,15 @@ import { packagePath } from '../../node/system/package-path.ts'
  */
 export interface SharedSocket {
   url: string
-  fd: number
+  /** Undefined on Windows, where the only process opens the socket itself. */
+  fd: number | undefined
   close(): Promise<unknown>
 }
 
 export async function openSharedSocket(purpose: string, address: Address): Promise<SharedSocket> {
-  await requireFreePort(purpose, address)
+  const free = await requireFreePort(purpose, address)
+  if (process.platform === 'win32')
+    return { url: httpUrl({ ...address, port: free }), fd: undefined, close: async () => {} }
   const thread = new Worker(packagePath('dist/ops/workerd/socket-thread.js'), {
     workerData: address,
     execArgv: [],

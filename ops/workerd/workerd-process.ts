@@ -4,23 +4,24 @@ import { mkdirSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
 import { type Address, httpUrl } from '../../node/server/http-server.ts'
-import { tether } from '../../node/system/kill-with-parent.ts'
+import { killWithParent } from '../../node/system/kill-with-parent.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Logger } from '../../shared/base/logger.ts'
 import { removeCutDatabases, removeOnReportedDamage } from './edge-storage.ts'
+import type { SharedSocket } from './shared-socket.ts'
 import type { WorkerdProgram } from './workerd-config.ts'
 
 const SOCKET_FD = 3
 const CONTROL_FD = 4
 const LOOPBACK_OF: Record<string, string | undefined> = { '0.0.0.0': '127.0.0.1', '::': '::1' }
-const INHERITED_VARIABLES = ['SSL_CERT_FILE', 'SSL_CERT_DIR', 'TZ']
+const INHERITED_VARIABLES = ['SystemRoot', 'SSL_CERT_FILE', 'SSL_CERT_DIR', 'TZ']
 
 export interface WorkerdOptions {
   program: WorkerdProgram
   variables: Record<string, string>
   assetsDir: string
   storageDir: string
-  socketFd: number
+  socket: SharedSocket
   /** Where this process alone listens, beside the shared socket. */
   address: Address
   log: Logger
@@ -50,14 +51,16 @@ export function startWorkerd({
   variables,
   assetsDir,
   storageDir,
-  socketFd,
+  socket: shared,
   address,
   log,
 }: WorkerdOptions): WorkerdProcess {
   mkdirSync(storageDir, { recursive: true })
   removeCutDatabases(storageDir, log)
   const args = [
-    `--socket-fd=shared=${SOCKET_FD}`,
+    shared.fd === undefined
+      ? `--socket-addr=shared=${new URL(shared.url).host}`
+      : `--socket-fd=shared=${SOCKET_FD}`,
     `--socket-addr=own=${httpUrl(address).replace('http://', '')}`,
     `--control-fd=${CONTROL_FD}`,
     `--directory-path=assets=${assetsDir}`,
@@ -69,10 +72,11 @@ export function startWorkerd({
       ...Object.fromEntries(INHERITED_VARIABLES.map((name) => [name, process.env[name]])),
       ...variables,
     },
-    stdio: ['ignore', 'pipe', 'pipe', socketFd, 'pipe'],
+    stdio: ['ignore', 'pipe', 'pipe', shared.fd ?? 'ignore', 'pipe'],
     detached: true,
+    windowsHide: true,
   })
-  if (child.pid !== undefined) tether(child)
+  if (child.pid !== undefined) killWithParent(child)
   const onLine = removeOnReportedDamage(storageDir, log)
   for (const fd of [1, 2]) relay(child.stdio[fd] as Readable, log, onLine)
   const ended = once(child, 'close').then(([code, signal]) => signal ?? `exit code ${code}`, String)

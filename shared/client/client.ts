@@ -15,7 +15,15 @@ import type { SearchRequest, SearchResponse } from '../wire/search.ts'
 import type { SourcePage, SourceRegions } from '../wire/sources.ts'
 import { type AnswerStreamEvent, readAnswerStream } from './answer-stream.ts'
 import { resourcePath } from './resource-path.ts'
-import { type Call, type CallOptions, jsonOf, send, sendForJson, type TransportOptions } from './transport.ts'
+import {
+  type Call,
+  type CallOptions,
+  jsonOf,
+  send,
+  sendForJson,
+  sendUntilApplied,
+  type TransportOptions,
+} from './transport.ts'
 
 export interface ClientOptions extends TransportOptions {
   /** Needed to search and answer. */
@@ -44,7 +52,6 @@ const SERVERS = { edgeUrl: 'an edge', ingestUrl: 'an ingest server' }
 
 type Tier = keyof typeof SERVERS
 
-const HTTP_ACCEPTED = 202
 const PAGE_DOCUMENTS = 1000
 
 /** Speaks to an edge and to ingest, in any runtime that has `fetch`. Failures are `NearsideError`s. */
@@ -105,14 +112,7 @@ export class NearsideClient {
 
   /** Resolves when all of the tenant's earlier writes are applied, those answered `accepted` included. */
   async waitForWrites(options: CallOptions = {}): Promise<void> {
-    for (;;) {
-      const response = await send(
-        this.#call('ingestUrl', '/v1/changes', options, { changes: [] }),
-        this.#options,
-      )
-      await response.body?.cancel()
-      if (response.status !== HTTP_ACCEPTED) return
-    }
+    await sendUntilApplied(this.#call('ingestUrl', '/v1/changes', options, {}), this.#options)
   }
 
   /** Throws `not_found` if there is none. */

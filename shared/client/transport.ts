@@ -1,5 +1,7 @@
 import { isErrorCode, messageOf, NearsideError } from '../base/errors.ts'
 
+const HTTP_ACCEPTED = 202
+
 export interface TransportOptions {
   /** A JWT, or a function that is asked for a fresh one before each request. A public static site needs none. */
   token?: string | (() => string | Promise<string>)
@@ -57,6 +59,15 @@ async function errorOf(response: Response, { url, server }: Call): Promise<Nears
   }
   const detail = `${new URL(url).origin} answered ${response.status}, but not as Nearside does. Check the URL.`
   return problem ?? new NearsideError('upstream_failed', detail, { retryAfterMs: waitMs })
+}
+
+/** Sends an empty batch until the server no longer answers "accepted": all that came before it is then applied. */
+export async function sendUntilApplied(call: Call, options: TransportOptions): Promise<void> {
+  for (let status = HTTP_ACCEPTED; status === HTTP_ACCEPTED; ) {
+    const response = await send({ ...call, body: { changes: [] } }, options)
+    await response.body?.cancel()
+    status = response.status
+  }
 }
 
 function sleep(waitMs: number, signal: AbortSignal | undefined): Promise<void> {

@@ -54,6 +54,8 @@ export interface Caller {
   /** The `sub` claim. */
   subject?: string
   signer?: 'fleet' | 'provider'
+  /** Set on a public edge for those without a token, who share a tenant and are told apart by address. */
+  address?: string
 }
 
 interface Verified {

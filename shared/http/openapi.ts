@@ -13,6 +13,8 @@ export interface Operation {
   request?: z.ZodType
   response?: z.ZodType
   responseHeaders?: Record<string, string>
+  /** Set where the route is no part of the public API, and so is left out of its description. */
+  unlisted?: true
   /** Set where no token is needed. */
   open?: true
   /** Set where the reply may be server-sent events instead. */
@@ -72,7 +74,7 @@ function describe(operation: Operation): Record<string, unknown> {
 
 export function openApiDocument(title: string, operations: readonly Operation[]): Record<string, unknown> {
   const paths: Record<string, Record<string, unknown>> = {}
-  for (const operation of operations) {
+  for (const operation of operations.filter(({ unlisted }) => !unlisted)) {
     paths[operation.path] = { ...paths[operation.path], [operation.method]: describe(operation) }
   }
   return {

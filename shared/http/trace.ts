@@ -10,13 +10,24 @@ export interface Trace {
   traceparent: string
 }
 
+function parse(header: string | null): { traceId: string; flags: number } | undefined {
+  const [, version, traceId, flags, extension] = header?.match(TRACEPARENT) ?? []
+  const isValid = version !== undefined && (version !== '00' || extension === undefined)
+  return isValid ? { traceId, flags: Number.parseInt(flags, 16) } : undefined
+}
+
+/** The request's header if it is valid, for a tier that passes it on and adds no span. */
+export function traceparentOf({ headers }: Request): string | undefined {
+  const header = headers.get('traceparent')
+  return header !== null && parse(header) ? header : undefined
+}
+
 /** Continues the caller's W3C trace, or starts one if the header is absent or invalid. */
 export function continueTrace(header: string | null): Trace {
-  const [, version, givenId, flags, extension] = header?.match(TRACEPARENT) ?? []
-  const isValid = version !== undefined && (version !== '00' || extension === undefined)
+  const given = parse(header)
   const random = randomHex(24)
-  const traceId = isValid ? givenId : random.slice(16)
+  const traceId = given?.traceId ?? random.slice(16)
   const requestId = random.slice(0, 16)
-  const sampled = isValid ? Number.parseInt(flags, 16) & 1 : 0
+  const sampled = (given?.flags ?? 0) & 1
   return { traceId, requestId, traceparent: `00-${traceId}-${requestId}-0${sampled}` }
 }

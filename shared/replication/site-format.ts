@@ -5,10 +5,11 @@
 //
 // A passage's page follows from a hash of its document's id, so the Worker keeps no table of contents,
 // and an edit changes few pages for `wrangler deploy` to upload.
+
+import CRC32 from 'crc-32'
 import { z } from 'zod'
 import { concatBytes } from '../base/bytes.ts'
 import { requireReadable } from '../base/format-version.ts'
-import { crc32 } from '../shard/crc32.ts'
 import type { Shard } from '../shard/shard.ts'
 import type { Chunk } from '../wire/chunk.ts'
 import { tenantSchema, utf8Length } from '../wire/names.ts'
@@ -64,7 +65,9 @@ export const shardFileName = (index: number): string => `shard-${index}.bin`
 export const pageFileName = (page: number): string => `text-${page}.bin`
 
 export function pageOf(documentId: string, chunk: number, pages: number): number {
-  return ((crc32(new TextEncoder().encode(documentId), 0) >>> 0) + Math.floor(chunk / CHUNKS_PER_RUN)) % pages
+  return (
+    ((CRC32.buf(new TextEncoder().encode(documentId), 0) >>> 0) + Math.floor(chunk / CHUNKS_PER_RUN)) % pages
+  )
 }
 
 export function* shardFiles(shard: Shard): Generator<Uint8Array> {

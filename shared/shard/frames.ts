@@ -4,8 +4,9 @@
 //
 // The last frame is the first that is not full, so it may be empty. A frame is checked before any of it
 // is parsed, and the running checksum also catches frames that are missing, swapped or from another shard.
+
+import CRC32 from 'crc-32'
 import { NearsideError } from '../base/errors.ts'
-import { crc32 } from './crc32.ts'
 
 export const PART_BYTES_MAX = 256 * 1024
 
@@ -30,7 +31,7 @@ export function* writeFrames(pieces: Iterable<Uint8Array>): Generator<Uint8Array
   let end = HEAD_BYTES
   let checksum = 0
   const seal = (): void => {
-    checksum = crc32(frame.subarray(HEAD_BYTES, end), checksum)
+    checksum = CRC32.buf(frame.subarray(HEAD_BYTES, end), checksum) >>> 0
     frame.set(uint32Bytes(MAGIC, end - HEAD_BYTES, checksum))
   }
 
@@ -114,7 +115,7 @@ export class FrameReader {
     if (this.#buffer.length < length) this.#buffer = new Uint8Array(length)
     this.#payload = this.#buffer.subarray(0, length)
     await this.#fill(this.#payload)
-    this.#checksum = crc32(this.#payload, this.#checksum)
+    this.#checksum = CRC32.buf(this.#payload, this.#checksum) >>> 0
     if (this.#checksum !== checksum) throw corrupt(`fails its checksum in frame ${this.#frameCount}`)
     this.#sawLast = length < PAYLOAD_BYTES_MAX
   }

@@ -19,7 +19,16 @@ const server = createServer((request, response) => {
   const { scope, sub, exp, iat } = decodeJwt(request.headers.authorization.split(' ')[1])
   seen.push({ path: request.url, scope, sub, minutes: (exp - iat) / 60 })
   const results = [{ id: 'a.md', status: 'applied' }]
-  response.end(JSON.stringify({ documents: [], results, writeToken: 'w' }))
+  response.end(
+    JSON.stringify({
+      documents: [],
+      sources: [],
+      tenantRegions: ['eu'],
+      cursor: null,
+      results,
+      writeToken: 'w',
+    }),
+  )
 }).listen(0, '127.0.0.1')
 await once(server, 'listening')
 const url = `http://127.0.0.1:${server.address().port}`

@@ -9,7 +9,7 @@ import { packagePath } from '../../node/system/package-path.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { readFleetConfig } from '../../ops/fleet/config.ts'
 import { writeMachineFiles } from '../../ops/fleet/machine-files.ts'
-import { Secrets } from '../../ops/fleet/secrets.ts'
+import { readSecrets } from '../../ops/fleet/secrets.ts'
 import { ingestSettingsOf } from '../../ops/fleet/tier-settings.ts'
 import { ensureSigningKeys, newSigningKey, publicKeySet, signToken } from '../../ops/keys/signing-keys.ts'
 import { Authenticator } from '../../shared/http/authenticator.ts'
@@ -43,7 +43,7 @@ const own = (claims) => signToken(ownKey, { tenant: 'acme', scopes: ['admin'], t
 
 function checker(...lines) {
   writeFileSync(path, released.replace('[auth]', ['[auth]', ...lines].join('\n')))
-  const { auth } = ingestSettingsOf(readFleetConfig(path), new Secrets(data, 'ingest'))
+  const { auth } = ingestSettingsOf(readFleetConfig(path), readSecrets(data, 'ingest'))
   const authenticator = new Authenticator(auth)
   return async (token, scope = 'query') =>
     authenticator

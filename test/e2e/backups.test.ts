@@ -35,7 +35,7 @@ async function restartIngest(regions: string[], { loseCore = false } = {}) {
     rmSync(stack.data.path('nats'), { recursive: true })
     await stack.nats.restart()
   }
-  stack.options.ingest = { regions }
+  stack.options.regions = regions
   await stack.ingest.restart()
 }
 

@@ -2,7 +2,7 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { afterAll, expect, it } from 'vitest'
-import { Miniflare } from '../../ops/dev/miniflare.ts'
+import { Miniflare } from '../../ops/site/miniflare.ts'
 import { COMPATIBILITY_DATE } from '../../ops/workerd/edge-worker.ts'
 import { decodeEntry, encodeEntry } from '../../shared/replication/log-entry.ts'
 import { descriptorSubject, regionStreams, shardSubject } from '../../shared/wire/subjects.ts'

@@ -2,21 +2,20 @@
 import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, afterEach, expect, it } from 'vitest'
-import { startMiniflareEdge } from '../../ops/dev/miniflare-edge.ts'
-import { liveBundle, untilReady } from '../../ops/workerd/edge-worker.ts'
 import { regionStreams } from '../../shared/wire/subjects.ts'
 import { ROUTE_CACHE_MS } from '../../worker/replica/calls.ts'
+import { startOwnEdge, untilReady, variablesOf } from '../harness/plain-edge.ts'
 import { call, startTestStack } from '../harness/stack.ts'
 import { asNatsUser, eventually, filesHolding, remove, upsert } from './support.ts'
 
 const stack = await startTestStack({ regions: ['eu'], logLevel: 'silent' })
 await stack.edges.eu.stop()
-const usual = stack.edges.eu.current.variables
+const usual = await variablesOf(stack, 'eu')
 const { regions } = JSON.parse(usual.NEARSIDE_REPLICA)
 const storageDir = stack.data.path('edges', 'own')
 const HASTY = { idleAfterMs: 300, sweepEveryMs: 500 }
 
-let edge: Awaited<ReturnType<typeof startMiniflareEdge>>
+let edge: Awaited<ReturnType<typeof startOwnEdge>>
 afterEach(async () => {
   await edge.stop()
   rmSync(storageDir, { recursive: true })
@@ -25,12 +24,9 @@ afterAll(() => stack.close())
 
 async function deploy(replica) {
   await edge?.stop()
-  edge = await startMiniflareEdge({
-    bundle: liveBundle('tuned'),
-    variables: { ...usual, NEARSIDE_REPLICA: JSON.stringify({ regions, ...replica }) },
-    assetsDir: stack.data.path('assets'),
-    storageDir,
-    address: { host: '127.0.0.1', port: 0 },
+  edge = await startOwnEdge(stack.data, 'own', {
+    ...usual,
+    NEARSIDE_REPLICA: JSON.stringify({ regions, ...replica }),
   })
 }
 

@@ -13,7 +13,7 @@ import { readCredentials } from '../../ops/fleet/credentials.ts'
 import { writeMachineFiles } from '../../ops/fleet/machine-files.ts'
 import { natsServers, natsWebsockets } from '../../ops/fleet/nats-nodes.ts'
 import { replaceNatsPasswords, rotate } from '../../ops/fleet/rotation.ts'
-import { Secrets } from '../../ops/fleet/secrets.ts'
+import { readSecrets } from '../../ops/fleet/secrets.ts'
 import { aggregatorSettingsOf, edgeConfigurationOf, ingestSettingsOf } from '../../ops/fleet/tier-settings.ts'
 import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
 import { Authenticator } from '../../shared/http/authenticator.ts'
@@ -98,7 +98,7 @@ describe('secrets', () => {
     const tiers = Object.entries(regions).map(([region, { tier }]) => [`tier ${region}`, tier[0]])
     const secrets = [...Object.entries(natsPasswords), ...tiers, ['signing key', d]]
     const heldBy = (role: string) => {
-      const keys = Buffer.from(new Secrets(data, role).get('NEARSIDE_PUBLIC_KEYS') ?? '', 'base64url')
+      const keys = Buffer.from(readSecrets(data, role).get('NEARSIDE_PUBLIC_KEYS') ?? '', 'base64url')
       const text = readFileSync(data.path('fleet', `${role}.env`), 'utf8') + keys
       return secrets.filter(([, secret]) => text.includes(secret)).map(([name]) => name)
     }
@@ -116,11 +116,11 @@ describe('secrets', () => {
     replaceNatsPasswords(data, readCredentials(data), ['edge-eu'])
     const changed = (await writeMachineFiles(data, config)).map((path) => path.split('/').at(-1))
     expect(changed).toEqual(['nats-1.conf', 'nats-2.conf', 'nats-3.conf', 'edge-eu.env'])
-    expect(new Secrets(data, 'edge-eu').get('NEARSIDE_LLM_API_KEY')).toBe('mine')
+    expect(readSecrets(data, 'edge-eu').get('NEARSIDE_LLM_API_KEY')).toBe('mine')
   })
 
   test('a variable wins over the file, and a missing secret is named', async () => {
-    const secrets = new Secrets(await initialized('variables'), 'edge-eu')
+    const secrets = readSecrets(await initialized('variables'), 'edge-eu')
     expect(() => edgeConfigurationOf(config, 'apac', secrets)).toThrow(
       'NEARSIDE_NATS_PASSWORD_APAC is not set',
     )
@@ -132,7 +132,7 @@ describe('secrets', () => {
   test('a private key in "jwksFile" is refused', async () => {
     const data = await initialized('private')
     const withFile = edited('[auth]', `[auth]\njwksFile = '${data.path('keys', 'signing.json')}'`)
-    expect(() => ingestSettingsOf(withFile, new Secrets(data, 'ingest'))).toThrow('is a private key')
+    expect(() => ingestSettingsOf(withFile, readSecrets(data, 'ingest'))).toThrow('is a private key')
   })
 
   test('the first formats of nearside.toml and fleet.json are still read', async () => {
@@ -142,7 +142,7 @@ describe('secrets', () => {
       readFleetConfig(join(folder, 'v1', 'nearside.toml')),
     ]
     await writeMachineFiles(data, released)
-    expect(edgeConfigurationOf(released, 'eu', new Secrets(data, 'edge-eu')).natsPassword).toBe(
+    expect(edgeConfigurationOf(released, 'eu', readSecrets(data, 'edge-eu')).natsPassword).toBe(
       'example-edge-eu',
     )
   })
@@ -152,8 +152,8 @@ test('machines one step of a rotation apart accept each other, and at its end th
   const data = await initialized('rotation')
   async function machines() {
     await writeMachineFiles(data, config)
-    const edge = edgeConfigurationOf(config, 'eu', new Secrets(data, 'edge-eu'))
-    const { secrets, auth } = aggregatorSettingsOf(config, 'eu', new Secrets(data, 'aggregator-eu'))
+    const edge = edgeConfigurationOf(config, 'eu', readSecrets(data, 'edge-eu'))
+    const { secrets, auth } = aggregatorSettingsOf(config, 'eu', readSecrets(data, 'aggregator-eu'))
     const token = await signToken((await ensureSigningKeys(data))[0], {
       tenant: 'acme',
       scopes: ['query'],

@@ -9,7 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { connect } from '@nats-io/transport-node'
 import { stringify } from 'smol-toml'
 import { requireFreePort } from '../../node/server/http-server.ts'
-import { tether } from '../../node/system/kill-with-parent.ts'
+import { killWithParent } from '../../node/system/kill-with-parent.ts'
 import { packagePath } from '../../node/system/package-path.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import { readFleetConfig } from '../../ops/fleet/config.ts'
@@ -68,7 +68,7 @@ export class Service {
   async start() {
     const [program, ...args] = this.command
     const child = spawn(program, args, { env: { ...process.env, ...this.env } })
-    tether(child)
+    killWithParent(child)
     this.#child = child
     this.ended = once(child, 'close').then(([code]) => code)
     await new Promise((resolve, reject) => {

@@ -4,9 +4,9 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { packagePath } from '../../node/system/package-path.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
-import { type StackOptions, startStack } from '../../ops/dev/stack.ts'
+import type { StackOptions } from '../../ops/dev/config.ts'
+import { startStack } from '../../ops/dev/stack.ts'
 import { ensureSigningKeys, signToken } from '../../ops/keys/signing-keys.ts'
-import { untilReady } from '../../ops/workerd/edge-worker.ts'
 import { fetchPast421 } from '../../shared/client/transport.ts'
 
 export const CLI = packagePath('dist/cli/main.js')
@@ -56,20 +56,45 @@ export async function call(
   return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text }
 }
 
+/** Each tier's own settings, which `nearside.toml` spreads over several tables. */
+export interface TierSettings {
+  edge?: Record<string, unknown>
+  replica?: Record<string, unknown>
+  ingest?: Record<string, unknown>
+  aggregator?: Record<string, unknown>
+}
+
+/** A change to the returned options counts from a tier's next start. */
+export function withTables<Options extends StackOptions & TierSettings>(options: Options): Options {
+  return {
+    ...options,
+    get tables() {
+      const { answer, limits, aggregators, overflow, ...edge } = this.edge ?? {}
+      const { limits: ingestLimits = limits, ...ingest } = this.ingest ?? {}
+      const routes = JSON.parse(JSON.stringify({ aggregators, overflow }))
+      return {
+        ...{ answer, ingest, limits: ingestLimits, aggregator: this.aggregator ?? {} },
+        edge: { ...edge, ...this.replica },
+        regions: Object.fromEntries(this.regions.map((region) => [region, routes])),
+      }
+    },
+  }
+}
+
 /**
  * Real NATS, workerd and weights, on free ports. Without `data` it runs in a folder of its own, which
  * `close` removes. Each part has `stop()` and `restart()`.
  */
-export async function startTestStack(overrides: Partial<StackOptions> = {}) {
+export async function startTestStack(overrides: Partial<StackOptions & TierSettings> = {}) {
   const data = overrides.data ?? new DataFolder(temporaryFolder())
-  const options: StackOptions = {
+  const options = withTables({
     regions: ['eu', 'apac'],
     port: 0,
     threads: 1,
     logLevel: 'error',
     ...overrides,
     data,
-  }
+  })
   const stack = await startStack(options)
   const { edges, ingest } = stack.addresses
   const [key] = await ensureSigningKeys(data)
@@ -115,10 +140,7 @@ export async function startTestStack(overrides: Partial<StackOptions> = {}) {
     token,
     tenant,
     cli: (...args: string[]) => runCli([...args, '--data', data.root]),
-    async restartEdge(region: string) {
-      await stack.edges[region].restart()
-      await untilReady(edges[region], 60_000)
-    },
+    restartEdge: (region: string) => stack.edges[region].restart(),
     async close() {
       await stack.stop()
       if (overrides.data === undefined) rmSync(data.root, { recursive: true, force: true })

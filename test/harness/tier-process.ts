@@ -5,25 +5,26 @@ import { openCrossEncoder } from '../../node/models/pool.ts'
 import { DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
 import { tierLogger } from '../../node/server/logger.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
+import { ensureSecrets, type StackOptions } from '../../ops/dev/config.ts'
 import { LOOPBACK } from '../../ops/dev/ports.ts'
-import { type StackOptions, startStack } from '../../ops/dev/stack.ts'
-import { ensureSecrets } from '../../ops/keys/secrets.ts'
-import { untilReady } from '../../ops/workerd/edge-worker.ts'
-import { startPlainEdge } from './plain-edge.ts'
+import { startStack } from '../../ops/dev/stack.ts'
+import { startPlainEdge, untilReady } from './plain-edge.ts'
+import { type TierSettings, withTables } from './stack.ts'
 
 const REGION = 'eu'
 const READY_WAIT_MS = 120_000
 
 export interface Orders {
-  stack: Pick<StackOptions, 'vectorCache' | 'llms' | 'edge' | 'replica' | 'ingest'> & { inspect?: boolean }
+  stack: Pick<StackOptions, 'vectorCache' | 'llms'> & TierSettings & { inspect?: boolean }
   aggregator: Pick<StackOptions, 'llms' | 'port'> & { answer: object }
 }
 
 async function stack(data: DataFolder, { inspect, ...order }: Orders['stack']) {
   const options = { data, regions: [REGION], port: 0, threads: 1, logLevel: 'info' as const, ...order }
-  const { edges, ingest, nats, stop } = await startStack(options)
+  const running = await startStack(withTables(options))
+  const { edges, ingest, nats, stop } = running
   await edges[REGION].stop()
-  const edge = await startPlainEdge({ edges, data }, REGION, inspect)
+  const edge = await startPlainEdge({ ...running, data }, REGION, inspect)
   await untilReady(edge.url, READY_WAIT_MS)
   return {
     ...{ edgeUrl: edge.url, edgePid: edge.pid, inspectorUrl: edge.inspectorUrl },

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs'
 import { crc32 as referenceCrc32 } from 'node:zlib'
+import CRC32 from 'crc-32'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { loadShardKernel } from '../../node/shard-kernel.ts'
-import { crc32 } from '../../shared/shard/crc32.ts'
 import { FrameReader, PART_BYTES_MAX, uint32Bytes, writeFrames } from '../../shared/shard/frames.ts'
 import { quantize, Shard } from '../../shared/shard/index.ts'
 import { axis, clusteredVectors, randomVector, seededRandom } from '../harness/vectors.ts'
@@ -142,7 +142,7 @@ test('frames carry any length, an exact multiple of their size included', async 
 
 test("the checksum is gzip's", () => {
   const property = fc.property(fc.uint8Array({ minLength: 1, maxLength: 40 }), fc.nat(), (bytes, before) => {
-    expect(crc32(bytes, before)).toBe(referenceCrc32(bytes, before))
+    expect(CRC32.buf(bytes, before) >>> 0).toBe(referenceCrc32(bytes, before))
   })
   fc.assert(property, { seed: 1 })
 })

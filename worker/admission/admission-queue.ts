@@ -1,20 +1,20 @@
 /**
  * Admission to the processor. A count of requests in flight never sees overload in a Worker, because
- * the backlog waits unread in the socket. So one request at a time holds a baton: it yields to the
- * runtime, which brings that backlog into this queue, then computes and wakes the next. Whoever could
- * not be served in time is told at once.
+ * the backlog waits unread in the socket. So the processor is one slot, which one request holds at a time.
+ * The holder yields to the runtime, which brings that backlog into this queue, then computes and wakes the
+ * next. Whoever could not be served in time is told at once.
  */
 import type { Priority } from '../../shared/wire/search.ts'
 import { type Clock, LATE, within } from '../runtime/clock.ts'
 import type { CostModel } from './cost-model.ts'
 
-/** A turn is one yield and synchronous work, so a holder this old that others can see has died. */
+/** The slot is held for one yield and synchronous work, so a holder this old that others can see has died. */
 const LEASE_MS = 1000
 /** A queue this short is a slow machine, not an overloaded one. */
-const PATIENT_PLACES = 4
-/** After a patient request is refused the edge is overloaded, and for this long only the first place is patient. */
+const LATE_PLACES = 4
+/** After even such a queue refuses a request the edge is overloaded, and for this long only the first may be late. */
 const OVERLOAD_MEMORY_MS = 1000
-const PATIENT_WAIT_MS_MAX = 30_000
+const LATE_WAIT_MS_MAX = 30_000
 const WEIGHTS: Record<Priority, number> = { high: 4, normal: 1, low: 1 }
 
 export interface Ticket {
@@ -25,10 +25,10 @@ export interface Ticket {
   cost: number
   waitMsMax: number
   /** Whether, in a very short queue, being served late is better than being refused. */
-  patient: boolean
+  mayBeLate: boolean
 }
 
-export interface Turn<T> {
+export interface Slot<T> {
   value: T
   waitedMs: number
   /** An estimate where the clock is frozen. */
@@ -36,7 +36,7 @@ export interface Turn<T> {
 }
 
 interface Waiter extends Ticket {
-  /** Start-time fair queueing: the virtual time at which this turn is due, and at which it ends. */
+  /** Start-time fair queueing: the virtual time at which this slot is due, and at which it ends. */
   due: number
   end: number
   queuedAtMs: number
@@ -49,7 +49,7 @@ function goesBefore(a: Pick<Waiter, 'priority' | 'due'>, b: Waiter): boolean {
   return a.due < b.due
 }
 
-export class Baton {
+export class AdmissionQueue {
   readonly #clock: Clock
   readonly #costs: CostModel
   readonly #queueMax: number
@@ -58,7 +58,7 @@ export class Baton {
   #grantedAtMs = 0
   #virtualTime = 0
   #overloadedUntilMs = 0
-  #turns = 0
+  #slotsGranted = 0
   /** Estimated work done so far: the only measure of waiting where the clock is frozen. */
   #workedMs = 0
 
@@ -76,8 +76,8 @@ export class Baton {
     return this.#msAheadOf(this.#queue.length)
   }
 
-  get turns(): number {
-    return this.#turns
+  get slotsGranted(): number {
+    return this.#slotsGranted
   }
 
   /** Whether `run` would take the ticket now. A no counts as a refusal. */
@@ -85,23 +85,23 @@ export class Baton {
     this.#expireLease()
     if (this.#holder === null) return true
     const { place } = this.#placeFor(ticket)
-    const isInTime = this.#mayBeLate(ticket, place) || this.#msAheadOf(place) <= ticket.waitMsMax
+    const isInTime = this.#toleratesLate(ticket, place) || this.#msAheadOf(place) <= ticket.waitMsMax
     if (isInTime && place < this.#queueMax) return true
-    if (ticket.patient) this.#overloadedUntilMs = this.#clock.now() + OVERLOAD_MEMORY_MS
+    if (ticket.mayBeLate) this.#overloadedUntilMs = this.#clock.now() + OVERLOAD_MEMORY_MS
     return false
   }
 
   /**
-   * Runs `work`, which must not wait for I/O, in its turn. Null means shed. The caller must be covered by
-   * `waitUntil`, or a client that resets its connection takes the baton with it until the lease ends.
+   * Runs `work`, which must not wait for I/O, once it has the slot. Null means shed. The caller must be covered by
+   * `waitUntil`, or a client that resets its connection keeps the slot until the lease ends.
    */
-  async run<T>(ticket: Ticket, signal: AbortSignal, work: () => Promise<T>): Promise<Turn<T> | null> {
+  async run<T>(ticket: Ticket, signal: AbortSignal, work: () => Promise<T>): Promise<Slot<T> | null> {
     if (!this.admits(ticket)) return null
     const verdict = Promise.withResolvers<boolean>()
     const waiter = this.#enqueue(ticket, verdict.resolve)
     try {
       if (this.#holder !== waiter && !(await this.#awaitVerdict(waiter, verdict.promise, signal))) return null
-      const turnStartMs = this.#grantedAtMs
+      const slotStartMs = this.#grantedAtMs
       await this.#clock.yield()
       signal.throwIfAborted()
       const waitedMs = this.#waitedMs(waiter)
@@ -111,7 +111,7 @@ export class Baton {
       this.#workedMs += estimateMs
       const msSince = (atMs: number): number =>
         this.#clock.runsDuringCompute ? this.#clock.now() - atMs : estimateMs
-      this.#costs.observe(ticket.cost, msSince(turnStartMs))
+      this.#costs.observe(ticket.cost, msSince(slotStartMs))
       return { value, waitedMs, workedMs: msSince(workStartMs) }
     } finally {
       if (this.#holder === waiter) this.#pass()
@@ -130,8 +130,8 @@ export class Baton {
     }
   }
 
-  #mayBeLate({ patient }: Ticket, place: number): boolean {
-    return patient && place < (this.#clock.now() < this.#overloadedUntilMs ? 1 : PATIENT_PLACES)
+  #toleratesLate({ mayBeLate }: Ticket, place: number): boolean {
+    return mayBeLate && place < (this.#clock.now() < this.#overloadedUntilMs ? 1 : LATE_PLACES)
   }
 
   #placeFor({ client, priority }: Ticket): { place: number; due: number } {
@@ -145,7 +145,7 @@ export class Baton {
     const { place, due } = this.#placeFor(ticket)
     const waiter: Waiter = {
       ...ticket,
-      patient: this.#mayBeLate(ticket, place),
+      mayBeLate: this.#toleratesLate(ticket, place),
       due,
       end: due + ticket.cost / WEIGHTS[ticket.priority],
       queuedAtMs: this.#clock.now(),
@@ -165,8 +165,8 @@ export class Baton {
     const kept: Waiter[] = []
     let aheadMs = this.#msAheadOf(0)
     for (const waiter of this.#queue) {
-      const isPatient = waiter.patient && kept.length < PATIENT_PLACES
-      const waitMsMax = isPatient ? PATIENT_WAIT_MS_MAX : waiter.waitMsMax
+      const isTolerated = waiter.mayBeLate && kept.length < LATE_PLACES
+      const waitMsMax = isTolerated ? LATE_WAIT_MS_MAX : waiter.waitMsMax
       if (kept.length < this.#queueMax && this.#waitedMs(waiter) + aheadMs <= waitMsMax) {
         kept.push(waiter)
         aheadMs += this.#costs.estimateMs(waiter.cost)
@@ -178,7 +178,7 @@ export class Baton {
   #pass(): void {
     this.#holder = null
     for (let next = this.#queue.shift(); next !== undefined; next = this.#queue.shift()) {
-      if (next.patient || this.#waitedMs(next) <= next.waitMsMax) {
+      if (next.mayBeLate || this.#waitedMs(next) <= next.waitMsMax) {
         this.#grant(next)
         return
       }
@@ -188,7 +188,7 @@ export class Baton {
 
   #grant(waiter: Waiter): void {
     this.#holder = waiter
-    this.#turns += 1
+    this.#slotsGranted += 1
     this.#grantedAtMs = this.#clock.now()
     this.#virtualTime = Math.max(this.#virtualTime, waiter.due)
     waiter.wake(true)

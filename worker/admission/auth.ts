@@ -15,13 +15,8 @@ const ADDRESSES_MAX = 10_000
 
 export type PublicRoute = 'search' | 'answer'
 
-export interface Visitor extends Caller {
-  /** Set for those without a token, who share a tenant and are told apart by address. */
-  address?: string
-}
-
 /** Decides who a request is from: a token's holder or, on a public edge, an address. */
-export class Doorkeeper {
+export class Auth {
   readonly #clock: Clock
   readonly #settings: EdgeSettings
   readonly #authenticator: Authenticator | undefined
@@ -38,7 +33,7 @@ export class Doorkeeper {
   }
 
   /** `publicRoute` is given by the routes that a public edge opens. */
-  async identify(request: Request, env: EdgeEnv, publicRoute?: PublicRoute): Promise<Visitor> {
+  async identify(request: Request, env: EdgeEnv, publicRoute?: PublicRoute): Promise<Caller> {
     const authorization = request.headers.get('authorization')
     const open = this.#settings.public
     if (open && publicRoute && (authorization === null || this.#authenticator === undefined)) {

@@ -1,14 +1,12 @@
+import ipaddr from 'ipaddr.js'
+
 /** One subscriber usually holds a whole IPv6 /64, so that counts as one address. */
 function networkOf(address: string): string {
-  const ipv4 = address.match(/^\[?(?:::ffff:)?(\d+\.\d+\.\d+\.\d+)\]?(?::\d+)?$/i)?.[1]
-  if (ipv4 !== undefined) return ipv4
-  const [head, tail] = address
-    .replace(/^\[|\](?::\d+)?$/g, '')
-    .split('::')
-    .map((half) => (half === '' ? [] : half.split(':')))
-  const zeros = Array<string>(tail === undefined ? 0 : Math.max(0, 8 - head.length - tail.length)).fill('0')
-  const groups = [...head, ...zeros, ...(tail ?? [])].slice(0, 4)
-  return groups.map((group) => Number.parseInt(group, 16).toString(16)).join(':')
+  // Some proxies add the port.
+  const host = /^\[(.*)\]|^([\d.]+):\d+$/.exec(address)?.findLast(Boolean) ?? address
+  if (!ipaddr.isValid(host)) return 'unknown'
+  const parsed = ipaddr.process(host)
+  return parsed.toByteArray().slice(0, 8).join('.')
 }
 
 export function clientAddress(request: Request, proxyHeader: string | undefined): string {

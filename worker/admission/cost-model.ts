@@ -1,19 +1,19 @@
 import type { EdgeSettings } from '../../shared/settings/edge.ts'
 
-/** About the last twenty turns decide the pace. */
+/** About the last twenty slots decide the pace. */
 const DECAY = 0.95
 /** One pause, for garbage collection or another process, must not empty the queue. */
 const SURPRISE_MAX = 4
 
 /**
  * Prices work as `a + b × tokens` in nominal milliseconds, and converts that to this machine's.
- * Where the clock is frozen a turn is taken to last what was estimated, so the configured costs stand.
+ * Where the clock is frozen a slot is taken to last what was estimated, so the configured costs stand.
  */
 export class CostModel {
   readonly #costs: EdgeSettings['costs']
   #observedMs: number
   #observedCost: number
-  #observedTurns = 1
+  #observedSlots = 1
 
   constructor(costs: EdgeSettings['costs']) {
     this.#costs = costs
@@ -28,13 +28,13 @@ export class CostModel {
     return this.#costs.embedBaseMs + this.#costs.embedTokenMs * tokens
   }
 
-  /** Real milliseconds for each nominal one. Under load it includes the work done between turns. */
+  /** Real milliseconds for each nominal one. Under load it includes the work done between slots. */
   get pace(): number {
     return this.#observedMs / this.#observedCost
   }
 
-  get typicalTurnMs(): number {
-    return this.#observedMs / this.#observedTurns
+  get typicalSlotMs(): number {
+    return this.#observedMs / this.#observedSlots
   }
 
   estimateMs(cost: number): number {
@@ -45,6 +45,6 @@ export class CostModel {
     const believedMs = Math.min(tookMs, SURPRISE_MAX * Math.max(cost, this.estimateMs(cost)))
     this.#observedMs = this.#observedMs * DECAY + believedMs
     this.#observedCost = this.#observedCost * DECAY + cost
-    this.#observedTurns = this.#observedTurns * DECAY + 1
+    this.#observedSlots = this.#observedSlots * DECAY + 1
   }
 }

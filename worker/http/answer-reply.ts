@@ -2,10 +2,11 @@
  * Writes an answer to its client. Plain workerd learns that a client has closed its connection only by
  * writing to it, so a reply that stays silent is filled with what its format ignores.
  */
-import type { AnswerResponse } from '../../shared/wire/answer.ts'
+import type { Caller } from '../../shared/http/authenticator.ts'
+import type { AnswerEvent, AnswerRequest, AnswerResponse } from '../../shared/wire/answer.ts'
 import { type Problem, toProblem } from '../../shared/wire/problem.ts'
-import type { GoodEvent, Retrieved } from '../query/answer.ts'
-import type { Exchange } from '../query/context.ts'
+import { answer } from '../query/answer.ts'
+import { type RequestContext, report } from '../query/context.ts'
 import { clientLeft } from '../runtime/clock.ts'
 
 /** The headers wait this long for the first token, so that with a quick LLM they describe it. */
@@ -19,7 +20,7 @@ export interface AnswerFormat {
   contentType: string
   filler: string
   /** What to send at once, if anything. */
-  event(event: GoodEvent): string | undefined
+  event(event: Exclude<AnswerEvent, { event: 'error' }>): string | undefined
   /** For a failure after the status has been sent. */
   failure(problem: Problem): string
 }
@@ -43,25 +44,25 @@ export function asJson(bodyOf: (answer: AnswerResponse) => unknown): AnswerForma
 /** What a slow client has not read is buffered, and is bounded by the answer's `maxTokens`. */
 class Reply {
   readonly response = Promise.withResolvers<Response>()
-  readonly #exchange: Exchange
+  readonly #context: RequestContext
   readonly #format: AnswerFormat
   readonly #encoder = new TextEncoder()
   #body: WritableStreamDefaultWriter<Uint8Array> | undefined
   #cancelFiller = (): void => {}
 
-  constructor(exchange: Exchange, format: AnswerFormat) {
-    this.#exchange = exchange
+  constructor(context: RequestContext, format: AnswerFormat) {
+    this.#context = context
     this.#format = format
   }
 
-  async relay(events: AsyncIterable<Retrieved | GoodEvent>): Promise<void> {
+  async relay(caller: Caller, request: AnswerRequest): Promise<void> {
     let last = ''
     try {
-      for await (const event of events) {
-        if (event.event === 'retrieved') this.#fillAfter(HOLD_HEADERS_MS, event.report)
-        else if (event.event === 'done') last = this.#format.event(event) ?? ''
-        else this.#write(this.#format.event(event))
-      }
+      const data = await answer(this.#context, caller, request, (update) => {
+        if (update.event === 'retrieved') this.#fillAfter(HOLD_HEADERS_MS)
+        else this.#write(this.#format.event(update))
+      })
+      last = this.#format.event({ event: 'done', data }) ?? ''
     } catch (error) {
       if (this.#body === undefined) return this.response.reject(error)
       last = this.#failure(error)
@@ -71,23 +72,22 @@ class Reply {
     await this.#end(last)
   }
 
-  #fillAfter(ms: number, before?: () => void): void {
+  #fillAfter(ms: number): void {
     this.#cancelFiller()
-    this.#cancelFiller = this.#exchange.edge.clock.after(ms, () => {
-      before?.()
-      this.#write(this.#format.filler)
-    })
+    this.#cancelFiller = this.#context.edge.clock.after(ms, () => this.#write(this.#format.filler))
   }
 
   #write(text: string | undefined): void {
     if (text === undefined) return
     this.#body ??= this.#open()
-    this.#body.write(this.#encoder.encode(text)).catch(this.#exchange.hangUp)
+    this.#body.write(this.#encoder.encode(text)).catch(this.#context.hangUp)
     this.#fillAfter(FILL_EVERY_MS)
   }
 
   /** Only this kind of stream reports a failed write. A `ReadableStream` is dropped without being cancelled. */
   #open(): WritableStreamDefaultWriter<Uint8Array> {
+    // The headers leave now, and tell what is known so far.
+    report(this.#context)
     const { readable, writable } = new IdentityTransformStream()
     this.#respond(readable)
     return writable.getWriter()
@@ -101,26 +101,27 @@ class Reply {
   async #end(text: string): Promise<void> {
     if (this.#body === undefined) return this.#respond(text)
     const sent = Promise.allSettled([this.#body.write(this.#encoder.encode(text)), this.#body.close()])
-    if (!this.#exchange.signal.aborted) await sent
+    if (!this.#context.signal.aborted) await sent
   }
 
   #failure(error: unknown): string {
-    const exchange = this.#exchange
-    const problem = toProblem(exchange.signal.aborted ? clientLeft() : error)
-    exchange.errorCode = problem.code
-    if (problem.status === 500) exchange.edge.log.error({ err: error }, 'request failed')
+    const context = this.#context
+    const problem = toProblem(context.signal.aborted ? clientLeft() : error)
+    context.errorCode = problem.code
+    if (problem.status === 500) context.edge.log.error({ err: error }, 'request failed')
     return this.#format.failure(problem)
   }
 }
 
 /** Whatever fails before the first byte is thrown, and so gets a proper status. */
 export function replyWith(
-  exchange: Exchange,
-  events: AsyncIterable<Retrieved | GoodEvent>,
+  context: RequestContext,
+  caller: Caller,
+  request: AnswerRequest,
   format: AnswerFormat,
 ): Promise<Response> {
-  const reply = new Reply(exchange, format)
-  exchange.ended = reply.relay(events)
-  exchange.waitUntil(exchange.ended)
+  const reply = new Reply(context, format)
+  context.ended = reply.relay(caller, request)
+  context.waitUntil(context.ended)
   return reply.response.promise
 }

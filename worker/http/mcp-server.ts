@@ -1,11 +1,11 @@
 import { type CallToolResult, createMcpHandler, McpServer } from '@modelcontextprotocol/server'
+import type { Caller } from '../../shared/http/authenticator.ts'
 import { answerRequestSchema, answerResponseSchema } from '../../shared/wire/answer.ts'
 import { documentRequestSchema, documentTextSchema } from '../../shared/wire/document-text.ts'
 import { toProblem } from '../../shared/wire/problem.ts'
 import { type Candidate, searchRequestSchema, searchResponseSchema } from '../../shared/wire/search.ts'
-import type { Visitor } from '../admission/auth.ts'
 import { answer } from '../query/answer.ts'
-import type { Exchange } from '../query/context.ts'
+import type { RequestContext } from '../query/context.ts'
 import { readDocument } from '../query/documents.ts'
 import { search } from '../query/search.ts'
 
@@ -41,23 +41,23 @@ function cited({ title, documentId, headings, page, url, text }: Candidate, at: 
 
 /** A failure is a result, so that the calling model can read the remedy and try again. */
 async function asResult<Reply extends Record<string, unknown>>(
-  exchange: Exchange,
+  context: RequestContext,
   pending: Promise<Reply>,
   render: (reply: Reply) => string,
 ): Promise<CallToolResult> {
-  exchange.waitUntil(pending.catch(() => {}))
+  context.waitUntil(pending.catch(() => {}))
   try {
     const reply = await pending
     return { content: [{ type: 'text', text: render(reply) }], structuredContent: reply }
   } catch (error) {
     const { status, code, detail } = toProblem(error)
-    if (status === 500) exchange.edge.log.error({ err: error }, 'tool call failed')
-    exchange.errorCode = code
+    if (status === 500) context.edge.log.error({ err: error }, 'tool call failed')
+    context.errorCode = code
     return { content: [{ type: 'text', text: `${code}: ${detail}` }], isError: true }
   }
 }
 
-function toolsFor(exchange: Exchange, visitor: Visitor): McpServer {
+function toolsFor(context: RequestContext, caller: Caller): McpServer {
   const server = new McpServer(
     { name: 'nearside', version: '1' },
     { capabilities: { tools: { listChanged: false } } },
@@ -73,8 +73,8 @@ function toolsFor(exchange: Exchange, visitor: Visitor): McpServer {
     },
     (request) =>
       asResult(
-        exchange,
-        search(exchange, visitor, request),
+        context,
+        search(context, caller, request),
         ({ candidates }) => candidates.map(cited).join('\n\n') || 'No passage matches.',
       ),
   )
@@ -88,7 +88,7 @@ function toolsFor(exchange: Exchange, visitor: Visitor): McpServer {
       annotations,
     },
     (request) =>
-      asResult(exchange, answer(exchange, visitor, request), (reply) =>
+      asResult(context, answer(context, caller, request), (reply) =>
         [reply.answer, ...reply.sources.map(cited)].join('\n\n'),
       ),
   )
@@ -102,7 +102,7 @@ function toolsFor(exchange: Exchange, visitor: Visitor): McpServer {
       annotations,
     },
     (request) =>
-      asResult(exchange, readDocument(exchange, visitor, request, FETCH_CHUNKS_MAX), ({ text, cursor }) =>
+      asResult(context, readDocument(context, caller, request, FETCH_CHUNKS_MAX), ({ text, cursor }) =>
         cursor === undefined
           ? text
           : `${text}\n\nThe document goes on: fetch it with the cursor "${cursor}".`,
@@ -112,12 +112,12 @@ function toolsFor(exchange: Exchange, visitor: Visitor): McpServer {
 }
 
 /** Stateless in both protocol generations: each request gets a server of its own, bound to its token. */
-export function serveMcp(exchange: Exchange, visitor: Visitor): Promise<Response> {
-  const maxRequestBodySize = exchange.edge.settings.limits.edgeBodyBytesMax
+export function serveMcp(context: RequestContext, caller: Caller): Promise<Response> {
+  const maxRequestBodySize = context.edge.settings.limits.edgeBodyBytesMax
   // The tools never change, so a subscription would only hold a connection open.
-  const handler = createMcpHandler(() => toolsFor(exchange, visitor), {
+  const handler = createMcpHandler(() => toolsFor(context, caller), {
     maxRequestBodySize,
     maxSubscriptions: 0,
   })
-  return handler.fetch(exchange.request)
+  return handler.fetch(context.request)
 }

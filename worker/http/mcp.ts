@@ -1,10 +1,10 @@
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { Exchange } from '../query/context.ts'
-import { identify } from './intake.ts'
-import type { Route } from './route.ts'
+import type { RequestContext } from '../query/context.ts'
+import type { EdgeRoute } from './route.ts'
+import { identify } from './route.ts'
 
 /** MCP requires this check. The CORS wildcard does not pass it: a browser's origin must be named. */
-function checkOrigin({ request, edge }: Exchange): void {
+function checkOrigin({ request, edge }: RequestContext): void {
   const origin = request.headers.get('origin')
   if (origin === null || origin === new URL(request.url).origin) return
   if (origin !== '*' && edge.settings.cors.origins.includes(origin)) return
@@ -14,15 +14,15 @@ function checkOrigin({ request, edge }: Exchange): void {
   )
 }
 
-export const MCP_ROUTE: Route = {
+export const MCP_ROUTE: EdgeRoute = {
   method: 'post',
   path: '/mcp',
   summary: 'The Model Context Protocol, 2026-07-28 and 2025, with the tools `search`, `ask` and `fetch`.',
-  async handle(exchange) {
-    checkOrigin(exchange)
-    const visitor = await identify(exchange)
+  async handle(context) {
+    checkOrigin(context)
+    const caller = await identify(context)
     // The SDK builds its schemas when it is imported, which most isolates need never pay for.
     const { serveMcp } = await import('./mcp-server.ts')
-    return serveMcp(exchange, visitor)
+    return serveMcp(context, caller)
   },
 }

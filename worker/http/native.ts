@@ -4,12 +4,11 @@ import { documentRequestSchema, documentTextSchema } from '../../shared/wire/doc
 import { withoutNulls } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { searchRequestSchema, searchResponseSchema } from '../../shared/wire/search.ts'
-import { answerEvents } from '../query/answer.ts'
 import { readDocument } from '../query/documents.ts'
 import { search } from '../query/search.ts'
 import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
-import { identify, readJson } from './intake.ts'
-import type { Route } from './route.ts'
+import type { EdgeRoute } from './route.ts'
+import { identify, readJson } from './route.ts'
 
 const DOCUMENTS_PATH = '/v1/documents/'
 /** Up to a megabyte of text. A whole 8 MiB document would take too much of a Worker's memory. */
@@ -22,17 +21,17 @@ const NAMED_EVENTS: AnswerFormat = {
   failure: (problem) => frame(problem, 'error'),
 }
 
-export const NATIVE_ROUTES: Route[] = [
+export const NATIVE_ROUTES: EdgeRoute[] = [
   {
     method: 'post',
     path: '/v1/search',
     summary: "Searches the tenant's documents.",
     request: searchRequestSchema,
     response: searchResponseSchema,
-    async handle(exchange) {
-      const visitor = await identify(exchange, 'search')
-      const request = parseWith(searchRequestSchema, withoutNulls(await readJson(exchange)))
-      return Response.json(await search(exchange, visitor, request))
+    async handle(context) {
+      const caller = await identify(context, 'search')
+      const request = parseWith(searchRequestSchema, withoutNulls(await readJson(context)))
+      return Response.json(await search(context, caller, request))
     },
   },
   {
@@ -43,14 +42,10 @@ export const NATIVE_ROUTES: Route[] = [
     request: answerRequestSchema,
     response: answerResponseSchema,
     streams: true,
-    async handle(exchange) {
-      const visitor = await identify(exchange, 'answer')
-      const request = parseWith(answerRequestSchema, withoutNulls(await readJson(exchange)))
-      return replyWith(
-        exchange,
-        answerEvents(exchange, visitor, request),
-        request.stream ? NAMED_EVENTS : WHOLE,
-      )
+    async handle(context) {
+      const caller = await identify(context, 'answer')
+      const request = parseWith(answerRequestSchema, withoutNulls(await readJson(context)))
+      return replyWith(context, caller, request, request.stream ? NAMED_EVENTS : WHOLE)
     },
   },
   {
@@ -59,13 +54,13 @@ export const NATIVE_ROUTES: Route[] = [
     summary: "A document's text, as this region holds it. What the token's filter hides is not found.",
     query: documentRequestSchema.omit({ id: true }),
     response: documentTextSchema,
-    async handle(exchange) {
-      const visitor = await identify(exchange, 'search')
-      const url = new URL(exchange.request.url)
+    async handle(context) {
+      const caller = await identify(context, 'search')
+      const url = new URL(context.request.url)
       const asked = { ...Object.fromEntries(url.searchParams), id: resourceName(url.href, DOCUMENTS_PATH) }
       const document = await readDocument(
-        exchange,
-        visitor,
+        context,
+        caller,
         parseWith(documentRequestSchema, asked),
         CHUNKS_MAX,
       )

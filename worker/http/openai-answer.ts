@@ -4,7 +4,7 @@ import { NearsideError } from '../../shared/base/errors.ts'
 import { resourcePath } from '../../shared/client/resource-path.ts'
 import type { AnswerRequest, AnswerResponse, Turn } from '../../shared/wire/answer.ts'
 import { type Message, ownFieldsSchema, type UrlCitation } from '../../shared/wire/openai.ts'
-import type { Exchange } from '../query/context.ts'
+import type { RequestContext } from '../query/context.ts'
 
 /** As `answerRequestSchema` has them. Chat clients send what they have, so more is cut, not refused. */
 const HISTORY_TURNS_MAX = 200
@@ -42,7 +42,7 @@ export function toAnswerRequest(
 
 /** Clients keep annotations and drop our other fields. So an answer that cites nothing gets all its sources, at its end. */
 export function urlCitationsOf(
-  { request }: Exchange,
+  { request }: RequestContext,
   { answer, citations, sources }: AnswerResponse,
 ): UrlCitation[] {
   const atEnd = sources.map(({ n }) => ({ n, start: answer.length, end: answer.length }))

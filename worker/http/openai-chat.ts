@@ -7,18 +7,17 @@ import {
   chatResponseSchema,
 } from '../../shared/wire/openai.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
-import { answerEvents } from '../query/answer.ts'
-import type { Exchange } from '../query/context.ts'
+import type { RequestContext } from '../query/context.ts'
 import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
-import { identify, readJson } from './intake.ts'
 import { toAnswerRequest, urlCitationsOf } from './openai-answer.ts'
 import { OPENAI_FAILURES, openAiError } from './openai-error.ts'
-import type { Route } from './route.ts'
+import type { EdgeRoute } from './route.ts'
+import { identify, readJson } from './route.ts'
 
 const END = 'data: [DONE]\n\n'
 
 function headOf(
-  { trace, arrivedAtMs }: Exchange,
+  { trace, arrivedAtMs }: RequestContext,
   chat: ChatRequest,
 ): Pick<ChatResponse, 'id' | 'created' | 'model'> {
   return {
@@ -42,17 +41,17 @@ function usageOf({ usage }: AnswerResponse): ChatResponse['usage'] {
 }
 
 function annotationsOf(
-  exchange: Exchange,
+  context: RequestContext,
   reply: AnswerResponse,
 ): ChatResponse['choices'][number]['message']['annotations'] {
-  return urlCitationsOf(exchange, reply).map((url_citation) => ({ type: 'url_citation', url_citation }))
+  return urlCitationsOf(context, reply).map((url_citation) => ({ type: 'url_citation', url_citation }))
 }
 
-function completion(exchange: Exchange, chat: ChatRequest, reply: AnswerResponse): ChatResponse {
-  const annotations = annotationsOf(exchange, reply)
+function completion(context: RequestContext, chat: ChatRequest, reply: AnswerResponse): ChatResponse {
+  const annotations = annotationsOf(context, reply)
   const message = { role: 'assistant', content: reply.answer, refusal: null, annotations } as const
   return {
-    ...headOf(exchange, chat),
+    ...headOf(context, chat),
     object: 'chat.completion',
     choices: [{ index: 0, message, logprobs: null, finish_reason: finishOf(reply) }],
     usage: usageOf(reply),
@@ -62,8 +61,8 @@ function completion(exchange: Exchange, chat: ChatRequest, reply: AnswerResponse
   }
 }
 
-function chunks(exchange: Exchange, chat: ChatRequest): AnswerFormat {
-  const head = { ...headOf(exchange, chat), object: 'chat.completion.chunk' }
+function chunks(context: RequestContext, chat: ChatRequest): AnswerFormat {
+  const head = { ...headOf(context, chat), object: 'chat.completion.chunk' }
   const chunk = (delta: object, finish_reason: string | null, extra?: object): string =>
     frame({ ...head, choices: [{ index: 0, delta, logprobs: null, finish_reason }], ...extra })
   return {
@@ -71,7 +70,7 @@ function chunks(exchange: Exchange, chat: ChatRequest): AnswerFormat {
     event({ event, data }) {
       if (event === 'sources') return chunk({ role: 'assistant', content: '' }, null, data)
       if (event === 'delta') return chunk({ content: data.text }, null)
-      const last = chunk({ annotations: annotationsOf(exchange, data) }, finishOf(data), {
+      const last = chunk({ annotations: annotationsOf(context, data) }, finishOf(data), {
         generator: data.generator,
         metrics: data.metrics,
       })
@@ -84,7 +83,7 @@ function chunks(exchange: Exchange, chat: ChatRequest): AnswerFormat {
   }
 }
 
-export const CHAT_ROUTE: Route = {
+export const CHAT_ROUTE: EdgeRoute = {
   method: 'post',
   path: '/v1/chat/completions',
   summary: "Answers the last user message from the tenant's documents, as OpenAI's chat completions do.",
@@ -92,9 +91,9 @@ export const CHAT_ROUTE: Route = {
   response: chatResponseSchema,
   streams: true,
   ...OPENAI_FAILURES,
-  async handle(exchange) {
-    const visitor = await identify(exchange)
-    const chat = parseWith(chatRequestSchema, await readJson(exchange))
+  async handle(context) {
+    const caller = await identify(context)
+    const chat = parseWith(chatRequestSchema, await readJson(context))
     const request = toAnswerRequest(
       chat,
       'messages',
@@ -102,8 +101,8 @@ export const CHAT_ROUTE: Route = {
       chat.max_completion_tokens ?? chat.max_tokens,
     )
     const format = request.stream
-      ? chunks(exchange, chat)
-      : asJson((reply) => completion(exchange, chat, reply))
-    return replyWith(exchange, answerEvents(exchange, visitor, request), format)
+      ? chunks(context, chat)
+      : asJson((reply) => completion(context, chat, reply))
+    return replyWith(context, caller, request, format)
   },
 }

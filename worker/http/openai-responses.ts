@@ -7,13 +7,12 @@ import {
   responsesResponseSchema,
 } from '../../shared/wire/openai.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
-import { answerEvents } from '../query/answer.ts'
-import type { Exchange } from '../query/context.ts'
+import type { RequestContext } from '../query/context.ts'
 import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
-import { identify, readJson } from './intake.ts'
 import { toAnswerRequest, urlCitationsOf } from './openai-answer.ts'
 import { OPENAI_FAILURES, openAiError } from './openai-error.ts'
-import type { Route } from './route.ts'
+import type { EdgeRoute } from './route.ts'
+import { identify, readJson } from './route.ts'
 
 type OutputMessage = ResponsesResponse['output'][number]
 
@@ -28,7 +27,7 @@ const INCOMPLETE_REASONS: Record<string, 'max_output_tokens' | 'content_filter' 
   content_filter: 'content_filter',
 }
 
-function begun({ trace, arrivedAtMs }: Exchange, { model }: ResponsesRequest): ResponsesResponse {
+function begun({ trace, arrivedAtMs }: RequestContext, { model }: ResponsesRequest): ResponsesResponse {
   return {
     id: `resp_${trace.requestId}`,
     object: 'response',
@@ -45,7 +44,7 @@ function begun({ trace, arrivedAtMs }: Exchange, { model }: ResponsesRequest): R
   }
 }
 
-function emptyMessage({ trace }: Exchange): OutputMessage {
+function emptyMessage({ trace }: RequestContext): OutputMessage {
   return {
     type: 'message',
     id: `msg_${trace.requestId}`,
@@ -55,20 +54,24 @@ function emptyMessage({ trace }: Exchange): OutputMessage {
   }
 }
 
-function finished(exchange: Exchange, request: ResponsesRequest, reply: AnswerResponse): ResponsesResponse {
+function finished(
+  context: RequestContext,
+  request: ResponsesRequest,
+  reply: AnswerResponse,
+): ResponsesResponse {
   const { answer: text, sources, generator, metrics, finishReason, usage } = reply
   const { promptTokens = 0, outputTokens = 0 } = usage ?? {}
   const reason = INCOMPLETE_REASONS[finishReason]
   const status = reason === undefined ? 'completed' : 'incomplete'
-  const annotations = urlCitationsOf(exchange, reply).map((one) => ({
+  const annotations = urlCitationsOf(context, reply).map((one) => ({
     type: 'url_citation' as const,
     ...one,
   }))
   return {
-    ...begun(exchange, request),
+    ...begun(context, request),
     ...{ status, sources, generator, metrics },
     incomplete_details: reason === undefined ? null : { reason },
-    output: [{ ...emptyMessage(exchange), status, content: [{ ...EMPTY_TEXT, text, annotations }] }],
+    output: [{ ...emptyMessage(context), status, content: [{ ...EMPTY_TEXT, text, annotations }] }],
     usage: {
       input_tokens: promptTokens,
       input_tokens_details: { cached_tokens: 0 },
@@ -79,12 +82,12 @@ function finished(exchange: Exchange, request: ResponsesRequest, reply: AnswerRe
   }
 }
 
-function events(exchange: Exchange, request: ResponsesRequest): AnswerFormat {
+function events(context: RequestContext, request: ResponsesRequest): AnswerFormat {
   let sequence = 0
   const send = (type: string, data: object): string =>
     frame({ type, sequence_number: sequence++, ...data }, type)
-  const response = begun(exchange, request)
-  const item = emptyMessage(exchange)
+  const response = begun(context, request)
+  const item = emptyMessage(context)
   const place = { item_id: item.id, output_index: 0, content_index: 0 }
 
   const opening = (): string[] => [
@@ -110,7 +113,7 @@ function events(exchange: Exchange, request: ResponsesRequest): AnswerFormat {
     event({ event, data }) {
       if (event === 'delta')
         return send('response.output_text.delta', { ...place, delta: data.text, logprobs: [] })
-      return (event === 'sources' ? opening() : closing(finished(exchange, request, data))).join('')
+      return (event === 'sources' ? opening() : closing(finished(context, request, data))).join('')
     },
     failure(problem) {
       const error = { code: problem.code, message: problem.detail }
@@ -121,7 +124,7 @@ function events(exchange: Exchange, request: ResponsesRequest): AnswerFormat {
   }
 }
 
-export const RESPONSES_ROUTE: Route = {
+export const RESPONSES_ROUTE: EdgeRoute = {
   method: 'post',
   path: '/v1/responses',
   summary: "Answers the last user message from the tenant's documents, as OpenAI's Responses API does.",
@@ -129,14 +132,14 @@ export const RESPONSES_ROUTE: Route = {
   response: responsesResponseSchema,
   streams: true,
   ...OPENAI_FAILURES,
-  async handle(exchange) {
-    const visitor = await identify(exchange)
-    const asked = parseWith(responsesRequestSchema, await readJson(exchange))
+  async handle(context) {
+    const caller = await identify(context)
+    const asked = parseWith(responsesRequestSchema, await readJson(context))
     const messages = typeof asked.input === 'string' ? [{ role: 'user', content: asked.input }] : asked.input
     const request = toAnswerRequest(asked, 'input', messages, asked.max_output_tokens)
     const format = request.stream
-      ? events(exchange, asked)
-      : asJson((reply) => finished(exchange, asked, reply))
-    return replyWith(exchange, answerEvents(exchange, visitor, request), format)
+      ? events(context, asked)
+      : asJson((reply) => finished(context, asked, reply))
+    return replyWith(context, caller, request, format)
   },
 }

@@ -1,5 +1,5 @@
 import page from '../../dist/playground/index.html'
-import { noSuchRoute } from '../../shared/http/problem-response.ts'
+import { noSuchRoute } from '../../shared/http/router.ts'
 import type { EdgeSettings } from '../../shared/settings/edge.ts'
 import { PLAYGROUND_SETTINGS_PATH, type PlaygroundSettings } from '../../shared/wire/playground.ts'
 

@@ -1,5 +1,5 @@
 import type { Metrics } from '../../shared/wire/search.ts'
-import type { Exchange } from '../query/context.ts'
+import type { RequestContext } from '../query/context.ts'
 
 /** What a page on another origin may read. */
 export const REPORT_HEADERS = [
@@ -24,7 +24,7 @@ function serverTiming({ stagesMs }: Metrics): string {
     .join(', ')
 }
 
-export function addReportHeaders(headers: Headers, { trace, metrics }: Exchange): void {
+export function addReportHeaders(headers: Headers, { trace, metrics }: RequestContext): void {
   headers.set('x-request-id', trace.requestId)
   headers.set('traceparent', trace.traceparent)
   if (metrics === undefined) return
@@ -33,8 +33,8 @@ export function addReportHeaders(headers: Headers, { trace, metrics }: Exchange)
   if (metrics.degraded.length > 0) headers.set('nearside-degraded', stepsOf(metrics).join(', '))
 }
 
-function logResponse(exchange: Exchange, route: string, status: number, ms: number | null): void {
-  const { edge, trace, metrics, tenant, errorCode: code, region } = exchange
+function logResponse(context: RequestContext, route: string, status: number, ms: number | null): void {
+  const { edge, trace, metrics, tenant, errorCode: code, region } = context
   const served = metrics && { path: metrics.path, degraded: stepsOf(metrics), reused: metrics.reused }
   const { requestId, traceId } = trace
   const line = { requestId, traceId, route, status, code, ms, tenant, region: region.name, ...served }
@@ -42,12 +42,12 @@ function logResponse(exchange: Exchange, route: string, status: number, ms: numb
 }
 
 /** `route` is a route's pattern, never the URL: neither a label nor a log line may hold a user's text. */
-export function recordResponse(exchange: Exchange, route: string, status: number): void {
-  const { edge, ended } = exchange
-  const ms = edge.clock.runsDuringCompute ? edge.clock.now() - exchange.arrivedAtMs : null
+export function recordResponse(context: RequestContext, route: string, status: number): void {
+  const { edge, ended } = context
+  const ms = edge.clock.runsDuringCompute ? edge.clock.now() - context.arrivedAtMs : null
   edge.instruments.requests.add({ route, status: String(status) })
   if (ms !== null && status < 400) edge.instruments.duration.observe({ route }, ms / 1000)
   if ((status === 429 || status === 503) && !edge.refusalLogAllowance.tryTake()) return
-  if (ended === undefined) logResponse(exchange, route, status, ms)
-  else exchange.waitUntil(ended.then(() => logResponse(exchange, route, status, ms)))
+  if (ended === undefined) logResponse(context, route, status, ms)
+  else context.waitUntil(ended.then(() => logResponse(context, route, status, ms)))
 }

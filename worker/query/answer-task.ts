@@ -6,8 +6,9 @@ import type { AnswerTask } from '../../shared/wire/aggregator.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import { LATE, within } from '../runtime/clock.ts'
 import type { TenantIndex } from '../runtime/retriever.ts'
+import type { RequestContext } from './context.ts'
 import { readVisible } from './documents.ts'
-import type { Run } from './run.ts'
+import type { Plan } from './plan.ts'
 
 /** A loaded shard answers at once. After an overflow, this edge's may not be loaded, and is not waited for. */
 const BRIEFLY = { waitMs: 50, coldWaitMs: 50 }
@@ -20,20 +21,22 @@ export interface Gathered {
 }
 
 /** The hits alone will still do, so a fault here is only reported. */
-async function orWithout<T>(run: Run, work: Promise<T>): Promise<T | undefined> {
-  const { budget } = run.plan
-  const waitMs = budget.explicit ? Math.max(READ_WAIT_MS_MIN, run.deadline.slackMs / 2) : budget.ms
-  run.waitUntil(work.catch(() => {}))
+async function orWithout<T>(
+  { edge, progress, signal, waitUntil }: RequestContext,
+  { deadline }: Plan,
+  work: Promise<T>,
+): Promise<T | undefined> {
+  const { budget } = deadline
+  const waitMs = budget.explicit ? Math.max(READ_WAIT_MS_MIN, deadline.slackMs / 2) : budget.ms
+  waitUntil(work.catch(() => {}))
   try {
-    const outcome = await run.timed('context', () =>
-      within(run.exchange.edge.clock, waitMs, work, run.signal),
-    )
+    const outcome = await progress.timed('context', () => within(edge.clock, waitMs, work, signal))
     if (outcome !== LATE) return outcome
   } catch (error) {
-    run.signal.throwIfAborted()
+    signal.throwIfAborted()
     if (!(error instanceof NearsideError)) throw error
   }
-  run.degrade({
+  progress.degrade({
     stage: 'context',
     reason: 'unavailable',
     detail: 'The chunks around the hits were not read.',
@@ -42,41 +45,43 @@ async function orWithout<T>(run: Run, work: Promise<T>): Promise<T | undefined> 
 }
 
 /** For an answer whose search another edge did. */
-export function openBriefly(run: Run): Promise<TenantIndex | undefined> {
-  return orWithout(run, run.exchange.retriever().open(run.plan.tenant, BRIEFLY))
+export function openBriefly(context: RequestContext, plan: Plan): Promise<TenantIndex | undefined> {
+  return orWithout(context, plan, context.retriever().open(plan.tenant, BRIEFLY))
 }
 
-function contextTokensOf({ plan }: Run, index: TenantIndex | undefined): number | undefined {
+function contextTokensOf(plan: Plan, index: TenantIndex | undefined): number | undefined {
   return plan.request.contextTokens ?? index?.answer?.contextTokens
 }
 
 export async function readSurroundings(
-  run: Run,
+  context: RequestContext,
+  plan: Plan,
   parts: readonly SearchedPart[],
   index: TenantIndex | undefined,
 ): Promise<Surroundings> {
   if (index === undefined || parts.every(({ candidates }) => candidates.length === 0)) return NO_SURROUNDINGS
-  const settings = run.exchange.region.settings.answer
-  const reading = surroundingsOf(parts, settings, contextTokensOf(run, index), (ranges) =>
-    readVisible(index, ranges, run.plan.filter, BRIEFLY),
+  const settings = context.region.settings.answer
+  const reading = surroundingsOf(parts, settings, contextTokensOf(plan, index), (ranges) =>
+    readVisible(index, ranges, plan.filter, BRIEFLY),
   )
-  return (await orWithout(run, reading)) ?? NO_SURROUNDINGS
+  return (await orWithout(context, plan, reading)) ?? NO_SURROUNDINGS
 }
 
 export function gather(
-  run: Run,
+  plan: Plan,
   parts: readonly SearchedPart[],
   surroundings: Surroundings,
   index: TenantIndex | undefined,
 ): Gathered {
-  const { tenant, priority, maxTokens, request, waitsForLlm, parts: asked } = run.plan
+  const { tenant, priority, request, waitsForLlm, parts: asked } = plan
   const { material, candidates } = toMaterial(parts, surroundings)
   const task = {
-    ...{ tenant, priority, maxTokens, waitsForLlm, ...material },
+    ...{ tenant, priority, waitsForLlm, ...material },
+    maxTokens: request.maxTokens,
     query: asked[0].query,
     question: request.query,
     history: request.history,
-    contextTokens: contextTokensOf(run, index),
+    contextTokens: contextTokensOf(plan, index),
     sourcesMax: request.sourcesMax ?? index?.answer?.sourcesMax,
     instructions: index?.answer?.instructions,
     explain: request.explain,

@@ -3,9 +3,10 @@ import { randomHex } from '../../shared/base/bytes.ts'
 import type { Logger } from '../../shared/base/logger.ts'
 import { TokenBucket } from '../../shared/base/resilience/token-bucket.ts'
 import type { EdgeSettings } from '../../shared/settings/edge.ts'
+import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import type { SearchResponse } from '../../shared/wire/search.ts'
-import { Baton } from '../admission/admission-queue.ts'
-import { Doorkeeper } from '../admission/auth.ts'
+import { AdmissionQueue } from '../admission/admission-queue.ts'
+import { Auth } from '../admission/auth.ts'
 import { Backoff } from '../admission/backoff.ts'
 import { CostModel } from '../admission/cost-model.ts'
 import { TenantGate } from '../admission/tenant-gate.ts'
@@ -16,10 +17,10 @@ import { Instruments } from '../runtime/instruments.ts'
 import { isolateBudget } from '../runtime/isolate-budget.ts'
 import type { ModelHolder } from '../runtime/models/model-holder.ts'
 import { settingsIn } from '../runtime/regions.ts'
-import { Flights } from '../runtime/single-flight.ts'
-import type { SharedEvent } from './answer.ts'
+import { SingleFlight } from '../runtime/single-flight.ts'
 import { Caches } from './caching/caches.ts'
-import type { Progress } from './run.ts'
+import type { AnswerUpdate } from './generation.ts'
+import type { Progress } from './progress.ts'
 import { Upstreams } from './upstream/upstreams.ts'
 
 /** Lets a page that fires a few dozen searches at once get keyword results rather than refusals. */
@@ -43,18 +44,18 @@ export class Edge {
   readonly log: Logger
   readonly instanceId = randomHex(3)
   readonly instruments = new Instruments()
-  readonly doorkeeper: Doorkeeper
+  readonly auth: Auth
   readonly gate: TenantGate
   readonly costs: CostModel
-  readonly baton: Baton
+  readonly queue: AdmissionQueue
   readonly backoff: Backoff
   /** Keyword results cost processor time too, and without a bound they would crowd out whole ones. */
   readonly keywordAllowance: TokenBucket | undefined
   /** A log line is a fifth of what a refusal costs, and a flood must not become a flood of logs. */
   readonly refusalLogAllowance: TokenBucket
   readonly caches: Caches
-  readonly searches: Flights<Omit<SearchResponse, 'metrics'> & { progress: Progress }>
-  readonly answers: Flights<SharedEvent>
+  readonly searches: SingleFlight<Progress, Omit<SearchResponse, 'metrics'>>
+  readonly answers: SingleFlight<Progress, Omit<AnswerResponse, 'metrics'>, AnswerUpdate>
   readonly regions: Readonly<Record<string, Region>>
 
   constructor(settings: EdgeSettings, env: EdgeEnv, clock: Clock, models: ModelHolder) {
@@ -62,11 +63,11 @@ export class Edge {
     this.clock = clock
     this.models = models
     this.log = consoleLogger(settings.logLevel)
-    this.doorkeeper = new Doorkeeper(clock, settings)
+    this.auth = new Auth(clock, settings)
     this.gate = new TenantGate(clock, settings)
     this.costs = new CostModel(settings.costs)
-    this.baton = new Baton(clock, this.costs, settings.admission.queueMax)
-    this.backoff = new Backoff(clock, this.baton, this.costs)
+    this.queue = new AdmissionQueue(clock, this.costs, settings.admission.queueMax)
+    this.backoff = new Backoff(clock, this.queue, this.costs)
     const keywordsPerSecond = (1000 * settings.admission.keywordShare) / settings.costs.searchMs
     this.keywordAllowance =
       keywordsPerSecond > 0 ? new TokenBucket(clock.now, keywordsPerSecond, KEYWORD_BURST) : undefined
@@ -76,8 +77,8 @@ export class Edge {
       LOGGED_REFUSALS_PER_SECOND,
     )
     this.caches = new Caches(clock, settings.caches, this.instruments.cacheLookups)
-    this.searches = new Flights(clock)
-    this.answers = new Flights(clock)
+    this.searches = new SingleFlight(clock)
+    this.answers = new SingleFlight(clock)
     const names = [settings.region, ...Object.keys(settings.regions)]
     this.regions = Object.fromEntries(names.map((name) => [name, this.#region(name, env)]))
     isolateBudget.reserve('caches', this.caches.bytesMax)
@@ -106,8 +107,8 @@ export class Edge {
   #watch(): void {
     const { instruments } = this
     const upstreams = Object.values(this.regions).flatMap((region) => [region.aggregators, region.overflow])
-    instruments.gauge('queue_length', 'Requests waiting for the baton.', () => this.baton.queueLength)
-    instruments.gauge('backlog_seconds', 'The estimated wait for it.', () => this.baton.backlogMs / 1000)
+    instruments.gauge('queue_length', 'Requests in the admission queue.', () => this.queue.queueLength)
+    instruments.gauge('backlog_seconds', 'The estimated wait in it.', () => this.queue.backlogMs / 1000)
     instruments.gauge('pace', 'Measured processor time over the configured costs.', () => this.costs.pace)
     instruments.gauge('in_flight', 'Requests being served, open streams included.', () => this.gate.inFlight)
     instruments.gauge('cache_bytes', 'Held by all caches.', () => this.caches.bytes)

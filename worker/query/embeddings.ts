@@ -3,39 +3,39 @@ import type { Embedding, TextKind } from '../../shared/model/model.ts'
 import { BUDGET_MS_MAX } from '../../shared/wire/search.ts'
 import { LATE } from '../runtime/clock.ts'
 import type { EdgeModel } from '../runtime/models/edge-model.ts'
-import type { Exchange } from './context.ts'
+import type { RequestContext } from './context.ts'
 
 /** About twenty seconds of one core. Bulk embedding belongs in ingest. */
 const BATCH_TOKENS_MAX = 32_768
 
 export async function awaitModel(
-  exchange: Exchange,
+  context: RequestContext,
   fingerprint: string,
   waitMs: number,
 ): Promise<EdgeModel> {
-  const load = (): Promise<EdgeModel> => exchange.loadModel(fingerprint)
-  const model = await exchange.edge.models.obtain(fingerprint, load, waitMs, exchange)
+  const load = (): Promise<EdgeModel> => context.loadModel(fingerprint)
+  const model = await context.edge.models.obtain(fingerprint, load, waitMs, context)
   if (model === LATE) throw new NearsideError('unavailable', 'The model is still loading; try again shortly.')
   return model
 }
 
 /** The edge's default model or, if it has none, the one that the tenant's documents were embedded with. */
-export async function servingModel(exchange: Exchange, tenant: string): Promise<EdgeModel | undefined> {
-  const { model, budgets } = exchange.edge.settings
+export async function servingModel(context: RequestContext, tenant: string): Promise<EdgeModel | undefined> {
+  const { model, budgets } = context.edge.settings
   const freshness = { waitMs: 0, coldWaitMs: budgets.coldWaitMs }
-  const fingerprint = model ?? (await exchange.retriever().open(tenant, freshness)).model?.fingerprint
-  return fingerprint === undefined ? undefined : awaitModel(exchange, fingerprint, budgets.coldWaitMs)
+  const fingerprint = model ?? (await context.retriever().open(tenant, freshness)).model?.fingerprint
+  return fingerprint === undefined ? undefined : awaitModel(context, fingerprint, budgets.coldWaitMs)
 }
 
-/** Each text takes its own turn, and a batch takes the last place, so searches get through in between. */
+/** Each text queues by itself, and a batch takes the last place, so searches get through in between. */
 export async function embedTexts(
-  exchange: Exchange,
+  context: RequestContext,
   tenant: string,
   model: EdgeModel,
   texts: readonly string[],
   kind: TextKind,
 ): Promise<Embedding[]> {
-  const { baton, costs, clock, gate, models, instruments } = exchange.edge
+  const { queue, costs, clock, gate, models, instruments } = context.edge
   const leave = gate.enter(tenant)
   try {
     const inputs = texts.map((text) => model.tokenize(text, kind))
@@ -48,19 +48,19 @@ export async function embedTexts(
     const priority = inputs.length > 1 ? 'low' : 'normal'
     const embeddings: Embedding[] = []
     for (const input of inputs) {
-      const waitMsMax = exchange.arrivedAtMs + BUDGET_MS_MAX - clock.now()
+      const waitMsMax = context.arrivedAtMs + BUDGET_MS_MAX - clock.now()
       const ticket = {
         client: tenant,
         priority,
         cost: costs.embedCost(input.ids.length),
         waitMsMax,
-        patient: true,
+        mayBeLate: true,
       } as const
-      const turn = await baton.run(ticket, exchange.signal, () => model.embed(input))
-      if (turn === null)
+      const slot = await queue.run(ticket, context.signal, () => model.embed(input))
+      if (slot === null)
         throw new NearsideError('overloaded', 'This edge is too busy to embed; try again shortly.')
-      instruments.tokens.add({ kind: 'embedded' }, turn.value.tokens)
-      embeddings.push(turn.value)
+      instruments.tokens.add({ kind: 'embedded' }, slot.value.tokens)
+      embeddings.push(slot.value)
     }
     return embeddings
   } finally {

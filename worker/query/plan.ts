@@ -1,14 +1,15 @@
 import { CANDIDATES_WANTED } from '../../shared/answer/passages.ts'
 import { partsOf, type QuestionPart } from '../../shared/answer/question.ts'
 import { NearsideError } from '../../shared/base/errors.ts'
+import type { Caller } from '../../shared/http/authenticator.ts'
 import { requireScope } from '../../shared/http/authenticator.ts'
 import type { EdgeSettings } from '../../shared/settings/edge.ts'
 import { allOf, validateFilter } from '../../shared/shard/filter/validate.ts'
 import type { AnswerRequest } from '../../shared/wire/answer.ts'
 import type { Filter } from '../../shared/wire/filter.ts'
 import type { Priority, SearchMode } from '../../shared/wire/search.ts'
-import type { Visitor } from '../admission/auth.ts'
-import type { Budget } from '../runtime/deadline.ts'
+import { Deadline } from '../runtime/deadline.ts'
+import { HOP_HEADER, type RequestContext } from './context.ts'
 
 const SEARCH_TOP_K = 10
 /** For retrieval and the rerank, where no budget is given. An LLM's time comes on top. */
@@ -33,10 +34,11 @@ export interface Plan {
   depth: number
   /** Whether each leg's raw scores are needed. */
   withRanks: boolean
-  maxTokens: number | undefined
-  /** Whether caches and identical requests in flight may be used. */
-  reusable: boolean
-  budget: Budget
+  /** Undefined if the request may not use caches. */
+  cacheKey(...parts: unknown[]): string | undefined
+  /** Requests with the same key share their work. */
+  flightKey: string | undefined
+  deadline: Deadline
   /** Whether the budget leaves out the wait for an LLM. */
   waitsForLlm: boolean
 }
@@ -53,20 +55,16 @@ function checkLimits(request: AnswerRequest, { limits }: EdgeSettings): void {
   if (filter !== undefined) validateFilter(filter, limits)
 }
 
-export function checkRights(
-  request: Partial<AnswerRequest>,
-  visitor: Visitor,
-  { limits }: EdgeSettings,
-): void {
-  if (request.tenantId !== undefined && request.tenantId !== visitor.tenant) {
+export function checkRights(request: Partial<AnswerRequest>, caller: Caller, { limits }: EdgeSettings): void {
+  if (request.tenantId !== undefined && request.tenantId !== caller.tenant) {
     throw new NearsideError(
       'forbidden',
       '"tenantId" is not the tenant of the token; remove it or correct it.',
     )
   }
-  if (request.explain) requireScope(visitor, 'explain')
+  if (request.explain) requireScope(caller, 'explain')
   try {
-    if (visitor.filter !== undefined) validateFilter(visitor.filter, limits)
+    if (caller.filter !== undefined) validateFilter(caller.filter, limits)
   } catch (cause) {
     if (!(cause instanceof NearsideError)) throw cause
     throw new NearsideError('unauthorized', `The token's "filter" claim is wrong. ${cause.message}`)
@@ -88,40 +86,43 @@ function withinDefaults(request: AnswerRequest, budgetMsMax: number, settings: E
 }
 
 export function planFor(
+  { edge: { settings, clock }, region, request: http, arrivedAtMs }: RequestContext,
   route: 'search' | 'answer',
   asked: AnswerRequest,
-  visitor: Visitor,
-  settings: EdgeSettings,
+  caller: Caller,
 ): Plan {
-  checkRights(asked, visitor, settings)
+  checkRights(asked, caller, settings)
   checkLimits(asked, settings)
   const { budgets, limits, admission } = settings
   const isAnswer = route === 'answer'
   const usualBudgetMs = isAnswer || asked.rerank ? (budgets.answerMs ?? STAGES_BUDGET_MS) : budgets.searchMs
-  const request = visitor.address === undefined ? asked : withinDefaults(asked, usualBudgetMs, settings)
+  const request = caller.address === undefined ? asked : withinDefaults(asked, usualBudgetMs, settings)
   const rerank = request.rerank ?? isAnswer
   const topK = request.topK ?? Math.min(limits.topKMax, isAnswer ? CANDIDATES_WANTED : SEARCH_TOP_K)
+  const filter = allOf(caller.filter, request.filter)
+  const hop = http.headers.get(HOP_HEADER)
+  const mayReuse = request.cache !== false && request.explain !== true
+  const cacheKey: Plan['cacheKey'] = (...parts) =>
+    mayReuse ? JSON.stringify([caller.tenant, region.name, ...parts]) : undefined
   return {
-    request,
-    tenant: visitor.tenant,
-    client: visitor.address ?? visitor.tenant,
+    ...{ request, filter, rerank, topK, cacheKey },
+    tenant: caller.tenant,
+    client: caller.address ?? caller.tenant,
     priority: request.priority ?? 'normal',
     parts: isAnswer
       ? partsOf(request.query, request.history)
       : [{ query: request.query, question: request.query }],
-    filter: allOf(visitor.filter, request.filter),
     mode: request.mode ?? 'hybrid',
-    rerank,
-    topK,
     depth: rerank && !isAnswer ? Math.max(topK, Math.min(limits.topKMax, CANDIDATES_WANTED)) : topK,
-    withRanks: isAnswer || request.explain === true,
-    maxTokens: request.maxTokens,
-    reusable: request.cache !== false && request.explain !== true,
-    budget: {
+    // The edge that passed a search on may be answering, and judges relevance by the cosines.
+    withRanks: isAnswer || request.explain === true || hop !== null,
+    // What an earlier request retrieved may have grown too stale by the time that this one joins it.
+    flightKey: request.maxStalenessMs === undefined ? cacheKey(filter, request, hop) : undefined,
+    deadline: new Deadline(clock, arrivedAtMs, {
       ms: request.budgetMs ?? usualBudgetMs,
       explicit: request.budgetMs !== undefined,
       headroomShare: admission.headroomShare,
-    },
+    }),
     waitsForLlm: request.budgetMs === undefined && budgets.answerMs === undefined,
   }
 }

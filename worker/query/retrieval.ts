@@ -1,65 +1,250 @@
+/** The first stage on this edge: open the tenant's index, wait for the processor, embed, search. */
 import { NearsideError } from '../../shared/base/errors.ts'
-import { within } from '../runtime/clock.ts'
-import { type Found, isObstacle, LocalRetrieval, type Obstacle } from './local-retrieval.ts'
-import type { Run } from './run.ts'
-import { searchElsewhere } from './upstream/overflow.ts'
+import type { Embedding } from '../../shared/model/model.ts'
+import type { Candidate } from '../../shared/wire/search.ts'
+import type { Ticket } from '../admission/admission-queue.ts'
+import { LATE, within } from '../runtime/clock.ts'
+import type { EdgeModel } from '../runtime/models/edge-model.ts'
+import type { Freshness, LegRanks, RetrievalQuery, TenantIndex } from '../runtime/retriever.ts'
+import type { RequestContext } from './context.ts'
+import { fallBack, type Reason } from './fallbacks.ts'
+import type { Plan } from './plan.ts'
 
-function refusal({ reason, detail }: Obstacle, run: Run): NearsideError {
-  if (reason === 'model_missing') return new NearsideError('model_missing', detail ?? 'The model is missing.')
-  if (reason === 'overloaded') {
-    const message = `This edge is too busy to answer within ${run.plan.budget.ms} ms; retry, or raise "budgetMs".`
-    return new NearsideError('overloaded', message, {
-      retryAfterMs: run.exchange.edge.backoff.nextRetryAfterMs(),
-    })
+/** A search that has begun is nearly done, and throwing it away would save nothing. */
+const SEARCH_WAIT_MS_MIN = 100
+/** Lets the retriever's own refusal, which says more, come before our timer. */
+const REFUSAL_GRACE_MS = 1000
+
+export interface Found {
+  candidates: Candidate[]
+  ranks?: LegRanks[]
+  vector?: Float32Array
+  /** Absent when another edge did the search. */
+  index?: TenantIndex
+  /** Names this very list, revision included. Absent when nothing built on it may be cached. */
+  key?: string
+  /** Names the documents and options that were searched, whatever the query. */
+  scope?: string
+}
+
+/** The candidates, from the best source that can be had in time: this edge, or else a fallback. */
+export async function retrieve(context: RequestContext, plan: Plan, query: string): Promise<Found> {
+  const { edge, progress, arrivedAtMs } = context
+  const local = new LocalRetrieval(context, plan, query)
+  const result = await local.inFull()
+  const found = 'reason' in result ? await fallBack(context, plan, local, result) : result
+  progress.retrievalLatencyMs = progress.measured(edge.clock.now() - arrivedAtMs)
+  return found
+}
+
+export class LocalRetrieval {
+  readonly query: string
+  readonly #context: RequestContext
+  readonly #plan: Plan
+  #index: TenantIndex | undefined
+
+  constructor(context: RequestContext, plan: Plan, query: string) {
+    this.#context = context
+    this.#plan = plan
+    this.query = query
   }
-  const cause = reason === 'cold' ? 'The model is still loading' : 'The query cannot be embedded in time'
-  return new NearsideError('deadline_exceeded', `${cause}; raise "budgetMs", or leave it out.`)
-}
 
-async function viaOverflow(run: Run, query: string, { reason }: Obstacle): Promise<Found | undefined> {
-  const response = await searchElsewhere(run, query)
-  if (response === undefined) return undefined
-  const { degraded, stalenessMs, cold } = response.metrics
-  Object.assign(run.progress, { path: 'overflow', stalenessMs, cold, reused: undefined })
-  run.degrade({ stage: 'edge', reason, detail: 'An overflow edge retrieved the candidates.' }, ...degraded)
-  return { candidates: response.candidates, ranks: response.explain?.ranks as Found['ranks'] }
-}
+  /** The query's vector and the cosines of the `count` nearest chunks, if the processor has room for that. */
+  async nearest(count: number): Promise<{ vector: Float32Array; cosines: number[] } | undefined> {
+    const { progress } = this.#context
+    const { reused } = progress
+    const index = await this.#open()
+    const embedding = index.model && (await this.#embed(index.model.fingerprint))
+    progress.reused = reused
+    if (embedding === null || 'reason' in embedding) return undefined
+    const query = { vector: embedding.vector, filter: this.#plan.filter, topK: count, maxPerDocument: count }
+    const { candidates } = await this.#ask('search', (freshness) => index.search(query, freshness))
+    return candidates?.length
+      ? { vector: query.vector, cosines: candidates.map(({ score }) => score) }
+      : undefined
+  }
 
-async function viaKeywords(run: Run, local: LocalRetrieval, obstacle: Obstacle): Promise<Found | undefined> {
-  const { mode, priority, request } = run.plan
-  // A threshold chosen for one mode's scores would mean something else on another's.
-  if (mode === 'keyword' || request.minScore !== undefined) return undefined
-  if (mode === 'vector' && obstacle.reason === 'model_missing') return undefined
-  const isBusy = obstacle.reason === 'overloaded'
-  const { keywordAllowance, costs } = run.exchange.edge
-  if (isBusy && (priority === 'low' || !keywordAllowance?.tryTake(costs.pace))) return undefined
-  const found = isBusy ? await local.byKeywordOutOfTurn() : await local.byKeyword()
-  if (isObstacle(found)) return undefined
-  run.degrade({
-    stage: 'vector',
-    reason: obstacle.reason,
-    detail: obstacle.detail ?? 'Searched by keyword only.',
-  })
-  return found
-}
+  async inFull(): Promise<Found | Reason> {
+    const { edge, progress, loadModel } = this.#context
+    if (this.#plan.mode === 'keyword') return this.byKeyword()
+    if (!this.#hasRoom()) return { reason: 'overloaded' }
+    const { models, settings } = edge
+    const usual = settings.model
+    // On a cold start, the model and the shard load side by side.
+    if (usual !== undefined && models.isEmpty) models.start(usual, () => loadModel(usual), this.#context)
+    const { model } = await this.#open()
+    if (model === null) return this.byKeyword()
+    const embedding = await this.#embed(model.fingerprint)
+    if ('reason' in embedding) return embedding
+    if (embedding.truncated) {
+      const detail = `Only the query's first ${embedding.tokens} tokens were embedded.`
+      progress.degrade({ stage: 'embed', reason: 'truncated', detail })
+    }
+    return this.#search(embedding.vector)
+  }
 
-async function despite(obstacle: Obstacle, run: Run, local: LocalRetrieval): Promise<Found> {
-  // No edge embeds faster than this one, so a hop cannot help a budget that is simply too small.
-  const elsewhere = obstacle.reason === 'deadline' ? undefined : await viaOverflow(run, local.query, obstacle)
-  const found = elsewhere ?? (await viaKeywords(run, local, obstacle))
-  if (found !== undefined) return found
-  const { backoff, clock } = run.exchange.edge
-  const holdMs = obstacle.reason === 'overloaded' ? backoff.nextHoldMs() : 0
-  if (holdMs > 0) await within(clock, holdMs, new Promise(() => {}), run.signal)
-  throw refusal(obstacle, run)
-}
+  async byKeyword(): Promise<Found | Reason> {
+    if (!this.#hasRoom()) return { reason: 'overloaded' }
+    await this.#open()
+    return (await this.#inSlot(0, async () => true)) ? this.#search(undefined) : { reason: 'overloaded' }
+  }
 
-/** The candidates, from the highest rung that can be had in time: this edge, another, keywords, or a 503. */
-export async function firstStage(run: Run, query: string): Promise<Found> {
-  const local = new LocalRetrieval(run, query)
-  const outcome = await local.inFull()
-  const found = isObstacle(outcome) ? await despite(outcome, run, local) : outcome
-  const { edge, arrivedAtMs } = run.exchange
-  run.progress.retrievalLatencyMs = run.measured(edge.clock.now() - arrivedAtMs)
-  return found
+  /** For a caller that has its own bound on how often it does this. */
+  async byKeywordUnqueued(): Promise<Found> {
+    return this.#search(undefined)
+  }
+
+  /** Asked before anything else, so that a refusal costs next to nothing. */
+  #hasRoom(): boolean {
+    return this.#context.edge.queue.admits(this.#ticket(0))
+  }
+
+  #ticket(embedCost: number): Ticket {
+    const { client, priority, deadline } = this.#plan
+    const { costs, settings } = this.#context.edge
+    const cost = embedCost + costs.searchCost
+    const share = priority === 'low' ? settings.admission.lowPriorityShare : 1
+    // In a queue, the next holder of the slot can come between this embedding and its search.
+    const waitMsMax = (deadline.slackMs - costs.estimateMs(cost) - costs.typicalSlotMs) * share
+    return { client, priority, cost, waitMsMax, mayBeLate: !deadline.budget.explicit }
+  }
+
+  async #inSlot<T>(embedCost: number, work: () => Promise<T>): Promise<T | undefined> {
+    const { edge, progress, signal } = this.#context
+    const { deadline } = this.#plan
+    const sinceMs = deadline.elapsedMs
+    const slot = await edge.queue.run(this.#ticket(embedCost), signal, work)
+    if (slot === null) return undefined
+    deadline.charge(sinceMs, slot.waitedMs + slot.workedMs)
+    progress.note('queue', progress.measured(slot.waitedMs))
+    if (embedCost > 0) progress.note('embed', progress.measured(slot.workedMs))
+    return slot.value
+  }
+
+  async #embed(fingerprint: string): Promise<Embedding | Reason> {
+    const { edge, progress } = this.#context
+    const { caches, costs, models, instruments } = edge
+    const { cacheKey, deadline } = this.#plan
+    const key = cacheKey(fingerprint, this.query)
+    const known = caches.vectors.get(key)
+    if (known !== undefined) {
+      progress.reused = 'vector'
+      return (await this.#inSlot(0, async () => known)) ?? { reason: 'overloaded' }
+    }
+    const model = models.loaded(fingerprint) ?? (await this.#awaitModel(fingerprint))
+    if ('reason' in model) return model
+    const tokenized = model.tokenize(this.query, 'query')
+    const cost = costs.embedCost(tokenized.ids.length)
+    if (deadline.budget.explicit && costs.estimateMs(cost) > deadline.remainingMs)
+      return { reason: 'deadline' }
+    const embedding = await this.#inSlot(cost, () => model.embed(tokenized))
+    if (embedding === undefined) return { reason: 'overloaded' }
+    models.account(model)
+    instruments.tokens.add({ kind: 'embedded' }, embedding.tokens)
+    caches.vectors.set(key, embedding)
+    return embedding
+  }
+
+  async #awaitModel(fingerprint: string): Promise<EdgeModel | Reason> {
+    const { edge, progress, loadModel } = this.#context
+    const { models, settings, log } = edge
+    const { deadline } = this.#plan
+    const waitMs = deadline.budget.explicit ? deadline.slackMs / 2 : settings.budgets.coldWaitMs
+    progress.cold = true
+    try {
+      const load = (): Promise<EdgeModel> => loadModel(fingerprint)
+      const model = await progress.timed('model', () =>
+        models.obtain(fingerprint, load, waitMs, this.#context),
+      )
+      return model === LATE ? { reason: 'cold' } : model
+    } catch (error) {
+      if (!(error instanceof NearsideError) || error.code === 'cancelled') throw error
+      log.error({ err: error, fingerprint }, 'the model cannot be loaded')
+      return { reason: 'model_missing', detail: error.message }
+    } finally {
+      deadline.restartBudget()
+    }
+  }
+
+  #freshness(): Freshness {
+    const { request, deadline } = this.#plan
+    const { writeToken, maxStalenessMs } = request
+    const { edge, arrivedAtMs } = this.#context
+    const slackMs = Math.max(0, deadline.slackMs)
+    if (deadline.budget.explicit) return { writeToken, maxStalenessMs, waitMs: slackMs, coldWaitMs: slackMs }
+    const { writeWaitMs, coldWaitMs } = edge.settings.budgets
+    const forWriteMs = writeToken === undefined ? 0 : arrivedAtMs + writeWaitMs - edge.clock.now()
+    return { writeToken, maxStalenessMs, waitMs: Math.max(deadline.budget.ms, forWriteMs), coldWaitMs }
+  }
+
+  /** Calls the retriever under the deadline. */
+  async #ask<T>(stage: string, call: (freshness: Freshness) => Promise<T>): Promise<T> {
+    const { edge, progress, signal, waitUntil } = this.#context
+    const { deadline } = this.#plan
+    const freshness = this.#freshness()
+    const limitMs = deadline.budget.explicit
+      ? Math.max(SEARCH_WAIT_MS_MIN, deadline.remainingMs)
+      : freshness.waitMs + freshness.coldWaitMs + REFUSAL_GRACE_MS
+    const pending = call(freshness)
+    // A shard that has begun to load for this request goes on loading for the next.
+    waitUntil(pending.catch(() => {}))
+    const reply = await progress.timed(stage, () => within(edge.clock, limitMs, pending, signal))
+    if (reply !== LATE) return reply
+    if (freshness.writeToken !== undefined) {
+      throw new NearsideError('not_caught_up', 'The write has not reached this edge yet; try again shortly.')
+    }
+    throw new NearsideError(
+      'deadline_exceeded',
+      'The index did not answer in time; raise "budgetMs" or retry.',
+    )
+  }
+
+  async #open(): Promise<TenantIndex> {
+    if (this.#index !== undefined) return this.#index
+    const { tenant, deadline } = this.#plan
+    const sinceMs = deadline.elapsedMs
+    this.#index = await this.#ask('open', (freshness) => this.#context.retriever().open(tenant, freshness))
+    // Opening a warm index takes no time to speak of, so this was a cold start or a write on its way.
+    if (deadline.elapsedMs - sinceMs >= deadline.budget.ms / 2) deadline.restartBudget()
+    return this.#index
+  }
+
+  async #search(vector: Float32Array | undefined): Promise<Found> {
+    const plan = this.#plan
+    const { cacheKey, deadline } = plan
+    const { edge, progress } = this.#context
+    const { caches, instruments } = edge
+    const index = await this.#open()
+    const { prefix, maxPerDocument, writeToken } = plan.request
+    const mode = vector === undefined ? 'keyword' : plan.mode
+    const options = { filter: plan.filter, topK: plan.depth, prefix, maxPerDocument, explain: plan.withRanks }
+    const resultKey = cacheKey(index.model?.fingerprint, mode, options, this.query)
+    const known = caches.results.get(resultKey)
+    const text = mode === 'vector' ? undefined : this.query
+    const query: RetrievalQuery = { ...options, vector, text, knownRevision: known?.revision }
+    const retrieval = await this.#ask('search', (freshness) => index.search(query, freshness))
+
+    const { revision, stalenessMs } = retrieval
+    progress.stalenessMs = stalenessMs
+    progress.cold ||= retrieval.cold
+    if (retrieval.cold || writeToken !== undefined) deadline.restartBudget()
+    if (retrieval.stale) progress.degrade({ stage: 'replica', reason: 'stale' })
+    if (retrieval.leftOut) {
+      const detail = `Passages left out, as their documents kept changing: ${retrieval.leftOut}.`
+      progress.degrade({ stage: 'search', reason: 'changed', detail })
+    }
+    if (stalenessMs !== null) instruments.staleness.observe({}, stalenessMs / 1000)
+    const { candidates, ranks } = retrieval.candidates === null ? (known ?? {}) : retrieval
+    if (retrieval.candidates === null) progress.reused = 'result'
+    else caches.results.set(resultKey, { revision, candidates: retrieval.candidates, ranks })
+    const scope = cacheKey(revision, index.model?.fingerprint, mode, options)
+    return {
+      candidates: candidates ?? [],
+      ranks,
+      vector,
+      index,
+      scope,
+      key: scope && JSON.stringify([scope, this.query]),
+    }
+  }
 }

@@ -1,30 +1,21 @@
 /** What passes between the Worker and its Durable Objects. */
 import { NearsideError } from '../../shared/base/errors.ts'
-import type { FusedQuery } from '../../shared/shard/fusion.ts'
 import type { ShardHits } from '../../shared/shard/query.ts'
 import type { TenantDescriptor } from '../../shared/wire/descriptor.ts'
 import { fromProblem, type Problem, toProblem } from '../../shared/wire/problem.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import type { Freshness, LegRanks } from '../runtime/retriever.ts'
+import type { LegRanks } from '../runtime/retriever.ts'
 
 /** How long a Worker reuses a route without asking the directory. */
 export const ROUTE_CACHE_MS = 1000
 
-export interface Route {
+export interface TenantRoute {
   /** Null when the region has never heard of the tenant. */
   descriptor: TenantDescriptor | null
   /** When the core stopped writing to the generation, if this edge has yet to load the next. */
   supersededAtMs: number | null
   confirmedAtMs: number | null
   stale: boolean
-}
-
-export interface ShardSearch {
-  query: FusedQuery
-  freshness: Freshness
-  /** Whether this is the tenant's only shard, which can then fuse and read its text in the same call. */
-  alone: boolean
-  knownRevision: string | undefined
 }
 
 export interface ShardReply {
@@ -38,9 +29,9 @@ export interface ShardReply {
 }
 
 /** RPC keeps only an error's message, so an expected failure travels as a value. */
-export type Outcome<Value> = { value: Value } | { problem: Problem }
+export type CallResult<Value> = { value: Value } | { problem: Problem }
 
-export async function outcomeOf<Value>(work: () => Promise<Value>): Promise<Outcome<Value>> {
+export async function resultOf<Value>(work: () => Promise<Value>): Promise<CallResult<Value>> {
   try {
     return { value: await work() }
   } catch (error) {
@@ -49,7 +40,7 @@ export async function outcomeOf<Value>(work: () => Promise<Value>): Promise<Outc
   }
 }
 
-export async function unwrap<Value>(call: Promise<Outcome<Value>>): Promise<Value> {
+export async function unwrap<Value>(call: Promise<CallResult<Value>>): Promise<Value> {
   const outcome = await call
   if ('problem' in outcome) throw fromProblem(outcome.problem)
   return outcome.value

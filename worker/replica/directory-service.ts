@@ -4,11 +4,11 @@ import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.
 import { decodeDescriptor, servesRegion } from '../../shared/wire/descriptor.ts'
 import { regionStreams } from '../../shared/wire/subjects.ts'
 import { connectToRegion } from './broker.ts'
-import type { Route } from './calls.ts'
+import type { TenantRoute } from './calls.ts'
 import { restartIfDamaged } from './damaged-storage.ts'
 import { DeployedModels } from './deployed-models.ts'
 import { EdgeReporter } from './edge-reporter.ts'
-import { type ReplicaEnv, replicaLog, replicaSettings, type Site } from './environment.ts'
+import { type ReplicaEnv, type ReplicaPlace, replicaLog, replicaSettings } from './environment.ts'
 import { Follower, KEEP_ALIVE_MS } from './follower.ts'
 import { GenerationKeeper } from './generation-keeper.ts'
 import { StoredValues } from './stored-values.ts'
@@ -18,7 +18,7 @@ const DESCRIPTORS_HELD_MAX = 256
 const WARM_WAIT_MS = 10_000
 
 export interface DirectoryValues {
-  site: Site
+  site: ReplicaPlace
   confirmedAtMs: number
   sweptAtMs: number
   edgeId: string
@@ -26,10 +26,10 @@ export interface DirectoryValues {
 
 /**
  * Follows a region's tenant descriptors, and tells the Worker which shards serve a tenant.
- * An object is billed while it is awake, so one that nobody asks hangs up, and wakes only to sweep.
+ * An object is billed while it is awake, so one that nobody asks hangs up, and wakes only to compact.
  */
 export class DirectoryService {
-  readonly site: Site
+  readonly place: ReplicaPlace
   readonly #env: ReplicaEnv
   readonly #storage: DurableObjectStorage
   readonly #values: StoredValues<DirectoryValues>
@@ -41,35 +41,35 @@ export class DirectoryService {
   #callers = 0
   #usedAtMs = 0
 
-  constructor(state: DurableObjectState, env: ReplicaEnv, site: Site) {
+  constructor(state: DurableObjectState, env: ReplicaEnv, place: ReplicaPlace) {
     const log = replicaLog(env)
     const values = new StoredValues<DirectoryValues>(state.storage.sql)
     const table = new TenantTable(state.storage.sql)
-    this.site = site
+    this.place = place
     this.#env = env
     this.#storage = state.storage
     this.#values = values
     this.#table = table
     this.#models = new DeployedModels(env.ASSETS)
     this.#follower = new Follower({
-      connect: () => connectToRegion(env, site.region),
+      connect: () => connectToRegion(env, place.region),
       session: (jetstream, signal) => this.#follow(jetstream, signal),
       failed: (error) => void restartIfDamaged(state, env, error),
       log,
-      label: { directory: site.region },
+      label: { directory: place.region },
     })
     this.#follower.confirmedAtMs = values.get('confirmedAtMs')
-    this.#keeper = new GenerationKeeper({ env, site, table, log, changed: () => this.#follower.notify() })
+    this.#keeper = new GenerationKeeper({ env, place, table, log, changed: () => this.#follower.notify() })
     const edgeId = values.get('edgeId') ?? randomHex(4)
     const missingModels = (): string[] => this.#models.missing
-    this.#reporter = new EdgeReporter({ env, region: site.region, edgeId, table, missingModels })
+    this.#reporter = new EdgeReporter({ env, region: place.region, edgeId, table, missingModels })
     values.set('edgeId', edgeId)
-    values.set('site', site)
+    values.set('site', place)
     if (values.get('sweptAtMs') === null) values.set('sweptAtMs', Date.now())
   }
 
   /** With `maxStalenessMs`, the route itself is confirmed to be that fresh. */
-  route(tenant: string, waitMs: number, maxStalenessMs?: number): Promise<Route> {
+  route(tenant: string, waitMs: number, maxStalenessMs?: number): Promise<TenantRoute> {
     return this.#serving(async () => {
       const follower = this.#follower
       await this.#settle(waitMs)
@@ -80,7 +80,7 @@ export class DirectoryService {
         )
       }
       const { current = null, supersededAtMs = null } = this.#table.get(tenant) ?? {}
-      if (current?.generation && servesRegion(current, this.site.region))
+      if (current?.generation && servesRegion(current, this.place.region))
         this.#table.hold(tenant, current.generation)
       const { confirmedAtMs, stale } = follower
       return { descriptor: current, supersededAtMs, confirmedAtMs, stale }
@@ -119,12 +119,12 @@ export class DirectoryService {
     await this.#keepAwake()
     await follower.until(() => follower.settled, WARM_WAIT_MS)
     this.#values.set('confirmedAtMs', follower.confirmedAtMs)
-    await keeper.tend()
+    await keeper.reconcile()
     // One that this alarm has woken sweeps first.
     if (wasAwake && this.#isIdle) return this.#sleep()
     if (follower.following && this.#msUntilSweep <= 0) {
       this.#values.set('sweptAtMs', Date.now())
-      void keeper.sweep()
+      void keeper.compact()
     }
   }
 
@@ -165,7 +165,7 @@ export class DirectoryService {
   }
 
   async #sleep(): Promise<void> {
-    // A sweep that is overdue because NATS is away waits a whole round.
+    // A compaction that is overdue because NATS is away waits a whole round.
     const dueInMs = this.#follower.following ? this.#msUntilSweep : replicaSettings(this.#env).sweepEveryMs
     await this.#storage.setAlarm(Date.now() + Math.max(0, dueInMs))
     await this.#reporter.sleep()
@@ -188,7 +188,7 @@ export class DirectoryService {
 
   /** Descriptors are small, so each session reads them all and needs no cursor. One that is absent changes nothing. */
   #follow(jetstream: JetStreamHandle, signal: AbortSignal): Promise<void> {
-    const { region } = this.site
+    const { region } = this.place
     this.#models.forget()
     void this.#reporter.run(jetstream)
     const range = {
@@ -205,7 +205,7 @@ export class DirectoryService {
       news = (this.#table.announce(descriptor, region) && known) || news
       if (!news || behind > 0) return
       news = false
-      void this.#keeper.tend()
+      void this.#keeper.reconcile()
     }
     return this.#follower.read(jetstream, range, { apply }, signal)
   }

@@ -19,13 +19,13 @@ export interface ReplicaEnv extends EdgeEnv {
 }
 
 /** One copy of a region's data. */
-export interface Site {
+export interface ReplicaPlace {
   region: string
   replica: number
 }
 
 /** What a shard's object holds. It comes with every call, since an object does not know its own name. */
-export interface Assignment extends ShardAddress, Site {
+export interface Assignment extends ShardAddress, ReplicaPlace {
   model: ModelIdentity
 }
 
@@ -71,7 +71,7 @@ export type Placement = Pick<ReplicaSettings['regions'][string], 'jurisdiction' 
 /** Cloudflare's. An object's id depends on its jurisdiction, which is how one finds out which it is in. */
 const JURISDICTIONS = [undefined, 'eu', 'fedramp', 'us']
 
-function directoryName({ region, replica }: Site): string {
+function directoryName({ region, replica }: ReplicaPlace): string {
   return `${region}/${replica}/directory`
 }
 
@@ -97,8 +97,8 @@ function stubFor<Kind extends Rpc.DurableObjectBranded>(
   return retryingStub({ name, id, newStub: () => namespace.get(id, options) })
 }
 
-export function directoryStub(env: ReplicaEnv, site: Site): Stub<DirectoryObject> {
-  return stubFor(env.DIRECTORY, directoryName(site), regionSettings(env, site.region))
+export function directoryStub(env: ReplicaEnv, place: ReplicaPlace): Stub<DirectoryObject> {
+  return stubFor(env.DIRECTORY, directoryName(place), regionSettings(env, place.region))
 }
 
 export interface ShardHandle {
@@ -108,19 +108,23 @@ export interface ShardHandle {
 
 export function shardHandles(
   env: ReplicaEnv,
-  site: Site,
+  place: ReplicaPlace,
   tenant: string,
   generation: Generation,
-  placement: Placement = regionSettings(env, site.region),
+  placement: Placement = regionSettings(env, place.region),
 ): ShardHandle[] {
   return Array.from({ length: generation.shards }, (_, shard) => {
-    const assignment = { ...site, tenant, generation: generation.id, shard, model: generation.model }
+    const assignment = { ...place, tenant, generation: generation.id, shard, model: generation.model }
     return { assignment, stub: stubFor(env.SHARDS, shardName(assignment), placement) }
   })
 }
 
 /** Whether requests still reach this object. They do not once its region, replica or jurisdiction is dropped. */
-export function isConfigured(env: ReplicaEnv, id: DurableObjectId, holds: Site | Assignment): boolean {
+export function isConfigured(
+  env: ReplicaEnv,
+  id: DurableObjectId,
+  holds: ReplicaPlace | Assignment,
+): boolean {
   const { regions, replicas } = replicaSettings(env)
   if (!Object.hasOwn(regions, holds.region) || holds.replica >= replicas) return false
   const placement = regions[holds.region]
@@ -135,9 +139,9 @@ export function isConfigured(env: ReplicaEnv, id: DurableObjectId, holds: Site |
 export function placementOfDirectory(
   env: ReplicaEnv,
   id: DurableObjectId,
-  site: Site,
+  place: ReplicaPlace,
 ): Placement | undefined {
   return JURISDICTIONS.map((jurisdiction) => ({ jurisdiction })).find((placement) =>
-    id.equals(confined(env.DIRECTORY, placement).idFromName(directoryName(site))),
+    id.equals(confined(env.DIRECTORY, placement).idFromName(directoryName(place))),
   )
 }

@@ -2,7 +2,13 @@ import { messageOf } from '../../shared/base/errors.ts'
 import type { Logger } from '../../shared/base/logger.ts'
 import { type Generation, servesRegion, type TenantDescriptor } from '../../shared/wire/descriptor.ts'
 import { ROUTE_CACHE_MS, unwrap } from './calls.ts'
-import { type ReplicaEnv, replicaSettings, type ShardHandle, type Site, shardHandles } from './environment.ts'
+import {
+  type ReplicaEnv,
+  type ReplicaPlace,
+  replicaSettings,
+  type ShardHandle,
+  shardHandles,
+} from './environment.ts'
 import { mayTakeOver } from './takeover.ts'
 import type { TenantRow, TenantTable } from './tenant-table.ts'
 
@@ -11,7 +17,7 @@ const PINNED_WAIT_MS = 120_000
 
 export interface KeeperParts {
   env: ReplicaEnv
-  site: Site
+  place: ReplicaPlace
   table: TenantTable
   log: Logger
   /** Called after a tenant's route changes. */
@@ -27,7 +33,7 @@ export class GenerationKeeper {
   readonly #parts: KeeperParts
   readonly #warmed = new Set<string>()
   /** Why each tenant has not switched, so that the log says it once. */
-  readonly #obstacles = new Map<string, string>()
+  readonly #reasons = new Map<string, string>()
   #tending = false
   #again = false
   #sweeps = 0
@@ -41,7 +47,7 @@ export class GenerationKeeper {
   }
 
   /** Does whatever is due. Calls that come meanwhile cause one more round. */
-  async tend(): Promise<void> {
+  async reconcile(): Promise<void> {
     this.#again = true
     if (this.#tending) return
     this.#tending = true
@@ -60,12 +66,12 @@ export class GenerationKeeper {
   }
 
   async warmPinned(waitMs = PINNED_WAIT_MS): Promise<void> {
-    const { env, site, table } = this.#parts
+    const { env, place, table } = this.#parts
     for (const tenant of replicaSettings(env).pinned) {
       const current = table.get(tenant)?.current
       if (
         !current?.generation ||
-        !servesRegion(current, site.region) ||
+        !servesRegion(current, place.region) ||
         this.#warmed.has(current.generation.id)
       )
         continue
@@ -75,7 +81,7 @@ export class GenerationKeeper {
   }
 
   /** One at a time, so that idle shards do not crowd out the ones in use. */
-  async sweep(): Promise<void> {
+  async compact(): Promise<void> {
     this.#sweeps += 1
     try {
       await this.#sweepHeld()
@@ -89,7 +95,7 @@ export class GenerationKeeper {
     for (const held of table.held()) {
       for (const { stub, assignment } of this.#handles(held.tenant, held.generation)) {
         if (table.isObsolete(held)) break
-        await unwrap(stub.sweep(assignment)).catch((error) => {
+        await unwrap(stub.compact(assignment)).catch((error) => {
           log.warn({ tenant: held.tenant, cause: messageOf(error) }, 'a shard could not be swept')
         })
       }
@@ -97,7 +103,7 @@ export class GenerationKeeper {
   }
 
   #handles(tenant: string, generation: Generation): ShardHandle[] {
-    return shardHandles(this.#parts.env, this.#parts.site, tenant, generation)
+    return shardHandles(this.#parts.env, this.#parts.place, tenant, generation)
   }
 
   /** The generation's document count once every shard has caught up, else null. */
@@ -116,15 +122,15 @@ export class GenerationKeeper {
     const { table, log, changed } = this.#parts
     if (successor === null) return
     const { tenant } = successor
-    const obstacle = await this.#obstacleTo(current, successor)
-    if (obstacle !== null) {
-      if (this.#obstacles.get(tenant) !== obstacle)
-        log.warn({ tenant, obstacle }, 'still serving the old generation')
-      this.#obstacles.set(tenant, obstacle)
+    const reason = await this.#reasonAgainst(current, successor)
+    if (reason !== null) {
+      if (this.#reasons.get(tenant) !== reason)
+        log.warn({ tenant, reason }, 'still serving the old generation')
+      this.#reasons.set(tenant, reason)
       return
     }
     if (JSON.stringify(table.get(tenant)?.successor) !== JSON.stringify(successor)) return
-    this.#obstacles.delete(tenant)
+    this.#reasons.delete(tenant)
     table.serve(successor)
     changed()
     // A request that was routed to the old shards can be sent to the new ones, unless its vector no longer fits.
@@ -133,10 +139,10 @@ export class GenerationKeeper {
     await this.#eraseObsolete()
   }
 
-  async #obstacleTo(current: TenantDescriptor, successor: TenantDescriptor): Promise<string | null> {
-    const { site } = this.#parts
+  async #reasonAgainst(current: TenantDescriptor, successor: TenantDescriptor): Promise<string | null> {
+    const { place } = this.#parts
     const { tenant, generation, takeover } = successor
-    if (generation === null || !servesRegion(successor, site.region)) return 'the core is being restored'
+    if (generation === null || !servesRegion(successor, place.region)) return 'the core is being restored'
     const offered = await this.#prepare(tenant, generation, PREPARE_WAIT_MS)
     if (offered === null) return 'the new shards are loading'
     if (current.coreId === successor.coreId || current.generation === null) return null

@@ -40,7 +40,7 @@ export interface AttendanceParts {
  * Calls keep an object in memory, and so does an alarm, but neither a socket nor a timer does. An alarm is
  * a write to disk, so one is set only when there has been no call for a while.
  */
-export class Attendance {
+export class KeepAlive {
   readonly #parts: AttendanceParts
   readonly #id: string
   #timer: number | null = null
@@ -58,8 +58,8 @@ export class Attendance {
     return this.#callers > 0
   }
 
-  /** Follows the log while `work` runs and, unless that is only `upkeep`, until the shard is idle. */
-  async during<Result>(purpose: 'use' | 'upkeep', work: () => Promise<Result>): Promise<Result> {
+  /** Follows the log while `work` runs and, unless that is only `maintenance`, until the shard is idle. */
+  async during<Result>(purpose: 'use' | 'maintenance', work: () => Promise<Result>): Promise<Result> {
     this.#wokenAtMs = Date.now()
     if (purpose === 'use') this.#usedAtMs = Date.now()
     this.#callers += 1

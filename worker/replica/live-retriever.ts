@@ -3,13 +3,13 @@ import { NearsideError } from '../../shared/base/errors.ts'
 import { servesRegion } from '../../shared/wire/descriptor.ts'
 import { decodeWriteToken, type WriteMark } from '../../shared/wire/position.ts'
 import type { Freshness, Retrieval, RetrievalQuery, Retriever, TenantIndex } from '../runtime/retriever.ts'
-import { isRetired, ROUTE_CACHE_MS, type Route, retired, unwrap } from './calls.ts'
+import { isRetired, ROUTE_CACHE_MS, retired, type TenantRoute, unwrap } from './calls.ts'
 import {
   directoryStub,
   type ReplicaEnv,
+  type ReplicaPlace,
   replicaSettings,
   type ShardHandle,
-  type Site,
   shardHandles,
 } from './environment.ts'
 import { requireObjectsStart } from './object-calls.ts'
@@ -19,9 +19,9 @@ import { readShards, searchShards } from './scatter-gather.ts'
 const WRITE_WAIT_SLICE_MS = 250
 
 /** Only routes that lead to shards, so that a new tenant is found at once. */
-const routes = new LRUCache<string, { route: Route; untilMs: number }>({ max: 4096 })
+const routes = new LRUCache<string, { route: TenantRoute; untilMs: number }>({ max: 4096 })
 
-function routeKey({ region, replica }: Site, tenant: string): string {
+function routeKey({ region, replica }: ReplicaPlace, tenant: string): string {
   return `${region}/${replica}/${tenant}`
 }
 
@@ -32,19 +32,19 @@ function ageOf(atMs: number | null): number | null {
 /** Finds documents in the Durable Objects that follow a region's logs. It belongs to one request. */
 export class LiveRetriever implements Retriever {
   readonly #env: ReplicaEnv
-  readonly #site: Site
+  readonly #place: ReplicaPlace
 
   constructor(env: ReplicaEnv, region: string) {
     this.#env = env
-    this.#site = { region, replica: Math.floor(Math.random() * replicaSettings(env).replicas) }
+    this.#place = { region, replica: Math.floor(Math.random() * replicaSettings(env).replicas) }
   }
 
   async open(tenant: string, freshness: Freshness): Promise<TenantIndex> {
     const route = await this.#freshRoute(tenant, freshness)
     const generation = route.descriptor?.generation
-    if (route.descriptor && generation && !servesRegion(route.descriptor, this.#site.region)) {
+    if (route.descriptor && generation && !servesRegion(route.descriptor, this.#place.region)) {
       const { regions } = generation
-      const detail = `The tenant is not served in ${this.#site.region}; ask an edge in ${regions.join(' or ')}.`
+      const detail = `The tenant is not served in ${this.#place.region}; ask an edge in ${regions.join(' or ')}.`
       throw new NearsideError('wrong_region', detail, { extensions: { regions } })
     }
     return {
@@ -61,25 +61,25 @@ export class LiveRetriever implements Retriever {
 
   async warm(): Promise<void> {
     const { replicas } = replicaSettings(this.#env)
-    const sites = Array.from({ length: replicas }, (_, replica) => ({ ...this.#site, replica }))
-    await Promise.all(sites.map((site) => unwrap(directoryStub(this.#env, site).warm(site))))
+    const places = Array.from({ length: replicas }, (_, replica) => ({ ...this.#place, replica }))
+    await Promise.all(places.map((place) => unwrap(directoryStub(this.#env, place).warm(place))))
     await requireObjectsStart()
   }
 
-  #shardsOf(tenant: string, { descriptor }: Route): ShardHandle[] {
-    if (!descriptor?.generation || !servesRegion(descriptor, this.#site.region)) return []
-    return shardHandles(this.#env, this.#site, tenant, descriptor.generation)
+  #shardsOf(tenant: string, { descriptor }: TenantRoute): ShardHandle[] {
+    if (!descriptor?.generation || !servesRegion(descriptor, this.#place.region)) return []
+    return shardHandles(this.#env, this.#place, tenant, descriptor.generation)
   }
 
-  #freshRoute(tenant: string, freshness: Freshness): Promise<Route> {
+  #freshRoute(tenant: string, freshness: Freshness): Promise<TenantRoute> {
     return freshness.writeToken === undefined
       ? this.#route(tenant, freshness, freshness.maxStalenessMs === undefined)
       : this.#routeAfter(decodeWriteToken(tenant, freshness.writeToken), tenant, freshness)
   }
 
   /** Both generations get every write, so the new one may be a moment behind the one that had this write. */
-  #nextRoute(tenant: string, freshness: Freshness): Promise<Route> {
-    routes.delete(routeKey(this.#site, tenant))
+  #nextRoute(tenant: string, freshness: Freshness): Promise<TenantRoute> {
+    routes.delete(routeKey(this.#place, tenant))
     return this.#freshRoute(tenant, freshness)
   }
 
@@ -87,21 +87,27 @@ export class LiveRetriever implements Retriever {
     tenant: string,
     { coldWaitMs, waitMs, maxStalenessMs }: Freshness,
     cached: boolean,
-  ): Promise<Route> {
-    const site = this.#site
-    const key = routeKey(site, tenant)
+  ): Promise<TenantRoute> {
+    const place = this.#place
+    const key = routeKey(place, tenant)
     const known = cached ? routes.get(key) : undefined
     if (known !== undefined && Date.now() < known.untilMs) return known.route
     const patienceMs = maxStalenessMs === undefined ? coldWaitMs : waitMs
-    const route = await unwrap(directoryStub(this.#env, site).route(site, tenant, patienceMs, maxStalenessMs))
-    const leadsToShards = route.descriptor !== null && servesRegion(route.descriptor, site.region)
+    const route = await unwrap(
+      directoryStub(this.#env, place).route(place, tenant, patienceMs, maxStalenessMs),
+    )
+    const leadsToShards = route.descriptor !== null && servesRegion(route.descriptor, place.region)
     if (leadsToShards) routes.set(key, { route, untilMs: Date.now() + ROUTE_CACHE_MS })
     else routes.delete(key)
     return route
   }
 
   /** The tenant's route, once what it leads to reflects the write. */
-  async #routeAfter({ coreId, position }: WriteMark, tenant: string, freshness: Freshness): Promise<Route> {
+  async #routeAfter(
+    { coreId, position }: WriteMark,
+    tenant: string,
+    freshness: Freshness,
+  ): Promise<TenantRoute> {
     const giveUpAtMs = Date.now() + freshness.waitMs
     for (let attempt = 0; attempt === 0 || Date.now() < giveUpAtMs; attempt += 1) {
       const route = await this.#route(
@@ -114,7 +120,7 @@ export class LiveRetriever implements Retriever {
       const shards = descriptor?.coreId === coreId ? this.#shardsOf(tenant, route) : []
       if (shards.length > 0) {
         const reached = shards.map(({ stub, assignment }) =>
-          unwrap(stub.reach(assignment, position, sliceMs)).catch((error) => {
+          unwrap(stub.awaitPosition(assignment, position, sliceMs)).catch((error) => {
             if (isRetired(error)) return false
             throw error
           }),
@@ -126,8 +132,8 @@ export class LiveRetriever implements Retriever {
       if (descriptor?.coreId === coreId && (descriptor.generation !== null || descriptor.since >= position)) {
         if (descriptor.since >= position || attempt > 0) return route
       }
-      const directory = directoryStub(this.#env, this.#site)
-      await unwrap(directory.awaitChange(this.#site, tenant, descriptor?.since ?? null, sliceMs))
+      const directory = directoryStub(this.#env, this.#place)
+      await unwrap(directory.awaitChange(this.#place, tenant, descriptor?.since ?? null, sliceMs))
     }
     const detail = 'This edge has not received the write that "writeToken" names; try again shortly.'
     throw new NearsideError('not_caught_up', detail)
@@ -135,7 +141,7 @@ export class LiveRetriever implements Retriever {
 
   async #search(
     tenant: string,
-    route: Route,
+    route: TenantRoute,
     query: RetrievalQuery,
     freshness: Freshness,
   ): Promise<Retrieval> {
@@ -153,7 +159,7 @@ export class LiveRetriever implements Retriever {
 
   async #searchRoute(
     tenant: string,
-    route: Route,
+    route: TenantRoute,
     query: RetrievalQuery,
     freshness: Freshness,
   ): Promise<Retrieval> {

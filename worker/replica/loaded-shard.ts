@@ -15,14 +15,14 @@ const ROOM_POLL_MS = 10
 const kernel = new ShardKernel(shardModule)
 
 /** By object id. The runtime drops an idle object without notice, and its next instance adopts what it left. */
-const residents = new Map<string, Resident>()
+const loadedShards = new Map<string, LoadedShard>()
 
 export function pause(): Promise<void> {
   return scheduler.wait(0)
 }
 
 /** A shard's engine in memory, counted in the isolate's budget. It holds no I/O, so any object may evict it. */
-export class Resident implements Evictable {
+export class LoadedShard implements Evictable {
   /** The checksum of the last entry applied; undefined while the engine is being changed. */
   checksum: string | null | undefined
   readonly #objectId: string
@@ -38,8 +38,8 @@ export class Resident implements Evictable {
   }
 
   /** What an earlier instance of the object left in memory, if that matches its disk. */
-  static adopt(objectId: string, state: CopyState | null): Resident | null {
-    const left = residents.get(objectId)
+  static adopt(objectId: string, state: CopyState | null): LoadedShard | null {
+    const left = loadedShards.get(objectId)
     if (left === undefined) return null
     left.#users = 0
     if (state !== null && left.checksum === state.cursor.checksum) return left
@@ -52,26 +52,26 @@ export class Resident implements Evictable {
     copy: LocalCopy,
     state: CopyState,
     { model, pinned }: { model: ModelIdentity; pinned: boolean },
-  ): Promise<Resident> {
+  ): Promise<LoadedShard> {
     const giveUpAtMs = Date.now() + ROOM_WAIT_MS
     // Past the wait it loads all the same: a shard larger than the budget is better served than not.
     const couldFit = state.engineBytes < isolateBudget.bytesMax
     while (
       !isolateBudget.makeRoom(state.engineBytes) &&
       couldFit &&
-      hasBusyResident() &&
+      hasBusyShard() &&
       Date.now() < giveUpAtMs
     ) {
       await scheduler.wait(ROOM_POLL_MS)
     }
-    const resident = new Resident(objectId, pinned, state.engineBytes)
-    residents.set(objectId, resident)
-    isolateBudget.touch(resident)
+    const loaded = new LoadedShard(objectId, pinned, state.engineBytes)
+    loadedShards.set(objectId, loaded)
+    isolateBudget.touch(loaded)
     try {
-      await resident.use(() => resident.#restore(copy, state, model))
-      return resident
+      await loaded.use(() => loaded.#restore(copy, state, model))
+      return loaded
     } catch (error) {
-      resident.evict()
+      loaded.evict()
       throw error
     }
   }
@@ -89,7 +89,7 @@ export class Resident implements Evictable {
   }
 
   get evicted(): boolean {
-    return residents.get(this.#objectId) !== this
+    return loadedShards.get(this.#objectId) !== this
   }
 
   get applier(): EntryApplier {
@@ -113,7 +113,7 @@ export class Resident implements Evictable {
 
   evict(): void {
     if (this.evicted) return
-    residents.delete(this.#objectId)
+    loadedShards.delete(this.#objectId)
     isolateBudget.forget(this)
     this.#applier?.shard.dispose()
     this.#applier = null
@@ -143,7 +143,7 @@ export class Resident implements Evictable {
   }
 }
 
-function hasBusyResident(): boolean {
-  for (const resident of residents.values()) if (resident.inUse) return true
+function hasBusyShard(): boolean {
+  for (const loaded of loadedShards.values()) if (loaded.inUse) return true
   return false
 }

@@ -6,7 +6,7 @@ import { listSnapshots, readSnapshot } from '../../shared/replication/snapshot.t
 import { regionStreams, shardSubject } from '../../shared/wire/subjects.ts'
 import { isolateBudget } from '../runtime/isolate-budget.ts'
 import type { Assignment } from './environment.ts'
-import { pause, Resident } from './loaded-shard.ts'
+import { LoadedShard, pause } from './loaded-shard.ts'
 import type { LocalCopy } from './local-copy.ts'
 import { type LogPlace, logLeadsTo } from './log-coverage.ts'
 
@@ -30,22 +30,22 @@ export class Replica {
   checkpointWanted = false
   readonly #parts: ReplicaParts
   readonly #damagedSnapshots = new Set<string>()
-  #resident: Resident | null
+  #loaded: LoadedShard | null
   #loading: Promise<void> | null = null
 
   constructor(parts: ReplicaParts) {
     this.#parts = parts
-    this.#resident = Resident.adopt(parts.objectId, parts.copy.state)
+    this.#loaded = LoadedShard.adopt(parts.objectId, parts.copy.state)
   }
 
   /** The engine, if it is in memory. */
-  get resident(): Resident | null {
-    return this.#resident?.evicted === false ? this.#resident : null
+  get loaded(): LoadedShard | null {
+    return this.#loaded?.evicted === false ? this.#loaded : null
   }
 
   /** Loads the local copy, if there is one. A damaged copy is given up, to be fetched again. */
   async load(): Promise<void> {
-    if (this.resident !== null) return isolateBudget.touch(this.resident)
+    if (this.loaded !== null) return isolateBudget.touch(this.loaded)
     this.#loading ??= this.#loadFromDisk().finally(() => {
       this.#loading = null
     })
@@ -53,7 +53,7 @@ export class Replica {
   }
 
   unload(): void {
-    this.#resident?.evict()
+    this.#loaded?.evict()
   }
 
   /** Unloads, also what is loading at this moment. */
@@ -98,8 +98,8 @@ export class Replica {
     if (entry.previous !== copy.state?.cursor.checksum) {
       throw new NearsideError('corrupt_data', `The log has a gap before entry ${sequence}.`)
     }
-    await this.#change(async (resident) => {
-      const { applier } = resident
+    await this.#change(async (loaded) => {
+      const { applier } = loaded
       const commit = await applier.stage(entry, pause)
       // No await between these two, so no search sees the index and the text disagree.
       copy.append(
@@ -114,7 +114,7 @@ export class Replica {
   }
 
   /** One slice of graph repair or clean-up; says whether more remains. */
-  async tidy(caughtUp: boolean): Promise<boolean> {
+  async maintain(caughtUp: boolean): Promise<boolean> {
     const repairing = await this.#change(async ({ applier }) => applier.shard.maintain({ thorough: false }))
     const more = this.#parts.copy.collectGarbage() || repairing
     return (caughtUp && (await this.#checkpointIfDue(JOURNAL_SHARE_MAX))) || more
@@ -123,7 +123,7 @@ export class Replica {
   async #checkpointIfDue(shareMax: number): Promise<boolean> {
     const { copy } = this.#parts
     const work = copy.state?.journalWork ?? 0
-    const applier = this.resident?.applier
+    const applier = this.loaded?.applier
     if (applier === undefined || applier.midDocument) return false
     const workMax = Math.max(JOURNAL_WORK_MAX, shareMax * applier.shard.chunkCount)
     const due = work >= workMax || (this.checkpointWanted && work > 0)
@@ -139,16 +139,16 @@ export class Replica {
   }
 
   /** If `work` fails, the engine may be ahead of the disk, so it is dropped and loaded again. */
-  async #change<Result>(work: (resident: Resident) => Promise<Result>): Promise<Result> {
-    const { resident } = this
-    if (resident === null) throw new NearsideError('unavailable', 'The shard was unloaded.')
-    resident.checksum = undefined
+  async #change<Result>(work: (loaded: LoadedShard) => Promise<Result>): Promise<Result> {
+    const { loaded } = this
+    if (loaded === null) throw new NearsideError('unavailable', 'The shard was unloaded.')
+    loaded.checksum = undefined
     try {
-      const result = await resident.use(() => work(resident))
-      resident.checksum = this.#parts.copy.state?.cursor.checksum
+      const result = await loaded.use(() => work(loaded))
+      loaded.checksum = this.#parts.copy.state?.cursor.checksum
       return result
     } catch (error) {
-      resident.evict()
+      loaded.evict()
       throw error
     }
   }
@@ -157,7 +157,7 @@ export class Replica {
     const { objectId, assignment, copy, pinned, log } = this.#parts
     if (copy.state === null) return
     try {
-      this.#resident = await Resident.load(objectId, copy, copy.state, { model: assignment.model, pinned })
+      this.#loaded = await LoadedShard.load(objectId, copy, copy.state, { model: assignment.model, pinned })
     } catch (error) {
       if (!hasCode(error, 'corrupt_data')) throw error
       log.warn({ tenant: assignment.tenant, cause: error.message }, 'the local copy is damaged')
@@ -193,7 +193,7 @@ export class Replica {
     this.unload()
     install()
     await this.load()
-    if (this.resident === null)
+    if (this.loaded === null)
       throw new NearsideError('corrupt_data', "The snapshot's index cannot be loaded.")
   }
 }

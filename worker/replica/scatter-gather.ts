@@ -1,6 +1,6 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import { shardOf } from '../../shared/replication/partition.ts'
-import { type FusedHit, type FusedQuery, fuse } from '../../shared/shard/fusion.ts'
+import { type FusedHit, fuse } from '../../shared/shard/fusion.ts'
 import type { ShardHits } from '../../shared/shard/query.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import { toLegRanks } from '../runtime/candidates.ts'
@@ -45,17 +45,17 @@ async function readText(
 /** Searches every shard of a generation, and fuses their raw scores once. */
 export async function searchShards(
   shards: readonly ShardHandle[],
-  { explain, knownRevision, ...rest }: RetrievalQuery,
+  query: RetrievalQuery,
   freshness: Freshness,
 ): Promise<Retrieval> {
-  const query: FusedQuery = rest
+  const { explain, knownRevision } = query
   const alone = shards.length === 1
   let known = knownRevision?.split('.')
   let cold = false
   for (let attempt = 1; ; attempt += 1) {
     const replies = await Promise.all(
       shards.map(({ stub, assignment }, at) =>
-        unwrap(stub.search(assignment, { query, freshness, alone, knownRevision: known?.[at + 1] })),
+        unwrap(stub.search(assignment, { ...query, knownRevision: known?.[at + 1] }, freshness, alone)),
       ),
     )
     const revision = [shards[0].assignment.generation, ...replies.map((reply) => reply.revision)].join('.')

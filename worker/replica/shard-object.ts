@@ -3,8 +3,8 @@ import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import type { FusedHit } from '../../shared/shard/fusion.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
-import type { Freshness } from '../runtime/retriever.ts'
-import { type Outcome, outcomeOf, retired, type ShardReply, type ShardSearch, unwrap } from './calls.ts'
+import type { Freshness, RetrievalQuery } from '../runtime/retriever.ts'
+import { type CallResult, resultOf, retired, type ShardReply, unwrap } from './calls.ts'
 import { repairing } from './damaged-storage.ts'
 import {
   type Assignment,
@@ -13,7 +13,7 @@ import {
   type ReplicaEnv,
   replicaSettings,
 } from './environment.ts'
-import { Resident } from './loaded-shard.ts'
+import { LoadedShard } from './loaded-shard.ts'
 import { LocalCopy } from './local-copy.ts'
 import { ShardService } from './shard-service.ts'
 
@@ -26,34 +26,43 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
   #service: ShardService | undefined
   #retiredUntilMs = 0
 
-  search(assignment: Assignment, request: ShardSearch): Promise<Outcome<ShardReply>> {
-    return this.#with(assignment, (service) => service.search(request))
+  search(
+    assignment: Assignment,
+    query: RetrievalQuery,
+    freshness: Freshness,
+    alone: boolean,
+  ): Promise<CallResult<ShardReply>> {
+    return this.#with(assignment, (service) => service.search(query, freshness, alone))
   }
 
   candidates(
     assignment: Assignment,
     hits: FusedHit[],
     sequence: number,
-  ): Promise<Outcome<Array<Candidate | null>>> {
+  ): Promise<CallResult<Array<Candidate | null>>> {
     return this.#with(assignment, (service) => service.candidates(hits, sequence))
   }
 
-  read(assignment: Assignment, ranges: ChunkRange[], freshness: Freshness): Promise<Outcome<Candidate[][]>> {
+  read(
+    assignment: Assignment,
+    ranges: ChunkRange[],
+    freshness: Freshness,
+  ): Promise<CallResult<Candidate[][]>> {
     return this.#with(assignment, (service) => service.read(ranges, freshness))
   }
 
-  reach(assignment: Assignment, position: Position, waitMs: number): Promise<Outcome<boolean>> {
-    return this.#with(assignment, (service) => service.reach(position, waitMs))
+  awaitPosition(assignment: Assignment, position: Position, waitMs: number): Promise<CallResult<boolean>> {
+    return this.#with(assignment, (service) => service.awaitPosition(position, waitMs))
   }
 
-  prepare(assignment: Assignment, waitMs: number): Promise<Outcome<number | null>> {
+  prepare(assignment: Assignment, waitMs: number): Promise<CallResult<number | null>> {
     // A rollback returns to a generation that was erased here.
     if (Number.isFinite(this.#retiredUntilMs)) this.#retiredUntilMs = 0
     return this.#with(assignment, (service) => service.prepare(waitMs))
   }
 
-  sweep(assignment: Assignment): Promise<Outcome<void>> {
-    return this.#with(assignment, (service) => service.sweep())
+  compact(assignment: Assignment): Promise<CallResult<void>> {
+    return this.#with(assignment, (service) => service.compact())
   }
 
   documentCount(): Promise<number> {
@@ -68,7 +77,7 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
     try {
       await this.#service?.retire()
       // With no state to match, this drops whatever an earlier instance left in memory.
-      Resident.adopt(this.ctx.id.toString(), null)
+      LoadedShard.adopt(this.ctx.id.toString(), null)
       await this.ctx.storage.deleteAlarm()
       await this.ctx.storage.deleteAll()
     } finally {
@@ -101,7 +110,7 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
     return Date.now() < this.#retiredUntilMs
   }
 
-  /** When to ask the directory whether it knows of this copy: once two sweeps have been missed. */
+  /** When to ask the directory whether it knows of this copy: once two compactions have been missed. */
   get #askAtMs(): number {
     return (this.#localCopy().values.get('wantedAtMs') ?? 0) + 2 * replicaSettings(this.env).sweepEveryMs
   }
@@ -127,7 +136,7 @@ export class ShardObject extends DurableObject<ReplicaEnv> {
   #with<Value>(
     assignment: Assignment,
     work: (service: ShardService) => Value | Promise<Value>,
-  ): Promise<Outcome<Value>> {
-    return outcomeOf(() => repairing(this.ctx, this.env, async () => work(this.#serviceFor(assignment))))
+  ): Promise<CallResult<Value>> {
+    return resultOf(() => repairing(this.ctx, this.env, async () => work(this.#serviceFor(assignment))))
   }
 }

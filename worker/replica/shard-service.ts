@@ -6,18 +6,18 @@ import type { Shard } from '../../shared/shard/shard.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import { toCandidate, toLegRanks } from '../runtime/candidates.ts'
-import type { Freshness } from '../runtime/retriever.ts'
+import type { Freshness, RetrievalQuery } from '../runtime/retriever.ts'
 import { connectToRegion } from './broker.ts'
-import { retired, type ShardReply, type ShardSearch } from './calls.ts'
+import { retired, type ShardReply } from './calls.ts'
 import { restartIfDamaged } from './damaged-storage.ts'
 import { type Assignment, type ReplicaEnv, replicaLog, replicaSettings } from './environment.ts'
 import { Follower } from './follower.ts'
-import { Attendance, shardPollMs } from './keep-alive.ts'
+import { KeepAlive, shardPollMs } from './keep-alive.ts'
 import type { LocalCopy } from './local-copy.ts'
 import { ENTRIES_HELD_MAX } from './log-coverage.ts'
 import { Replica } from './replica.ts'
 
-const SWEEP_WAIT_MS = 60_000
+const COMPACT_WAIT_MS = 60_000
 
 /** One shard at work: it answers from its replica, and follows the log for as long as it is asked. */
 export class ShardService {
@@ -25,7 +25,7 @@ export class ShardService {
   readonly #replica: Replica
   readonly #follower: Follower
   readonly #connect: () => Promise<JetStreamHandle>
-  readonly #attendance: Attendance
+  readonly #keepAlive: KeepAlive
   #erased = false
 
   constructor(state: DurableObjectState, env: ReplicaEnv, assignment: Assignment, copy: LocalCopy) {
@@ -50,7 +50,7 @@ export class ShardService {
       label: { tenant: assignment.tenant, shard: assignment.shard },
     })
     this.#follower.confirmedAtMs = copy.values.get('confirmedAtMs')
-    this.#attendance = new Attendance({
+    this.#keepAlive = new KeepAlive({
       state,
       pinned,
       idleAfterMs: settings.idleAfterMs,
@@ -60,9 +60,10 @@ export class ShardService {
     })
   }
 
-  async search({ query, freshness, alone, knownRevision }: ShardSearch): Promise<ShardReply> {
+  /** A tenant's only shard is `alone`, and then fuses its hits and reads their text in the same call. */
+  async search(query: RetrievalQuery, freshness: Freshness, alone: boolean): Promise<ShardReply> {
     const follower = this.#follower
-    const cold = this.#replica.resident === null || !follower.running
+    const cold = this.#replica.loaded === null || !follower.running
     return this.#serving(async () => {
       await this.#untilServable(freshness.coldWaitMs)
       const { maxStalenessMs, waitMs } = freshness
@@ -78,7 +79,7 @@ export class ShardService {
       const { sequence = 0, checksum } = this.#copy.state?.cursor ?? {}
       const revision = checksum?.slice(0, 16) ?? ''
       const reply = { revision, sequence, stalenessMs: follower.stalenessMs, stale: follower.stale, cold }
-      if (revision === knownRevision) return { ...reply, found: null }
+      if (revision === query.knownRevision) return { ...reply, found: null }
       const hits = shard.search(toShardQuery(query))
       if (!alone) return { ...reply, found: { hits } }
       const fused = fuse([hits], query)
@@ -110,7 +111,7 @@ export class ShardService {
   }
 
   /** Whether the shard reflects `position` within `waitMs`. */
-  reach(position: Position, waitMs: number): Promise<boolean> {
+  awaitPosition(position: Position, waitMs: number): Promise<boolean> {
     const reached = (): boolean => this.#erased || (this.#copy.state?.cursor.watermark ?? -1) >= position
     return this.#serving(async () => (await this.#follower.until(reached, waitMs)) && !this.#erased)
   }
@@ -126,31 +127,34 @@ export class ShardService {
   }
 
   /** Catches up and rewrites the checkpoint, so that deleted text leaves even a shard that nobody searches. */
-  async sweep(): Promise<void> {
+  async compact(): Promise<void> {
     this.#copy.values.set('wantedAtMs', Date.now())
     if (!this.#follower.running && !(await this.#hasNews().catch(brokerFailed))) return
     const [follower, replica] = [this.#follower, this.#replica]
     await this.#serving(async () => {
-      await this.#catchUp(SWEEP_WAIT_MS)
+      await this.#catchUp(COMPACT_WAIT_MS)
       replica.checkpointWanted = true
-      await follower.until(() => !replica.checkpointWanted || !follower.following, SWEEP_WAIT_MS)
-    }, 'upkeep')
+      await follower.until(() => !replica.checkpointWanted || !follower.following, COMPACT_WAIT_MS)
+    }, 'maintenance')
   }
 
   onAlarm(): void {
-    this.#attendance.onAlarm()
+    this.#keepAlive.onAlarm()
   }
 
   async retire(): Promise<void> {
     this.#erased = true
-    this.#attendance.end()
+    this.#keepAlive.end()
     await this.#follower.stop()
     await this.#replica.close()
   }
 
-  async #serving<Result>(work: () => Promise<Result>, purpose: 'use' | 'upkeep' = 'use'): Promise<Result> {
+  async #serving<Result>(
+    work: () => Promise<Result>,
+    purpose: 'use' | 'maintenance' = 'use',
+  ): Promise<Result> {
     if (this.#erased) throw retired()
-    return this.#attendance.during(purpose, work)
+    return this.#keepAlive.during(purpose, work)
   }
 
   async #catchUp(waitMs: number): Promise<void> {
@@ -161,14 +165,14 @@ export class ShardService {
   #servable(): Shard | null {
     if (this.#erased) throw retired()
     if (this.#follower.following) this.#copy.markWhole()
-    return this.#copy.state?.whole ? (this.#replica.resident?.applier.shard ?? null) : null
+    return this.#copy.state?.whole ? (this.#replica.loaded?.applier.shard ?? null) : null
   }
 
   async #untilServable(waitMs: number): Promise<void> {
     const follower = this.#follower
     const giveUpAtMs = Date.now() + waitMs
     const leftMs = (): number => giveUpAtMs - Date.now()
-    const wasLoaded = this.#replica.resident !== null
+    const wasLoaded = this.#replica.loaded !== null
     const loading = this.#replica.load()
     if (!wasLoaded && !(await settlesWithin(loading, waitMs))) throw stillLoading()
     follower.start()
@@ -206,10 +210,10 @@ export class ShardService {
     follower.notify()
     let lastBehind = 0
     // An evicted shard stays out until it is searched again, or two that do not fit would load in turn for ever.
-    const stillResident = async (): Promise<boolean> => {
-      if (replica.resident === null && this.#attendance.hasCallers) await replica.load()
-      if (replica.resident === null) void follower.stop()
-      return replica.resident !== null
+    const stillLoaded = async (): Promise<boolean> => {
+      if (replica.loaded === null && this.#keepAlive.hasCallers) await replica.load()
+      if (replica.loaded === null) void follower.stop()
+      return replica.loaded !== null
     }
     const range = {
       ...replica.log,
@@ -219,12 +223,12 @@ export class ShardService {
     const handler = {
       async apply(sequence: number, bytes: Uint8Array, behind: number): Promise<void> {
         lastBehind = behind
-        if (await stillResident()) await replica.apply(sequence, bytes, behind)
+        if (await stillLoaded()) await replica.apply(sequence, bytes, behind)
       },
       idle: async (): Promise<boolean> => {
         if (follower.following) this.#copy.markWhole()
         const caughtUp = lastBehind === 0 && follower.following
-        const more = (await stillResident()) && (await replica.tidy(caughtUp || replica.checkpointWanted))
+        const more = (await stillLoaded()) && (await replica.maintain(caughtUp || replica.checkpointWanted))
         follower.notify()
         return more
       },

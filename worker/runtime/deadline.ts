@@ -43,7 +43,7 @@ export class Deadline {
   }
 
   /** Starts a default budget afresh, after a wait that it was never meant to cover. */
-  excuseWait(): void {
+  restartBudget(): void {
     if (this.budget.explicit) return
     this.#startedAtMs = this.#clock.now()
     this.#elapsedMsMin = 0

@@ -5,9 +5,12 @@ export class Instruments {
   readonly registry = new MetricsRegistry()
   readonly requests = this.#counter('requests_total', 'Responses, by route and status.')
   readonly duration = this.#histogram('request_seconds', 'From arrival to the response or its first token.')
-  readonly stages = this.#histogram('stage_seconds', 'Time in each stage; "queue" is the wait for the baton.')
+  readonly stages = this.#histogram(
+    'stage_seconds',
+    'Time in each stage; "queue" is the wait in the admission queue.',
+  )
   readonly staleness = this.#histogram('staleness_seconds', 'How far behind the searched replica might be.')
-  readonly degraded = this.#counter('degraded_total', 'Steps down the ladder, by stage and reason.')
+  readonly degraded = this.#counter('degraded_total', 'Fallbacks, by stage and reason.')
   readonly answers = this.#counter('answers_total', 'Answers, by generator.')
   readonly cacheLookups = this.#counter('cache_lookups_total', 'Lookups, by cache and outcome.')
   readonly shared = this.#counter('shared_total', 'Requests that joined an identical one in flight.')

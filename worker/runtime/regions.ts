@@ -1,13 +1,13 @@
 import type { EdgeSettings } from '../../shared/settings/edge.ts'
 
 /** The part of `request.cf` that places a client. */
-export interface Whereabouts {
+export interface Geo {
   country?: unknown
   continent?: unknown
 }
 
 /** A country outranks a continent; anywhere else belongs to the Worker's own region. */
-export function regionOf(settings: EdgeSettings, where: Whereabouts | undefined): string {
+export function regionOf(settings: EdgeSettings, where: Geo | undefined): string {
   const regions = Object.entries(settings.regions)
   const [name] =
     regions.find(([, { countries }]) => countries.some((country) => country === where?.country)) ??

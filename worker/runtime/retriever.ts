@@ -1,7 +1,7 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
+import type { FusedQuery } from '../../shared/shard/fusion.ts'
 import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
-import type { Filter } from '../../shared/wire/filter.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 
 /** How current a result must be, and how long the caller will wait for that. */
@@ -14,16 +14,8 @@ export interface Freshness {
   coldWaitMs: number
 }
 
-export interface RetrievalQuery {
-  /** From the model that `TenantIndex` names. The vector leg runs when this is present. */
-  vector?: Float32Array
-  /** The keyword leg runs when this is present. */
-  text?: string
-  prefix?: boolean
-  /** Already validated, with the token's filter ANDed in. */
-  filter?: Filter
-  topK: number
-  maxPerDocument?: number
+/** Its vector is from the model that `TenantIndex` names, and its filter includes the token's. */
+export interface RetrievalQuery extends FusedQuery {
   explain?: boolean
   /** A `Retrieval.revision` whose result the caller holds. If it is still current, no search runs. */
   knownRevision?: string

@@ -13,87 +13,98 @@ export interface Lifetime {
   waitUntil(work: Promise<unknown>): void
 }
 
+/** A request that can take another's record of the work for its own. */
+export interface Participant<Progress> extends Lifetime {
+  progress: Progress
+}
+
 /**
- * One execution and all that it has produced. Only plain values and promises cross between its readers:
+ * One execution and all that it has sent. Only plain values and promises cross between its readers:
  * a Worker may not touch another request's streams, timers or abort signals.
  */
-class Flight<Item> {
-  readonly startedAtMs: number
-  readonly items: Item[] = []
-  readonly deserted = Promise.withResolvers<void>()
-  changed = Promise.withResolvers<void>()
-  outcome: { failed: boolean; error?: unknown } | undefined
-  readers = 0
-
-  constructor(startedAtMs: number) {
-    this.startedAtMs = startedAtMs
-  }
-
-  async produce(source: (signal: AbortSignal) => AsyncIterable<Item>): Promise<void> {
-    const controller = new AbortController()
-    // This callback runs in the producing request, whichever reader was the last to leave.
-    void this.deserted.promise.then(() => controller.abort(clientLeft()))
-    try {
-      for await (const item of source(controller.signal)) {
-        this.items.push(item)
-        this.changed.resolve()
-        this.changed = Promise.withResolvers()
-      }
-      this.outcome = { failed: false }
-    } catch (error) {
-      this.outcome = { failed: true, error }
-    }
-    this.changed.resolve()
-  }
+interface Flight<Progress, Result, Update> {
+  startedAtMs: number
+  progress: Progress
+  updates: Update[]
+  outcome?: { value: Result } | { error: unknown }
+  changed: PromiseWithResolvers<void>
+  deserted: PromiseWithResolvers<void>
+  readers: number
 }
 
 /** Lets identical requests share one execution, which stops when the last of them has left. */
-export class Flights<Item> {
+export class SingleFlight<Progress, Result, Update = never> {
   readonly #clock: Clock
-  readonly #byKey = new Map<string, Flight<Item>>()
+  readonly #byKey = new Map<string, Flight<Progress, Result, Update>>()
 
   constructor(clock: Clock) {
     this.#clock = clock
   }
 
-  /** Yields every item from the first, with whether another request produced it. No key, no sharing. */
-  async *join(
+  /** Runs `work`, unless it runs already under this key. `onUpdate` hears all that it sends, from the first. */
+  async run(
     key: string | undefined,
-    lifetime: Lifetime,
-    source: (signal: AbortSignal) => AsyncIterable<Item>,
-  ): AsyncGenerator<{ item: Item; shared: boolean }, void> {
+    request: Participant<Progress>,
+    work: (signal: AbortSignal, send: (update: Update) => void) => Promise<Result>,
+    onUpdate?: (update: Update) => void,
+  ): Promise<Result> {
     this.#forgetOld()
-    const running = key === undefined ? undefined : this.#byKey.get(key)
-    const flight = running ?? new Flight<Item>(this.#clock.now())
-    const close = (): void => {
-      if (key !== undefined && this.#byKey.get(key) === flight) this.#byKey.delete(key)
-    }
-    if (running === undefined) {
-      if (key !== undefined) this.#byKey.set(key, flight)
-      lifetime.waitUntil(flight.produce(source).then(close))
-    }
+    const flight = (key && this.#byKey.get(key)) || this.#start(key, request, work)
+    request.progress = flight.progress
     flight.readers += 1
     try {
-      for await (const item of this.#read(flight, lifetime.signal))
-        yield { item, shared: running !== undefined }
+      for (let heard = 0; ; ) {
+        for (; heard < flight.updates.length; heard++) onUpdate?.(flight.updates[heard])
+        if (flight.outcome && 'error' in flight.outcome) throw flight.outcome.error
+        if (flight.outcome) return flight.outcome.value
+        if ((await within(this.#clock, SILENCE_MS_MAX, flight.changed.promise, request.signal)) === LATE) {
+          throw new NearsideError('unavailable', 'The work on this request stopped; send it again.')
+        }
+      }
     } finally {
       flight.readers -= 1
       if (flight.readers === 0 && flight.outcome === undefined) {
-        close()
+        this.#close(key, flight)
         flight.deserted.resolve()
       }
     }
   }
 
-  async *#read(flight: Flight<Item>, signal: AbortSignal): AsyncGenerator<Item, void> {
-    for (let at = 0; ; ) {
-      if (at < flight.items.length) yield flight.items[at++]
-      else if (flight.outcome?.failed) throw flight.outcome.error
-      else if (flight.outcome !== undefined) return
-      else if ((await within(this.#clock, SILENCE_MS_MAX, flight.changed.promise, signal)) === LATE) {
-        throw new NearsideError('unavailable', 'The work on this request stopped; send it again.')
-      }
+  #start(
+    key: string | undefined,
+    { progress, waitUntil }: Participant<Progress>,
+    work: (signal: AbortSignal, send: (update: Update) => void) => Promise<Result>,
+  ): Flight<Progress, Result, Update> {
+    const flight: Flight<Progress, Result, Update> = {
+      ...{ progress, startedAtMs: this.#clock.now(), updates: [], readers: 0 },
+      changed: Promise.withResolvers(),
+      deserted: Promise.withResolvers(),
     }
+    if (key !== undefined) this.#byKey.set(key, flight)
+    const controller = new AbortController()
+    // This callback runs in the working request, whichever reader was the last to leave.
+    void flight.deserted.promise.then(() => controller.abort(clientLeft()))
+    const send = (update: Update): void => {
+      flight.updates.push(update)
+      flight.changed.resolve()
+      flight.changed = Promise.withResolvers()
+    }
+    const end = (outcome: (typeof flight)['outcome']): void => {
+      flight.outcome = outcome
+      this.#close(key, flight)
+      flight.changed.resolve()
+    }
+    waitUntil(
+      work(controller.signal, send).then(
+        (value) => end({ value }),
+        (error) => end({ error }),
+      ),
+    )
+    return flight
+  }
+
+  #close(key: string | undefined, flight: Flight<Progress, Result, Update>): void {
+    if (key !== undefined && this.#byKey.get(key) === flight) this.#byKey.delete(key)
   }
 
   #forgetOld(): void {

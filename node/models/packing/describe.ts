@@ -167,11 +167,11 @@ export async function describeModel(source: ModelSource): Promise<ModelDescripti
 }
 
 /** The shape for the tuned runtime, or the setting that rules it out. */
-export function bertShapeOf({ config, tokensMax }: ModelDescription): BertShape | { obstacle: string } {
+export function bertShapeOf({ config, tokensMax }: ModelDescription): BertShape | { reason: string } {
   const { data, error } = bertSchema.safeParse(config)
   if (!data) {
     const key = String(error.issues[0].path[0])
-    return { obstacle: `its config.json has ${key} = ${JSON.stringify(config[key])}` }
+    return { reason: `its config.json has ${key} = ${JSON.stringify(config[key])}` }
   }
   return {
     layers: data.num_hidden_layers,

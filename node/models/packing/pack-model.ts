@@ -103,24 +103,21 @@ async function packNetwork(
   tokenizer: PackedTokenizer,
 ): Promise<PackedNetwork> {
   const order: RuntimeName[] = wanted === 'onnx' ? ['onnx', 'tuned'] : ['tuned', 'onnx']
-  const obstacles: string[] = []
+  const reasons: string[] = []
   for (const runtime of wanted && model.task === 'embedder' ? [wanted] : order) {
     if (runtime === 'onnx') {
       const packed = await packOnnx(source)
       if (packed) return packed
-      obstacles.push(`The onnx runtime needs one of ${ONNX_PATHS.join(', ')}, and it has none.`)
+      reasons.push(`The onnx runtime needs one of ${ONNX_PATHS.join(', ')}, and it has none.`)
       continue
     }
     const shape = bertShapeOf(model)
-    if ('obstacle' in shape) obstacles.push(`The tuned runtime runs BERT encoders, but ${shape.obstacle}.`)
+    if ('reason' in shape) reasons.push(`The tuned runtime runs BERT encoders, but ${shape.reason}.`)
     else if (await source.has(SAFETENSORS_PATH)) return packTuned(source, model, shape, tokenizer)
-    else obstacles.push(`The tuned runtime needs ${SAFETENSORS_PATH}, and it has none.`)
+    else reasons.push(`The tuned runtime needs ${SAFETENSORS_PATH}, and it has none.`)
   }
-  if (obstacles.length === 1) obstacles.push(`Try --runtime ${order[1]}.`)
-  throw new NearsideError(
-    'unsupported_model',
-    `The model ${source.name} cannot be run. ${obstacles.join(' ')}`,
-  )
+  if (reasons.length === 1) reasons.push(`Try --runtime ${order[1]}.`)
+  throw new NearsideError('unsupported_model', `The model ${source.name} cannot be run. ${reasons.join(' ')}`)
 }
 
 /** An ONNX file beside safetensors is taken to be their export, so both runtimes get the same fingerprint. */

@@ -1,10 +1,10 @@
 // A real one-region stack, and beside its edge a cramped one: no aggregator, one place in its queue.
 import { vi } from 'vitest'
 import { Resources } from '../../../node/server/resources.ts'
-import { startMiniflareEdge } from '../../../ops/dev/miniflare-edge.ts'
 import { ensureSigningKeys, publicKeySet } from '../../../ops/keys/signing-keys.ts'
-import { edgeVariables, liveBundle } from '../../../ops/workerd/edge-worker.ts'
+import { edgeVariables } from '../../../ops/workerd/edge-worker.ts'
 import { edgeUser } from '../../../shared/settings/replica.ts'
+import { startOwnEdge } from '../../harness/plain-edge.ts'
 import { startScriptedLlm } from '../../harness/scripted-llm.ts'
 import { startTestStack } from '../../harness/stack.ts'
 
@@ -12,9 +12,10 @@ export const METRICS_TOKEN = 'for-prometheus-only'
 export const ALLOWED_ORIGIN = 'https://app.example'
 
 function startCrampedEdge(stack, llms, jwks) {
-  return startMiniflareEdge({
-    bundle: liveBundle('tuned'),
-    variables: edgeVariables({
+  return startOwnEdge(
+    stack.data,
+    'cramped',
+    edgeVariables({
       edge: {
         ...{ region: 'eu', nodeId: 'cramped', auth: { jwks }, llms },
         overflow: [stack.addresses.edges.eu],
@@ -25,10 +26,7 @@ function startCrampedEdge(stack, llms, jwks) {
       natsPassword: stack.natsAccess.passwordOf(edgeUser('eu')),
       metricsToken: METRICS_TOKEN,
     }),
-    assetsDir: stack.data.path('assets'),
-    storageDir: stack.data.path('edges', 'cramped'),
-    address: { host: '127.0.0.1', port: 0 },
-  })
+  )
 }
 
 export function startTwoEdges() {

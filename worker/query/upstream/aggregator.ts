@@ -13,8 +13,9 @@ import type {
 } from '../../../shared/wire/aggregator.ts'
 import { LATE, within } from '../../runtime/clock.ts'
 import { tierSecretOf } from '../../runtime/environment.ts'
-import type { Run } from '../run.ts'
-import type { Outcome, UpstreamCall, UpstreamReply } from './upstreams.ts'
+import type { RequestContext } from '../context.ts'
+import type { Plan } from '../plan.ts'
+import type { UpstreamCall, UpstreamReply, UpstreamResult } from './upstreams.ts'
 
 /** Kept back from other tiers, for the edge's own fallback and the way to the client. */
 const RESERVE_SHARE = 0.06
@@ -40,15 +41,15 @@ export async function started(steps: Steps, first?: AnswerStep): Promise<Started
 }
 
 /** How long the edge can wait for a rerank or a first token. */
-export function patienceMs({ deadline }: Run): number {
+export function patienceMs({ deadline }: Plan): number {
   return deadline.remainingMs - Math.min(RESERVE_MS_MAX, deadline.budget.ms * RESERVE_SHARE)
 }
 
 async function callAggregator<T>(
-  run: Run,
+  { env, trace, edge, region, progress, signal }: RequestContext,
+  plan: Plan,
   send: (remainingMs: number, call: AggregatorCall & { signal: AbortSignal }) => Promise<UpstreamReply<T>>,
-): Promise<Outcome<T>> {
-  const { env, trace, edge, region } = run.exchange
+): Promise<UpstreamResult<T>> {
   if (region.settings.aggregators.length === 0) return { miss: 'not_configured' }
   const sendTo = ({ url, remainingMs, signal }: UpstreamCall): Promise<UpstreamReply<T>> =>
     send(remainingMs, {
@@ -60,24 +61,25 @@ async function callAggregator<T>(
         edge.instruments.upstreamBytes.add({ upstream: 'aggregator', direction }, bytes),
     })
   // Set first, for the headers of a slow answer, which leave during the call.
-  const { path } = run.progress
-  run.progress.path = path === 'overflow' ? 'overflow+aggregator' : 'aggregator'
-  const outcome = await run.timed('aggregator', () =>
-    region.aggregators.call(patienceMs(run), run.signal, sendTo),
+  const { path } = progress
+  progress.path = path === 'overflow' ? 'overflow+aggregator' : 'aggregator'
+  const outcome = await progress.timed('aggregator', () =>
+    region.aggregators.call(patienceMs(plan), signal, sendTo),
   )
-  if (outcome.value === undefined) run.progress.path = path
+  if (outcome.value === undefined) progress.path = path
   else if (outcome.miss !== undefined) {
-    run.degrade({ stage: 'aggregator', reason: outcome.miss, detail: 'Another aggregator stood in.' })
+    progress.degrade({ stage: 'aggregator', reason: outcome.miss, detail: 'Another aggregator stood in.' })
   }
   return outcome
 }
 
 export function rankAtAggregator(
-  run: Run,
+  context: RequestContext,
+  plan: Plan,
   passages: Passage[],
   rerank: true | 'full',
-): Promise<Outcome<RankReply>> {
-  const { tenant, priority, request } = run.plan
+): Promise<UpstreamResult<RankReply>> {
+  const { tenant, priority, request } = plan
   const task = {
     tenant,
     priority,
@@ -85,9 +87,9 @@ export function rankAtAggregator(
     passages,
     rerank,
     explain: request.explain,
-    region: run.exchange.region.name,
+    region: context.region.name,
   }
-  return callAggregator(run, async (remainingMs, call) => {
+  return callAggregator(context, plan, async (remainingMs, call) => {
     const reply = await rankRemotely({ ...task, remainingMs }, call)
     return { value: reply, load: reply.load }
   })
@@ -95,14 +97,15 @@ export function rankAtAggregator(
 
 /** The aggregator is held to the budget for its own stages. Once it waits for its LLM, it has that LLM's timeout. */
 export async function answerAtAggregator(
-  run: Run,
+  context: RequestContext,
+  plan: Plan,
   task: Omit<AnswerTask, 'remainingMs'>,
-): Promise<Outcome<StartedAnswer>> {
-  const { edge, region } = run.exchange
-  const request = { ...task, rerank: run.plan.rerank, region: region.name }
-  const { path } = run.progress
+): Promise<UpstreamResult<StartedAnswer>> {
+  const { edge, region, progress } = context
+  const request = { ...task, rerank: plan.rerank, region: region.name }
+  const { path } = progress
   const stop = new AbortController()
-  const { value, miss } = await callAggregator(run, async (remainingMs, call) => {
+  const { value, miss } = await callAggregator(context, plan, async (remainingMs, call) => {
     const signal = AbortSignal.any([call.signal, stop.signal])
     const steps = answerRemotely({ ...request, remainingMs }, { ...call, signal })
     const { value: first } = await steps.next()
@@ -115,10 +118,10 @@ export async function answerAtAggregator(
   if (first.step !== 'waiting') return { value: await started(steps, first), miss }
 
   const waiting = (): Promise<StartedAnswer | typeof LATE> =>
-    within(edge.clock, first.timeoutMs + TIMEOUT_GRACE_MS, started(steps), run.signal)
-  const answer = await run.timed('aggregator', waiting).catch(() => run.signal.throwIfAborted())
+    within(edge.clock, first.timeoutMs + TIMEOUT_GRACE_MS, started(steps), context.signal)
+  const answer = await progress.timed('aggregator', waiting).catch(() => context.signal.throwIfAborted())
   if (answer && answer !== LATE) return { value: answer, miss }
   stop.abort()
-  run.progress.path = path
+  progress.path = path
   return { miss: answer === LATE ? 'deadline' : 'unavailable' }
 }

@@ -2,11 +2,16 @@ import { NearsideError } from '../../../shared/base/errors.ts'
 import { parseJson, parseWith } from '../../../shared/wire/parse.ts'
 import { fromProblem, problemSchema } from '../../../shared/wire/problem.ts'
 import { type SearchRequest, type SearchResponse, searchResponseSchema } from '../../../shared/wire/search.ts'
-import { HOP_HEADER, type Run } from '../run.ts'
+import { HOP_HEADER, type RequestContext } from '../context.ts'
+import type { Plan } from '../plan.ts'
 import type { UpstreamCall, UpstreamReply } from './upstreams.ts'
 
-async function send(run: Run, query: string, call: UpstreamCall): Promise<UpstreamReply<SearchResponse>> {
-  const { exchange, plan } = run
+async function send(
+  { edge, region, request, trace }: RequestContext,
+  plan: Plan,
+  query: string,
+  call: UpstreamCall,
+): Promise<UpstreamReply<SearchResponse>> {
   const { filter, prefix, maxPerDocument, writeToken, maxStalenessMs, cache, explain } = plan.request
   const search: SearchRequest = {
     ...{ filter, prefix, maxPerDocument, writeToken, maxStalenessMs, cache, explain },
@@ -20,14 +25,14 @@ async function send(run: Run, query: string, call: UpstreamCall): Promise<Upstre
   const body = new TextEncoder().encode(JSON.stringify(search))
   const headers = new Headers({
     'content-type': 'application/json',
-    traceparent: exchange.trace.traceparent,
-    [HOP_HEADER]: exchange.region.name,
+    traceparent: trace.traceparent,
+    [HOP_HEADER]: region.name,
   })
   // The other edge checks the client's own token, so it applies the same tenant and filter.
-  const authorization = exchange.request.headers.get('authorization')
+  const authorization = request.headers.get('authorization')
   if (authorization !== null) headers.set('authorization', authorization)
 
-  const { upstreamBytes } = exchange.edge.instruments
+  const { upstreamBytes } = edge.instruments
   upstreamBytes.add({ upstream: 'overflow', direction: 'sent' }, body.length)
   const response = await fetch(`${call.url}/v1/search`, {
     method: 'POST',
@@ -48,12 +53,15 @@ async function send(run: Run, query: string, call: UpstreamCall): Promise<Upstre
 }
 
 /** Has another edge of the region do the first stage. A request that came that way goes no further. */
-export async function searchElsewhere(run: Run, query: string): Promise<SearchResponse | undefined> {
-  const { exchange, deadline } = run
-  if (exchange.region.settings.overflow.length === 0 || exchange.request.headers.has(HOP_HEADER))
-    return undefined
-  const outcome = await run.timed('overflow', () =>
-    exchange.region.overflow.call(deadline.slackMs, run.signal, (call) => send(run, query, call)),
+export async function searchElsewhere(
+  context: RequestContext,
+  plan: Plan,
+  query: string,
+): Promise<SearchResponse | undefined> {
+  const { region, request, progress, signal } = context
+  if (region.settings.overflow.length === 0 || request.headers.has(HOP_HEADER)) return undefined
+  const { value } = await progress.timed('overflow', () =>
+    region.overflow.call(plan.deadline.slackMs, signal, (call) => send(context, plan, query, call)),
   )
-  return outcome.value
+  return value
 }

@@ -29,7 +29,7 @@ export interface UpstreamReply<T> {
 export type Miss = 'not_configured' | 'deadline' | 'circuit_open' | 'unavailable'
 
 /** `miss` on a value says why the first choice did not give it. */
-export type Outcome<T> = { value: T; miss?: Miss } | { value?: undefined; miss: Miss }
+export type UpstreamResult<T> = { value: T; miss?: Miss } | { value?: undefined; miss: Miss }
 
 export interface UpstreamOptions {
   kind: 'aggregator' | 'overflow'
@@ -76,7 +76,7 @@ export class Upstreams {
     waitMs: number,
     signal: AbortSignal,
     send: (call: UpstreamCall) => Promise<UpstreamReply<T>>,
-  ): Promise<Outcome<T>> {
+  ): Promise<UpstreamResult<T>> {
     const { clock } = this.#options
     const giveUpAtMs = clock.now() + waitMs
     let miss: Miss | undefined
@@ -109,7 +109,7 @@ export class Upstreams {
     waitMs: number,
     signal: AbortSignal,
     send: (call: UpstreamCall) => Promise<UpstreamReply<T>>,
-  ): Promise<Outcome<T>> {
+  ): Promise<UpstreamResult<T>> {
     const { clock, settings, calls, kind, log } = this.#options
     const graceMs = Math.min(GRACE_MS_MAX, waitMs * GRACE_SHARE)
     // Using the time that it was given is not slowness; overrunning it is.

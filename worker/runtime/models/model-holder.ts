@@ -11,7 +11,7 @@ const RECHECK_MS = 1000
 /** Varied enough to run the tokenizer's and the kernel's main loops before a user waits on them. */
 const WARM_UP_TEXT = 'How long does it take to warm up an embedding model, in milliseconds?'
 
-interface Slot {
+interface Held {
   loading: Promise<EdgeModel>
   startedAtMs: number
   model?: EdgeModel
@@ -21,7 +21,7 @@ interface Slot {
 export class ModelHolder {
   readonly #clock: Clock
   /** Least recently used first. */
-  readonly #slots = new Map<string, Slot>()
+  readonly #slots = new Map<string, Held>()
 
   constructor(clock: Clock) {
     this.#clock = clock
@@ -59,7 +59,7 @@ export class ModelHolder {
   }
 
   /** Starts the load unless it is under way. Undefined while other loads take up every slot. */
-  start(fingerprint: string, load: () => Promise<EdgeModel>, lifetime: Lifetime): Slot | undefined {
+  start(fingerprint: string, load: () => Promise<EdgeModel>, lifetime: Lifetime): Held | undefined {
     for (const [name, { model, startedAtMs }] of this.#slots) {
       if (model === undefined && this.#clock.now() - startedAtMs >= LOAD_MS_MAX) this.#drop(name)
     }
@@ -70,7 +70,7 @@ export class ModelHolder {
       if (spare === undefined) return undefined
       this.#drop(spare[0])
     }
-    const slot: Slot = { loading: load().then(warmUp), startedAtMs: this.#clock.now() }
+    const slot: Held = { loading: load().then(warmUp), startedAtMs: this.#clock.now() }
     const isCurrent = (): boolean => this.#slots.get(fingerprint) === slot
     this.#slots.set(fingerprint, slot)
     lifetime.waitUntil(

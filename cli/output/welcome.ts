@@ -1,11 +1,11 @@
 import { relative } from 'node:path'
-import { sourceLines } from '../../cli/output/result-lines.ts'
 import { printable } from '../../node/system/printable.ts'
 import { shellWord } from '../../node/system/shell-word.ts'
+import type { DataFolder } from '../../ops/data/data-folder.ts'
+import type { StackAddresses } from '../../ops/data/running-stack.ts'
 import type { AnswerResponse } from '../../shared/wire/answer.ts'
 import { playgroundLink } from '../../shared/wire/playground.ts'
-import type { DataFolder } from '../data/data-folder.ts'
-import type { StackAddresses } from '../data/running-stack.ts'
+import { sourceLines } from './result-lines.ts'
 
 export function sampleLines(question: string, response: AnswerResponse): string[] {
   const lines = [response.answer, ...sourceLines(response)]

@@ -4,7 +4,7 @@ import { once } from 'node:events'
 import { createInterface } from 'node:readline'
 import type { MiniflareOptions } from 'miniflare'
 import pLimit from 'p-limit'
-import { tether } from '../../node/system/kill-with-parent.ts'
+import { killWithParent } from '../../node/system/kill-with-parent.ts'
 import { assert } from '../../shared/base/errors.ts'
 
 // Node and miniflare each bring an undici, and the first to load supplies the connections of every `fetch`.
@@ -64,7 +64,7 @@ export function startMiniflare(options: MiniflareOptions, onLine?: LineListener)
       await miniflare.ready
       const workerd = children.find(({ spawnargs }) => spawnargs?.includes('--control-fd=3'))
       assert(workerd?.pid !== undefined, 'miniflare runs workerd as a child')
-      tether(workerd)
+      killWithParent(workerd)
       let stopping: Promise<void> | undefined
       const ended = once(workerd, 'exit').then(([, signal]) => signal)
       return { miniflare, pid: workerd.pid, ended, stop: () => (stopping ??= miniflare.dispose()) }

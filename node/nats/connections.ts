@@ -1,8 +1,7 @@
 import { connect, type NatsConnection } from '@nats-io/transport-node'
-import type { CoreConnections } from '../../ingest/stores/core.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import { inboxPrefix } from '../../shared/settings/replica.ts'
-import { INGEST_USER, PUBLISHER_USER, regionalIngestUser } from './accounts.ts'
+import { PUBLISHER_USER } from './users.ts'
 
 export interface NatsAccess {
   servers: readonly string[]
@@ -30,23 +29,4 @@ export function connectAs({ servers, passwordOf }: NatsAccess, user: string): Pr
     const detail = `NATS at ${servers.join(', ')} did not let "${user}" in: ${messageOf(cause)}.`
     throw new NearsideError('unavailable', detail, { cause })
   })
-}
-
-export async function connectIngest(
-  access: NatsAccess,
-  regions: readonly string[],
-): Promise<CoreConnections> {
-  const connections: CoreConnections = { core: await connectAs(access, INGEST_USER), regions: {} }
-  try {
-    for (const region of regions)
-      connections.regions[region] = await connectAs(access, regionalIngestUser(region))
-    return connections
-  } catch (error) {
-    await closeAll(connections)
-    throw error
-  }
-}
-
-export async function closeAll({ core, regions }: CoreConnections): Promise<void> {
-  await Promise.all([core, ...Object.values(regions)].map((connection) => connection.close()))
 }
