@@ -8,7 +8,6 @@ import { readBody } from '../shared/http/body.ts'
 import { problemResponse } from '../shared/http/problem-response.ts'
 import { mountRoutes, openApiRoute, type Route } from '../shared/http/router.ts'
 import { traceparentOf } from '../shared/http/trace.ts'
-import type { CrossEncoder } from '../shared/model/model.ts'
 import { ANSWER_PATH, RANK_PATH } from '../shared/wire/aggregator.ts'
 import { parseJson } from '../shared/wire/parse.ts'
 import {
@@ -20,14 +19,11 @@ import {
 import { EdgeRoutes } from './edge-routes.ts'
 import { AggregatorMetrics } from './metrics.ts'
 import { RequestsInProgress } from './requests-in-progress.ts'
-import { RerankService } from './rerank-service.ts'
+import { type Rerankers, RerankService } from './rerank-service.ts'
 import type { AggregatorSettings } from './settings.ts'
 
-export interface AggregatorOptions {
+export interface AggregatorOptions extends Rerankers {
   settings: AggregatorSettings
-  reranker: CrossEncoder
-  /** Reads the candidates first, and alone when `reranker` is too busy. */
-  smallReranker?: CrossEncoder
   log: Logger
 }
 

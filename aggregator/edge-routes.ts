@@ -1,4 +1,4 @@
-import { type Answerer, marginMs } from '../shared/answer/answerer.ts'
+import type { Answerer } from '../shared/answer/answerer.ts'
 import { explainRanking } from '../shared/answer/draft.ts'
 import { AnalysedPassages } from '../shared/answer/rerank/analysed-passages.ts'
 import { NearsideError } from '../shared/base/errors.ts'
@@ -15,7 +15,8 @@ import { parseJson, parseWith } from '../shared/wire/parse.ts'
 import { toProblem } from '../shared/wire/problem.ts'
 import type { AggregatorMetrics } from './metrics.ts'
 import type { RequestInProgress, RequestsInProgress } from './requests-in-progress.ts'
-import type { RerankService, Timings } from './rerank-service.ts'
+import type { Timings } from './rerank-queue.ts'
+import type { RerankService } from './rerank-service.ts'
 import type { AggregatorSettings } from './settings.ts'
 import { tierSecretCheck } from './tier-secret.ts'
 
@@ -50,7 +51,7 @@ export class EdgeRoutes {
         tenant,
         priority,
         signal,
-        deadlineAtMs: arrivedAtMs + remainingMs - marginMs(remainingMs),
+        deadlineAtMs: arrivedAtMs + remainingMs,
       }
       const timings: Timings = { queueWaitMs: 0, computeMs: 0 }
       const analysed = new AnalysedPassages(task.query, task.passages)

@@ -2,8 +2,8 @@ import type { AnalysedPassages } from '../shared/answer/rerank/analysed-passages
 import {
   EFFORT_TOKENS_MAX,
   type Judged,
-  type Reranking,
   rerank,
+  roughPairTokens,
   wholeTokens,
 } from '../shared/answer/rerank/rerank.ts'
 import { NearsideError } from '../shared/base/errors.ts'
@@ -12,12 +12,7 @@ import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
 import type { Load } from '../shared/wire/aggregator.ts'
 import type { Degradation } from '../shared/wire/search.ts'
 import type { AggregatorMetrics } from './metrics.ts'
-import { PacedModel } from './paced-model.ts'
-import { type Claim, ScoringQueue, type Ticket } from './scoring-queue.ts'
-
-export interface RerankJob extends Omit<Claim, 'costMs'> {
-  signal: AbortSignal
-}
+import { type Refusal, type RerankJob, RerankQueue, type Timings } from './rerank-queue.ts'
 
 export interface RerankResult {
   /** Empty when no rerank could be had. */
@@ -25,49 +20,36 @@ export interface RerankResult {
   degraded: Degradation[]
 }
 
-/** Where one request's time went. */
-export interface Timings {
-  queueWaitMs: number
-  computeMs: number
+export interface Rerankers {
+  reranker: CrossEncoder
+  /** Reads the candidates first, so that `reranker` need read fewer. */
+  smallReranker?: CrossEncoder
 }
 
-interface Lane {
-  paced: PacedModel
-  queue: ScoringQueue
+const CAUSES: Record<Refusal, string> = {
+  deadline: 'too little time was left',
+  overloaded: 'the cross-encoder is busy',
 }
-
-/** The time for which `Load.backlogMs` is quoted: that of a request with the default budget. */
-const USUAL_BUDGET_MS = 1000
-/** About two short pairs: with fewer, there is nothing to compare. */
-const USEFUL_TOKENS_MIN = 100
-const EFFORT_MEMORY_RERANKS = 10
 
 const now = (): number => performance.now()
 
-/** Reranks as well as the deadline and the queue allow: wholly, less deeply, with the small model, or not at all. */
+function skipped(reason: string, detail: string): RerankResult {
+  return { ranking: [], degraded: [{ stage: 'rerank', reason, detail }] }
+}
+
+/** Reranks through the queue, and says what was left out. */
 export class RerankService {
-  readonly #main: Lane
-  readonly #small: Lane | undefined
+  readonly #queue: RerankQueue
+  readonly #small: CrossEncoder | undefined
   readonly #metrics: AggregatorMetrics
   readonly #log: Logger
-  /** What a rerank has lately wanted to read. Questions that nothing answers want three times the tokens of others. */
-  #usualTokens = EFFORT_TOKENS_MAX / 2
 
-  constructor(
-    models: { reranker: CrossEncoder; smallReranker?: CrossEncoder },
-    queuedRequestsMax: number,
-    metrics: AggregatorMetrics,
-    log: Logger,
-  ) {
-    const lane = (model: CrossEncoder): Lane => ({
-      paced: new PacedModel(model, now),
-      queue: new ScoringQueue(model.concurrency, queuedRequestsMax, now),
-    })
-    this.#main = lane(models.reranker)
-    this.#small = models.smallReranker && lane(models.smallReranker)
+  constructor(models: Rerankers, queuedRequestsMax: number, metrics: AggregatorMetrics, log: Logger) {
+    const queue = new RerankQueue(models.reranker, queuedRequestsMax, now)
+    this.#queue = queue
+    this.#small = models.smallReranker
     this.#metrics = metrics
     this.#log = log
-    const { queue, paced } = this.#main
     metrics.registry.gauge(
       'nearside_rerank_queue_requests',
       'Requests at the cross-encoder.',
@@ -76,13 +58,12 @@ export class RerankService {
     metrics.registry.gauge(
       'nearside_rerank_seconds_per_token',
       'Its recent speed.',
-      () => paced.msPerToken / 1000,
+      () => queue.msPerToken / 1000,
     )
   }
 
-  async warm(): Promise<void> {
-    await this.#main.paced.warm()
-    await this.#small?.paced.warm()
+  warm(): Promise<void> {
+    return this.#queue.warm()
   }
 
   load(timings: Timings, arrivedAtMs: number): Load {
@@ -91,8 +72,8 @@ export class RerankService {
       elapsedMs: rounded(now() - arrivedAtMs),
       queueWaitMs: rounded(timings.queueWaitMs),
       computeMs: rounded(timings.computeMs),
-      backlogMs: rounded(this.#main.queue.backlogMs(USUAL_BUDGET_MS)),
-      msPerToken: rounded(this.#main.paced.msPerToken),
+      backlogMs: rounded(this.#queue.backlogMs),
+      msPerToken: rounded(this.#queue.msPerToken),
     }
   }
 
@@ -104,43 +85,36 @@ export class RerankService {
     timings: Timings,
   ): Promise<RerankResult> {
     if (analysed.passages.length === 0) return { ranking: [], degraded: [] }
-    const degraded: Degradation[] = []
-    const note = (reason: string, detail: string): number =>
-      degraded.push({ stage: 'rerank', reason, detail })
-    const { paced, queue } = this.#main
-    const { pairTokensMax, concurrency } = paced.model
-    const timeMs = job.deadlineAtMs - now()
-    const fullTokens = wholeTokens(analysed, pairTokensMax)
-    const fullMs = (fullTokens * paced.msPerToken) / concurrency
-    const full = wantsFull && fullMs + queue.backlogMs(timeMs) <= timeMs
+    const queue = this.#queue
+    const fullTokens = wholeTokens(analysed, queue.model.pairTokensMax)
+    const read = (full: boolean) =>
+      queue.run(
+        job,
+        full ? fullTokens : Math.min(fullTokens, EFFORT_TOKENS_MAX),
+        timings,
+        (crossEncoder, stop) =>
+          rerank(analysed, { crossEncoder, smallCrossEncoder: this.#small, full, stop }),
+      )
     try {
-      const outcome = await this.#withTickets(job, timings, async (enter, stop) => {
-        const tokens = full ? fullTokens : Math.min(fullTokens, this.#usualTokens)
-        const main = enter(this.#main, tokens)
-        const small =
-          this.#small && !(full && typeof main !== 'string') ? enter(this.#small, tokens) : undefined
-        const smallCrossEncoder = typeof small === 'string' ? undefined : small
-        if (typeof main !== 'string') {
-          const tokensInTime = (): number => (job.deadlineAtMs - now()) / paced.msPerToken
-          return rerank(analysed, { crossEncoder: main, smallCrossEncoder, full, tokensInTime, stop })
-        }
-        if (smallCrossEncoder === undefined) return main
-        note('smaller_model', `Only ${smallCrossEncoder.name} was used (${main}).`)
-        return rerank(analysed, { crossEncoder: smallCrossEncoder, stop })
-      })
+      const first = await read(wantsFull)
+      const isLessThanWanted = wantsFull && typeof first === 'string'
+      const result = isLessThanWanted ? await read(false) : first
       job.signal.throwIfAborted()
-      if (typeof outcome === 'string' || outcome.tokens === 0) {
-        const reason = typeof outcome === 'string' ? outcome : 'deadline'
-        const cause = reason === 'deadline' ? 'too little time was left' : 'the cross-encoder is busy'
-        return { ranking: [], degraded: [{ stage: 'rerank', reason, detail: `Skipped, because ${cause}.` }] }
-      }
-      this.#metrics.rerankTokens.add({}, outcome.tokens)
-      if (!full) this.#learnEffort(outcome)
-      if (wantsFull && !full)
-        note('shallow', `A full rerank needs a budgetMs of about ${Math.ceil(fullMs * 1.5)}.`)
-      else if (outcome.shallow) note('shallow', 'Time ran out before every candidate was read.')
-      if (outcome.truncated) note('truncated', "A query and passage were cut to the cross-encoder's window.")
-      return { ranking: outcome.ranking, degraded }
+      if (typeof result === 'string') return skipped(result, `Skipped, because ${CAUSES[result]}.`)
+      if (result.tokens === 0) return skipped('deadline', `Skipped, because ${CAUSES.deadline}.`)
+      this.#metrics.rerankTokens.add({}, result.tokens)
+      this.#metrics.queueWait.observe({}, timings.queueWaitMs / 1000)
+      const degraded: Degradation[] = []
+      const note = (reason: string, detail: string): number =>
+        degraded.push({ stage: 'rerank', reason, detail })
+      if (isLessThanWanted)
+        note(
+          'shallow',
+          `A full rerank needs a budgetMs of about ${Math.ceil(queue.msToRead(fullTokens) * 1.5)}.`,
+        )
+      else if (result.shallow) note('shallow', 'Time ran out before every candidate was read.')
+      if (result.truncated) note('truncated', "A query and passage were cut to the cross-encoder's window.")
+      return { ranking: result.ranking, degraded }
     } catch (error) {
       job.signal.throwIfAborted()
       // A remote model's message may quote the passages.
@@ -148,74 +122,34 @@ export class RerankService {
         error instanceof NearsideError ? { code: error.code } : { err: error },
         'the cross-encoder failed',
       )
-      const detail = error instanceof NearsideError ? error.message : "The aggregator's log has the cause."
-      return { ranking: [], degraded: [{ stage: 'rerank', reason: 'failed', detail }] }
+      return skipped(
+        'failed',
+        error instanceof NearsideError ? error.message : "The aggregator's log has the cause.",
+      )
     }
   }
 
   /** Scores every text whole, or throws `overloaded` or `deadline_exceeded`: this caller wants no estimate. */
   async scoreAll(query: string, texts: readonly string[], job: RerankJob): Promise<PairScore[]> {
-    const { paced } = this.#main
-    const costMs = texts.reduce((total, text) => total + paced.costMs(query, text), 0)
-    const neededMs = Math.ceil(costMs / paced.model.concurrency)
+    const queue = this.#queue
+    const tokens = texts.reduce(
+      (total, text) => total + roughPairTokens(query, text, queue.model.pairTokensMax),
+      0,
+    )
     const late = new NearsideError(
       'deadline_exceeded',
-      `These documents need about ${neededMs} ms of the cross-encoder; send fewer, or a larger "budgetMs".`,
+      `These documents need about ${Math.ceil(queue.msToRead(tokens))} ms of the cross-encoder; send fewer, or a larger "budgetMs".`,
     )
-    if (now() + neededMs > job.deadlineAtMs) throw late
-    const scores = await this.#withTickets(job, { queueWaitMs: 0, computeMs: 0 }, async (enter, stop) => {
-      const model = enter(this.#main, costMs / paced.msPerToken)
-      if (model === 'overloaded')
-        throw new NearsideError('overloaded', 'The cross-encoder is busy; try again.')
-      if (model === 'deadline') throw late
-      return model.score(query, texts, stop).catch((error: unknown) => {
+    const scores = await queue.run(job, tokens, { queueWaitMs: 0, computeMs: 0 }, (model, stop) =>
+      model.score(query, texts).catch((error: unknown) => {
         job.signal.throwIfAborted()
         throw stop.aborted ? late : error
-      })
-    })
-    this.#metrics.rerankTokens.add(
-      {},
-      scores.reduce((total, { tokens }) => total + tokens, 0),
+      }),
     )
+    if (scores === 'overloaded')
+      throw new NearsideError('overloaded', 'The cross-encoder is busy; try again.')
+    if (scores === 'deadline') throw late
+    for (const score of scores) this.#metrics.rerankTokens.add({}, score.tokens)
     return scores
-  }
-
-  /** One that was cut short is taken to have wanted the most, or overload would make reranks look cheap. */
-  #learnEffort({ tokens, shallow }: Reranking): void {
-    this.#usualTokens += ((shallow ? EFFORT_TOKENS_MAX : tokens) - this.#usualTokens) / EFFORT_MEMORY_RERANKS
-  }
-
-  /** Lends `work` a way into the queues, and a signal that aborts at the deadline. */
-  async #withTickets<Result>(
-    job: RerankJob,
-    timings: Timings,
-    work: (
-      enter: (lane: Lane, tokens: number) => CrossEncoder | 'overloaded' | 'deadline',
-      stop: AbortSignal,
-    ) => Promise<Result>,
-  ): Promise<Result> {
-    const tickets: Ticket[] = []
-    const over = new AbortController()
-    const timer = setTimeout(() => over.abort(), Math.max(0, job.deadlineAtMs - now()))
-    const enter = ({ paced, queue }: Lane, tokens: number): CrossEncoder | 'overloaded' | 'deadline' => {
-      if (now() + Math.min(tokens, USEFUL_TOKENS_MIN) * paced.msPerToken > job.deadlineAtMs) return 'deadline'
-      const ticket = queue.admit({ ...job, costMs: tokens * paced.msPerToken })
-      if (ticket === null) return 'overloaded'
-      tickets.push(ticket)
-      return paced.through(ticket, (ms) => {
-        timings.computeMs += ms
-      })
-    }
-    try {
-      return await work(enter, AbortSignal.any([job.signal, over.signal]))
-    } finally {
-      clearTimeout(timer)
-      over.abort()
-      for (const ticket of tickets) {
-        timings.queueWaitMs += ticket.waitedMs
-        ticket.release()
-      }
-      if (tickets.length > 0) this.#metrics.queueWait.observe({}, timings.queueWaitMs / 1000)
-    }
   }
 }

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import { Command, Option } from 'commander'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, PRESETS } from '../../node/models/presets.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
@@ -6,9 +7,10 @@ import type { CommonOptions } from '../common-options.ts'
 interface PullOptions extends CommonOptions {
   out: string
   runtime?: RuntimeName
+  native: boolean
 }
 
-async function pull(names: string[], { out, runtime, json }: PullOptions): Promise<void> {
+async function pull(names: string[], { out, runtime, native, json }: PullOptions): Promise<void> {
   const { pullModel } = await import('../../node/models/pull.ts')
   const models = []
   for (const name of names.length > 0 ? names : [DEFAULT_EMBEDDER, DEFAULT_RERANKER]) {
@@ -16,6 +18,8 @@ async function pull(names: string[], { out, runtime, json }: PullOptions): Promi
     models.push(model)
     if (!json) console.log(`${model.name} (${model.runtime}): ${model.folder}`)
   }
+  const { ARCHIVES_FOLDER, fetchArchives } = await import('../../node/models/native/install.ts')
+  if (native) await fetchArchives(resolve(out, ARCHIVES_FOLDER))
   console.log(
     json ? JSON.stringify({ models }) : 'Give a folder wherever a model is named; it needs no network.',
   )
@@ -42,6 +46,7 @@ export function command(): Command {
     .argument('[names...]', 'Hugging Face names (default: the default embedder and reranker)')
     .option('--out <dir>', 'where to make a folder for each model', 'models')
     .addOption(new Option('--runtime <name>', 'the runtime whose files to fetch').choices(['tuned', 'onnx']))
+    .option('--no-native', 'leave out ONNX Runtime (115 MB); the models then run in WASM')
     .action(pull)
   return models
 }

@@ -10,6 +10,7 @@ export const HELD_CHARS_MAX = 64 * MIB
 export class FileText {
   readonly #file: FileBytes
   readonly #namedEncoding: string | undefined
+  #sample: Promise<Buffer> | undefined
 
   constructor(file: FileBytes, namedEncoding?: string) {
     this.#file = file
@@ -17,19 +18,18 @@ export class FileText {
   }
 
   async *stream(): AsyncGenerator<string> {
-    let decoder: TextDecoder | undefined
+    this.#sample ??= sampleOf(this.#file)
+    const decoder = decoderFor(await this.#sample, this.#namedEncoding)
     let afterReturn = false
     for await (const piece of this.#file.stream()) {
-      // ASCII reads the same in every encoding, so the first piece with anything else decides.
-      if (!isAscii(piece) || piece.includes(0)) decoder ??= decoderFor(piece, this.#namedEncoding)
-      const text = decoder ? decode(decoder, piece) : piece.toString()
+      const text = decode(decoder, piece)
       yield text
         .slice(afterReturn && text.startsWith('\n') ? 1 : 0)
         .replace(/\r\n?/g, '\n')
         .replaceAll('\0', '')
       afterReturn = text.endsWith('\r')
     }
-    if (decoder) decode(decoder)
+    decode(decoder)
   }
 
   /** The first `charCount` characters at least, or all there are. */
@@ -61,6 +61,15 @@ export class FileText {
     }
     yield unfinished
   }
+}
+
+/** ASCII reads the same in every encoding, so the first two pieces with anything else decide. */
+async function sampleOf(file: FileBytes): Promise<Buffer> {
+  const pieces: Buffer[] = []
+  for await (const piece of file.stream()) {
+    if ((pieces.length > 0 || !isAscii(piece) || piece.includes(0)) && pieces.push(piece) === 2) break
+  }
+  return Buffer.concat(pieces)
 }
 
 function decode(decoder: TextDecoder, piece?: Buffer): string {

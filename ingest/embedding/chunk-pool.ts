@@ -1,10 +1,9 @@
 import { Piscina } from 'piscina'
-import type { ThreadSetup } from '../../node/models/model-thread.ts'
 import type { PreparedModel } from '../../node/models/prepared-model.ts'
 import type { Resources } from '../../node/server/resources.ts'
 import { packagePath } from '../../node/system/package-path.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import type { ChunkReply, ChunkTask } from './chunk-thread.ts'
+import type { ChunkReply, ChunkTask, ThreadSetup } from './chunk-thread.ts'
 import type { IngestModel } from './models.ts'
 
 // A longer document can take seconds, so it has threads of its own, which no short one waits for.

@@ -2,7 +2,7 @@
 import { workerData } from 'piscina'
 import { chunkDocument } from '../../documents/chunking/chunker.ts'
 import { yieldCores } from '../../node/models/background.ts'
-import type { ThreadSetup } from '../../node/models/model-thread.ts'
+import type { PreparedModel } from '../../node/models/prepared-model.ts'
 import { loadTokenizer } from '../../node/models/prepared-model.ts'
 import { type ErrorCode, messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { ModelTokenizer } from '../../shared/model/tokenizer/model-tokenizer.ts'
@@ -17,8 +17,13 @@ export interface ChunkTask {
 /** The document's own fault is sent as data. Whatever is thrown is the thread's, and worth another try. */
 export type ChunkReply = { chunks: Chunk[] } | { code: ErrorCode; detail: string }
 
+export interface ThreadSetup {
+  prepared: PreparedModel
+  background: boolean
+}
+
 const { prepared, background }: ThreadSetup = workerData
-if (background) yieldCores()
+if (background) yieldCores('thread')
 
 let tokenizer: ModelTokenizer | undefined
 

@@ -16,7 +16,7 @@ import type { Scenario } from './scenario.ts'
 
 /** A rerank that was cut short still ordered the sources. One that was skipped did not. */
 function isRerankedLlmAnswer({ generator, degraded = '' }: Sample): boolean {
-  return generator === 'llm' && !/rerank:(?!shallow|truncated|smaller_model)/.test(degraded)
+  return generator === 'llm' && !/rerank:(?!shallow|truncated)/.test(degraded)
 }
 
 const ROUNDS = 4

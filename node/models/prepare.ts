@@ -1,17 +1,21 @@
 import { existsSync, statSync } from 'node:fs'
-import { mkdir, mkdtemp, readFile, rename, rm } from 'node:fs/promises'
-import { dirname, join } from 'node:path'
+import { readFile, rm } from 'node:fs/promises'
+import { join } from 'node:path'
 import { sha256Hex } from '../../shared/base/bytes.ts'
 import { assert, hasCode } from '../../shared/base/errors.ts'
 import { identityOf } from '../../shared/model/loaded-model.ts'
 import { MODEL_FORMAT, manifestName, parseManifest } from '../../shared/model/manifest.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
+import { ensureFolder } from '../system/ensure-folder.ts'
 import { userCachePath } from '../system/user-cache.ts'
 import type { PreparedModel } from './prepared-model.ts'
-import { type ModelSource, openSource } from './source.ts'
+import { openSource } from './source.ts'
 
 export { loadTokenizer, type PreparedModel } from './prepared-model.ts'
 export { DEFAULT_EMBEDDER, DEFAULT_RERANKER } from './presets.ts'
+
+/** Raise this to have models packed again, when the packer has improved within one format. */
+const PACKER_VERSION = 2
 
 export interface PrepareOptions {
   /**
@@ -22,7 +26,7 @@ export interface PrepareOptions {
 }
 
 /** Nothing, unless the folder has a readable manifest and every part at its full size. */
-async function readPrepared(folder: string): Promise<PreparedModel | undefined> {
+async function readPrepared(folder: string, source: string): Promise<PreparedModel | undefined> {
   const runtime = (['tuned', 'onnx'] as const).find((name) => existsSync(join(folder, manifestName(name))))
   if (!runtime) return undefined
   try {
@@ -31,31 +35,10 @@ async function readPrepared(folder: string): Promise<PreparedModel | undefined> 
     const whole = Object.values(manifest.files)
       .flat()
       .every(({ name, bytes }) => statSync(join(folder, name), { throwIfNoEntry: false })?.size === bytes)
-    return whole ? { folder, runtime, identity: identityOf(manifest), manifest } : undefined
+    return whole ? { folder, source, runtime, identity: identityOf(manifest), manifest } : undefined
   } catch (error) {
     if (hasCode(error, 'corrupt_data')) return undefined
     throw error
-  }
-}
-
-/** Packs beside `folder` and renames, so that when processes race, one wins and none sees half a model. */
-async function packInto(
-  folder: string,
-  source: ModelSource,
-  runtime: RuntimeName | undefined,
-): Promise<void> {
-  const { packModel } = await import('./packing/pack-model.ts')
-  await mkdir(dirname(folder), { recursive: true })
-  const draft = await mkdtemp(`${folder}.partial-`)
-  try {
-    await packModel(source, runtime, draft)
-    if (existsSync(folder) && !(await readPrepared(folder)))
-      await rm(folder, { recursive: true, force: true })
-    await rename(draft, folder).catch((error) => {
-      if (!existsSync(folder)) throw error
-    })
-  } finally {
-    await rm(draft, { recursive: true, force: true })
   }
 }
 
@@ -65,12 +48,16 @@ export async function prepareModel(
   { runtime }: PrepareOptions = {},
 ): Promise<PreparedModel> {
   const source = await openSource(nameOrFolder)
-  const key = await sha256Hex(JSON.stringify([MODEL_FORMAT, runtime, await source.version()]))
+  const key = await sha256Hex(JSON.stringify([MODEL_FORMAT, PACKER_VERSION, runtime, await source.version()]))
   const folder = userCachePath('models', 'prepared', `${source.label}-${key.slice(0, 16)}`)
-  const cached = await readPrepared(folder)
+  const origin = source.folder ?? nameOrFolder
+  const wasThere = existsSync(folder)
+  const cached = await readPrepared(folder, origin)
   if (cached) return cached
-  await packInto(folder, source, runtime)
-  const prepared = await readPrepared(folder)
+  if (wasThere) await rm(folder, { recursive: true, force: true })
+  const { packModel } = await import('./packing/pack-model.ts')
+  await ensureFolder(folder, (draft) => packModel(source, runtime, draft))
+  const prepared = await readPrepared(folder, origin)
   assert(prepared, 'a model just packed is whole')
   return prepared
 }

@@ -9,6 +9,8 @@ import { ModelTokenizer } from '../../shared/model/tokenizer/model-tokenizer.ts'
 /** A model packed for one runtime, on disk. Plain data, so it can be sent to another thread or process. */
 export interface PreparedModel {
   folder: string
+  /** The hub name or the folder that it was made from. */
+  source: string
   runtime: RuntimeName
   identity: ModelIdentity
   manifest: ModelManifest

@@ -2,6 +2,8 @@ import type { ModelSettings } from './settings.ts'
 
 export const DEFAULT_EMBEDDER = 'sentence-transformers/all-MiniLM-L6-v2'
 export const DEFAULT_RERANKER = 'cross-encoder/ms-marco-MiniLM-L6-v2'
+export const MULTILINGUAL_EMBEDDER = 'sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2'
+export const MULTILINGUAL_RERANKER = 'cross-encoder/mmarco-mMiniLMv2-L12-H384-v1'
 
 export interface HubRepository {
   name: string
@@ -73,6 +75,30 @@ export const PRESETS: readonly Preset[] = [
         'config.json': '2144195e107cd7ea61556478e7add12986ebfbc3085f924fc0b90c2410604879',
         'tokenizer.json': BERT_TOKENIZER,
         'model.safetensors': 'a0e7364ddf91ff7028f1102e1b91ac7a72e3db4061241bd84efe45c72c9af03a',
+      },
+    },
+  },
+  {
+    name: MULTILINGUAL_EMBEDDER,
+    summary: 'The embedder for 50 languages: 12 layers, 384 dimensions, 128 tokens',
+    revision: 'e8f8c211226b894fcb81acc59f3b34ba3efd5f42',
+    settings: {
+      sha256: {
+        'config.json': '6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e',
+        'tokenizer.json': '2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8',
+        'model.safetensors': 'eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b',
+      },
+    },
+  },
+  {
+    name: MULTILINGUAL_RERANKER,
+    summary: 'The reranker that goes with it: 12 layers, 512 tokens',
+    revision: '1427fd652930e4ba29e8149678df786c240d8825',
+    settings: {
+      sha256: {
+        'config.json': 'cc2cfe51aa3fd759d21d21acf5dfd6994aa67a3c9210636d22e143699d336c77',
+        'tokenizer.json': '62c24cdc13d4c9952d63718d6c9fa4c287974249e16b7ade6d5a85e7bbb75626',
+        'model.safetensors': '5daeca2481a76b5976a2bdc32f0a78532b6716da4f8cd3ff59460ef8d2f359b4',
       },
     },
   },

@@ -1,5 +1,10 @@
 import { z } from 'zod'
 
+/** What computes a model in Node: ONNX Runtime on the processor or a GPU, or the WASM kernel. */
+export const DEVICES = ['cpu', 'cuda', 'coreml', 'dml', 'wasm'] as const
+
+export type Device = (typeof DEVICES)[number]
+
 /** An optional file in a model's folder. What it says overrides the model's own files. */
 export const SETTINGS_FILE = 'nearside.json'
 

@@ -15,6 +15,8 @@ const HUB_NAME = /^(\w[\w.-]*\/\w[\w.-]*)(?:@(\w[\w.-]*))?$/
 export abstract class ModelSource {
   readonly name: string
   readonly settings: ModelSettings
+  /** Set where the user named a folder. */
+  declare readonly folder?: string
   /** The SHA-256 of each file read so far. */
   readonly hashes = new Map<string, string>()
 
@@ -93,30 +95,30 @@ function parseJson<Value>(bytes: Buffer, schema: z.ZodType<Value>, origin: strin
 }
 
 class FolderSource extends ModelSource {
-  readonly #folder: string
+  override readonly folder: string
 
   constructor(name: string, folder: string, settings: ModelSettings) {
     super(settings.name ?? name, settings)
-    this.#folder = folder
+    this.folder = folder
   }
 
   async version(): Promise<string> {
-    const paths = (await readdir(this.#folder, { recursive: true })).filter((path) =>
+    const paths = (await readdir(this.folder, { recursive: true })).filter((path) =>
       /\.(json|safetensors|onnx)$/.test(path),
     )
     const stamps = paths.sort().map((path) => {
-      const stats = statSync(join(this.#folder, path), { throwIfNoEntry: false })
+      const stats = statSync(join(this.folder, path), { throwIfNoEntry: false })
       return [path, stats?.size, stats?.ctimeMs]
     })
-    return JSON.stringify([this.#folder, this.name, stamps])
+    return JSON.stringify([this.folder, this.name, stamps])
   }
 
   async has(path: string): Promise<boolean> {
-    return existsSync(join(this.#folder, path))
+    return existsSync(join(this.folder, path))
   }
 
   async locate(path: string): Promise<string> {
-    return join(this.#folder, path)
+    return join(this.folder, path)
   }
 }
 

@@ -4,6 +4,7 @@ import { aggregatorSettingsSchema } from '../../aggregator/settings.ts'
 import { ingestSettingsSchema } from '../../ingest/settings.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER } from '../../node/models/presets.ts'
 import { remoteModelSettingsSchema } from '../../node/models/remote/remote-server.ts'
+import { DEVICES } from '../../node/models/settings.ts'
 import { authSettingsSchema } from '../../shared/http/authenticator.ts'
 import { edgeSettingsSchema } from '../../shared/settings/edge.ts'
 import { llmHeadersSchema, llmSettingsSchema } from '../../shared/settings/llm.ts'
@@ -155,6 +156,7 @@ export const fleetConfigSchema = z.strictObject({
       reranker: z.string().min(1).default(DEFAULT_RERANKER),
       smallReranker: z.string().min(1).optional(),
       runtime: z.enum(['tuned', 'onnx']).optional(),
+      device: z.enum(DEVICES).optional(),
     })
     .prefault({}),
   limits: ingestSettingsSchema.shape.limits,

@@ -1,12 +1,10 @@
-import type { AggregatorOptions } from '../../aggregator/app.ts'
+import type { Rerankers } from '../../aggregator/rerank-service.ts'
 import { startAggregator } from '../../aggregator/start.ts'
 import { openCrossEncoder } from '../../node/models/pool.ts'
 import { RemoteCrossEncoder } from '../../node/models/remote/remote-cross-encoder.ts'
 import type { CrossEncoder } from '../../shared/model/model.ts'
 import { prepareConfigured, type ServedTier, type Serving } from './serving.ts'
 import { aggregatorSettingsOf } from './tier-settings.ts'
-
-export type Rerankers = Pick<AggregatorOptions, 'reranker' | 'smallReranker'>
 
 export async function openRerankers(
   { config, secrets, resources }: Pick<Serving, 'config' | 'secrets' | 'resources'>,
@@ -15,7 +13,10 @@ export async function openRerankers(
   const { aggregator, rerankServer } = config.regions[region]
 
   async function open(name: string, threads: number | undefined): Promise<CrossEncoder> {
-    const pool = await openCrossEncoder(await prepareConfigured(config, name), { threads })
+    const pool = await openCrossEncoder(await prepareConfigured(config, name), {
+      threads,
+      device: config.models.device,
+    })
     return resources.keep(pool, () => pool.close())
   }
 

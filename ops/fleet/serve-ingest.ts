@@ -44,6 +44,7 @@ export async function openEmbedders(
     {
       standard: await prepareConfigured(config, config.models.embedder),
       runtime: config.models.runtime,
+      device: config.models.device,
       threads,
       vectorCache: vectorCache && pathIn(config, vectorCache),
       remote: embeddingServer && { ...embeddingServer, apiKey: secrets.get('NEARSIDE_EMBEDDING_API_KEY') },

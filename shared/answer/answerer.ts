@@ -47,9 +47,6 @@ const UNPARSED_REASONING = {
   detail: "The LLM reasoned in its text, which a stream shows. Turn on its server's reasoning parser.",
 }
 
-/** Kept back from the deadline for a late timer, the extractive answer, and computation that a Worker cannot time. */
-export const marginMs = (remainingMs: number): number => Math.min(60, 10 + remainingMs * 0.03)
-
 /** From candidates to a cited answer. It is the same in the aggregator and in an edge that has none. */
 export class Answerer {
   readonly #settings: AnswerSettings
@@ -101,9 +98,8 @@ export class Answerer {
       stagesMs[stage] = Math.round((nowMs - lapAtMs) * 10) / 10
       lapAtMs = nowMs
     }
-    const timeMs = task.remainingMs - marginMs(task.remainingMs)
-    const deadlineAtMs = lapAtMs + timeMs
-    const rerankByMs = deadlineAtMs - (task.waitsForLlm ? 0 : this.#pool.reserveMs(timeMs))
+    const deadlineAtMs = lapAtMs + task.remainingMs
+    const rerankByMs = deadlineAtMs - (task.waitsForLlm ? 0 : this.#pool.reserveMs(task.remainingMs))
 
     const judged = await judgeParts(task, rerank && ((analysed) => rerank(analysed, rerankByMs)))
     if (rerank !== undefined) lap('rerank')

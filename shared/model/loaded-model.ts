@@ -44,6 +44,11 @@ export class LoadedModel {
     return this.#network.bytes + this.tokenizer.bytes + this.#head.byteLength
   }
 
+  /** The input with all that a run of it would have to wait for. */
+  async ready(input: ModelInput): Promise<ModelInput> {
+    return { ...input, rows: await this.#network.fetchRows?.(input.ids) }
+  }
+
   async embed(input: ModelInput): Promise<Embedding> {
     return {
       vector: toUnitLength(await this.#run(input)),

@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { NearsideError } from '../base/errors.ts'
 import type { RuntimeName } from './model.ts'
 
-/** Raise this when the manifest, the vocabulary file or `bert/layout.ts` changes. */
+/** Raise this when a model that is already prepared could no longer be read. */
 export const MODEL_FORMAT = 1
 
 const size = z.int().positive()
@@ -18,6 +18,10 @@ const bertShape = z.object({
   vocabularySize: size,
   positions: size,
   epsilon: z.number(),
+  /** The row of the position table at which a text starts. RoBERTa skips two. */
+  firstPosition: z.int().nonnegative().optional(),
+  /** Set where the token table is too large to load, and is read by page from `files.tokenPages`. */
+  paged: z.literal(true).optional(),
 })
 
 const denseShape = z.object({ inputs: size, outputs: size, activation: z.enum(['identity', 'tanh']) })
@@ -33,7 +37,7 @@ const manifestSchema = z.object({
   /** The window, special tokens included. */
   tokensMax: size,
   tokenizer: z.object({
-    kind: z.enum(['wordpiece', 'general']),
+    kind: z.enum(['wordpiece', 'unigram', 'general']),
     /** Whether text is lower-cased before the tokenizer's own normalizer sees it. */
     lowercase: z.boolean(),
     /** The special tokens around a text, and between the texts of a pair. */
@@ -49,7 +53,13 @@ const manifestSchema = z.object({
   ]),
   /** Float32 layers after pooling: a projection, or a cross-encoder's classifier. */
   head: z.array(denseShape),
-  files: z.object({ tokenizer: parts, graph: parts, weights: parts, head: parts }),
+  files: z.object({
+    tokenizer: parts,
+    graph: parts,
+    weights: parts,
+    head: parts,
+    tokenPages: parts.default([]),
+  }),
 })
 
 export type BertShape = z.infer<typeof bertShape>

@@ -196,15 +196,15 @@ describe('a cross-encoder that', () => {
     state.release()
   })
 
-  test('is busy gives way to the small one, and a caller that leaves frees it', async () => {
+  test('is busy refuses a rerank at once, and a caller that leaves frees it', async () => {
     const { state, hold, reranker } = faultyModel()
-    const tier = await start({ budgets: { queuedRequestsMax: 1 } }, { reranker, smallReranker: model })
+    const tier = await start({ budgets: { queuedRequestsMax: 1 } }, { reranker })
     hold()
     const caller = new AbortController()
     const passages = Array.from({ length: 20 }, (_, at) => ({ text: `Kettle ${at}. `.repeat(20), score: 1 }))
     const waiting = tier.rank({ passages, rerank: 'full' }, { signal: caller.signal }).catch(() => 'left')
     await vi.waitFor(() => expect(state.calls).toBe(1), 30_000)
-    expect(await tier.rank()).toMatchObject({ degraded: [{ reason: 'smaller_model' }] })
+    expect(await tier.rank()).toMatchObject({ ranking: [], degraded: [{ reason: 'overloaded' }] })
 
     caller.abort()
     expect(await waiting).toBe('left')

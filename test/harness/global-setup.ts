@@ -1,9 +1,10 @@
+import { prepareNative } from '../../node/models/native/prepare-native.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
 import { ensureNatsServer } from '../../ops/nats/server-binary.ts'
 
 /** Fetches what the tests share before any of them runs, so that no test's time limit includes a download. */
 export async function setup() {
   await ensureNatsServer()
-  await prepareModel(DEFAULT_EMBEDDER)
-  await prepareModel(DEFAULT_RERANKER)
+  for (const name of [DEFAULT_EMBEDDER, DEFAULT_RERANKER])
+    await prepareNative(await prepareModel(name), 'cpu')
 }

@@ -1,6 +1,6 @@
 // What every runtime must do, in Node's pool and in workerd, checked against sentence-transformers.
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { type Closable, openCrossEncoder, openEmbedder } from '../../node/models/pool.ts'
+import { openCrossEncoder, openEmbedder, type Pooled } from '../../node/models/pool.ts'
 import { prepareModel } from '../../node/models/prepare.ts'
 import type { CrossEncoder, Embedder } from '../../shared/model/model.ts'
 import { startModelEdge } from '../harness/inference/edge.ts'
@@ -9,7 +9,8 @@ import { expected, fixture, useEmptyCache, WINDOW } from './tiny.ts'
 useEmptyCache()
 
 const HOSTS = {
-  Node: (prepared) => openEmbedder(prepared, { threads: 1 }),
+  Node: (prepared) => openEmbedder(prepared, { threads: 1, device: 'wasm' }),
+  'ONNX Runtime': (prepared) => openEmbedder(prepared, { threads: 1, device: 'cpu' }),
   async workerd(prepared) {
     const edge = await startModelEdge(prepared)
     return { embed: (texts, kind) => edge.embed(prepared, texts, kind), close: edge.close }
@@ -23,12 +24,14 @@ const largestGap = (found, wanted) =>
 
 describe.each([
   ['embedder', 'tuned', 'Node'],
+  ['embedder', 'tuned', 'ONNX Runtime'],
+  ['embedder', 'onnx', 'ONNX Runtime'],
   ['embedder', 'tuned', 'workerd'],
   ['embedder', 'onnx', 'Node'],
   ['embedder', 'onnx', 'workerd'],
   ['roberta', 'onnx', 'workerd'],
 ])('the tiny %s on the %s runtime in %s', (name, runtime, host) => {
-  let embedder: Pick<Embedder, 'embed'> & Closable
+  let embedder: Pick<Embedder, 'embed'> & Pooled
   beforeAll(async () => {
     embedder = await HOSTS[host](await prepareModel(fixture(`tiny/${name}`), { runtime }))
   })
@@ -67,12 +70,17 @@ describe.each([
   })
 })
 
-describe.each(['tuned', 'onnx'])('the tiny cross-encoder on the %s runtime', (runtime) => {
-  let reranker: CrossEncoder & Closable
+describe.each([
+  ['tuned', 'wasm'],
+  ['tuned', 'cpu'],
+  ['onnx', 'wasm'],
+  ['onnx', 'cpu'],
+])('the tiny cross-encoder on the %s runtime and the device %s', (runtime, device) => {
+  let reranker: CrossEncoder & Pooled
   beforeAll(async () => {
     const prepared = await prepareModel(fixture('tiny/reranker'), { runtime })
     expect(prepared.runtime).toBe(runtime)
-    reranker = await openCrossEncoder(prepared, { threads: 1 })
+    reranker = await openCrossEncoder(prepared, { threads: 1, device })
   })
   afterAll(() => reranker.close())
 

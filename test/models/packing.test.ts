@@ -30,7 +30,7 @@ describe('the packed format', () => {
   it('packs the same bytes on every machine, so that tiers which pack apart agree', async () => {
     const { manifest } = await prepareModel(fixture('tiny/embedder'))
     const frozen = JSON.parse(readFileSync(fixture('packed-v1/tuned.json'), 'utf8'))
-    expect({ ...manifest, name: frozen.name }).toEqual(frozen)
+    expect({ ...manifest, name: frozen.name }).toEqual(parseManifest(JSON.stringify(frozen), 'the fixture'))
   })
 
   it.each([
@@ -141,7 +141,7 @@ describe('a model folder', () => {
       'weights of another width',
       { 'config.json': { intermediate_size: 40 } },
       'corrupt_data',
-      /is 36, where config.json implies 40/,
+      /36, where config.json implies (\d+ × )?40/,
     ],
     ['integer weights', { 'model.safetensors': replaced(/F32/g, 'I32') }, 'unsupported_model', /is I32/],
     [

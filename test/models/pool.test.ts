@@ -1,9 +1,10 @@
-import { appendFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { getPriority } from 'node:os'
 import { join } from 'node:path'
 import { setImmediate as tick } from 'node:timers/promises'
-import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
+import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { FairScheduler } from '../../node/models/fair-scheduler.ts'
+import { ARCHIVES_FOLDER } from '../../node/models/native/install.ts'
 import { openCrossEncoder, openEmbedder } from '../../node/models/pool.ts'
 import { type PreparedModel, prepareModel } from '../../node/models/prepare.ts'
 import { VectorCache } from '../../node/models/vector-cache.ts'
@@ -31,9 +32,26 @@ describe('the pool', () => {
 
   it('fails to open a damaged model, with the cause', async () => {
     const folder = copyOf('packed-v1', { 'tuned-weights-0.bin': flipLastBit })
-    await expect(openEmbedder({ ...prepared, folder }, { threads: 1 })).rejects.toMatchObject({
-      code: 'corrupt_data',
+    await expect(openEmbedder({ ...prepared, folder }, { threads: 1, device: 'wasm' })).rejects.toMatchObject(
+      {
+        code: 'corrupt_data',
+      },
+    )
+  })
+
+  it('loses only the call in flight when a process crashes', async () => {
+    const embedder = await openEmbedder(prepared, { threads: 1 })
+    onTestFinished(embedder.close)
+    const before = await embedder.embed(['cat'], 'query')
+    const [pid] = embedder.pids()
+    process.kill(pid, 'SIGSTOP')
+    const [inFlight, waiting] = [embedder.embed(['mat'], 'query'), embedder.embed(['cat'], 'query')]
+    process.kill(pid, 'SIGKILL')
+    await expect(inFlight).rejects.toMatchObject({
+      code: 'unavailable',
+      message: expect.stringContaining('SIGKILL'),
     })
+    expect(await waiting).toEqual(before)
   })
 
   it('refuses the wrong kind of model, and a wrong number of threads', async () => {
@@ -42,12 +60,12 @@ describe('the pool', () => {
   })
 
   it.runIf(process.platform === 'linux' && getPriority() < 19)(
-    'lowers the priority of its own threads only',
+    'lowers the priority of its own processes only',
     async () => {
       const before = getPriority()
       const embedder = await openEmbedder(prepared, { threads: 1, background: true })
       onTestFinished(embedder.close)
-      const priorities = readdirSync('/proc/self/task').map((thread) => getPriority(Number(thread)))
+      const priorities = embedder.pids().map((pid) => getPriority(pid))
       expect(priorities.filter((priority) => priority > before)).toHaveLength(1)
       expect(getPriority()).toBe(before)
     },
@@ -55,7 +73,7 @@ describe('the pool', () => {
 
   it('reads a cached vector and stores a new one', async () => {
     const folder = scratchFolder()
-    const cache = new VectorCache(folder, prepared)
+    const cache = new VectorCache(folder, prepared, 'cpu')
     const planted = { vector: new Float32Array(12).fill(7), tokens: 3, truncated: false }
     cache.put('cat', 'query', planted)
     const embedder = await openEmbedder(prepared, { threads: 1, vectorCache: folder })
@@ -134,5 +152,22 @@ describe('the scheduler', () => {
     expect(calls.filter(({ status }) => status === 'rejected')).toMatchObject([
       { reason: { code: 'overloaded' } },
     ])
+  })
+})
+
+describe('where ONNX Runtime cannot be had', () => {
+  it('refuses a device that was named, and otherwise serves from WASM and says so', async () => {
+    vi.stubEnv('NEARSIDE_CACHE', scratchFolder())
+    const source = join(scratchFolder(), 'model')
+    mkdirSync(join(source, '..', ARCHIVES_FOLDER))
+    writeFileSync(join(source, '..', ARCHIVES_FOLDER, 'onnxruntime-node-1.31.1.tgz'), 'altered')
+    await expect(openEmbedder({ ...prepared, source }, { device: 'cpu' })).rejects.toThrow('pinned SHA-512')
+
+    const said = vi.spyOn(console, 'error').mockImplementation(() => {})
+    const embedder = await openEmbedder({ ...prepared, source }, { threads: 1 })
+    onTestFinished(embedder.close)
+    expect(embedder.device).toBe('wasm')
+    expect(await embedder.embed(['cat'], 'query')).toMatchObject([{ tokens: 5 }])
+    expect(said.mock.calls).toEqual([[expect.stringMatching(/^Models run in WASM.*pinned SHA-512/)]])
   })
 })

@@ -1,9 +1,12 @@
 // Made-up models of a few thousand weights, and a cache that lasts for one test file.
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { afterAll, vi } from 'vitest'
+import { userCachePath } from '../../node/system/user-cache.ts'
+
+const RUNTIME = userCachePath('onnxruntime')
 
 export const fixture = (path) => fileURLToPath(new URL(`../fixtures/models/${path}`, import.meta.url))
 
@@ -18,6 +21,8 @@ export const scratchFolder = () => mkdtempSync(join(root, 'scratch-'))
 
 export function useEmptyCache() {
   const folder = scratchFolder()
+  // The runtime is 115 MB, and is not fetched again.
+  symlinkSync(RUNTIME, join(folder, 'onnxruntime'), 'junction')
   vi.stubEnv('NEARSIDE_CACHE', folder)
   return folder
 }

@@ -56,7 +56,6 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
     // Tests assert behaviour, so nothing may be degraded just because the machine is busy.
     const edge = {
       budgets: { searchMs: 60_000, answerMs: 60_000, writeWaitMs: 60_000 },
-      answer: { contextBytesMax: 200 },
     }
     stack = await startTestStack({ llms: [{ url: llm.url }], edge, logLevel: 'silent' })
     demo = await stack.tenant('demo')

@@ -83,57 +83,6 @@ test('the effort is bounded when nothing is relevant, and unread passages do not
   expect(order.slice(firstUnread)).toEqual([...passages.keys()].slice(firstUnread))
 })
 
-test('no pair is begun that could not end in time, and that is reported', async () => {
-  const { read, shallow, order } = await run(QUERY, scored([...DECOYS, ANSWER]), { tokensInTime: () => 5 })
-  expect([read.length, shallow, order.length]).toEqual([1, true, 5])
-})
-
-test('time is judged pair by pair, so a rerank that keeps ahead of its deadline is whole', async () => {
-  const passages = scored([...DECOYS, ANSWER])
-  const unhurried = await run(QUERY, passages)
-  const { tokens, shallow, order } = await run(QUERY, passages, { tokensInTime: () => 45 })
-  expect(tokens).toBeGreaterThan(45)
-  expect([shallow, order[0]]).toEqual([false, unhurried.order[0]])
-})
-
-/** The most pairs that were at a model of four threads at once, and the result. */
-async function onThreads(query: string, passages: object[], tokensInTime: number) {
-  let running = 0
-  let runningMax = 0
-  const crossEncoder: CrossEncoder = {
-    ...model,
-    concurrency: 4,
-    async score(question, texts) {
-      runningMax = Math.max(runningMax, ++running)
-      return model.score(question, texts).finally(() => running--)
-    },
-  }
-  const result = await rerank(new AnalysedPassages(query, passages), {
-    crossEncoder,
-    tokensInTime: () => tokensInTime,
-  })
-  return { runningMax, result }
-}
-
-test.each([QUERY, 'What do otters eat?'])(
-  'short of time, more threads read ahead, and the result is the same: %s',
-  async (query) => {
-    const passages = scored(
-      [ANSWER, ...DECOYS].map((text) => `${text} It rained.`),
-      (at) => (at === 0 ? 1 : 0.8),
-    )
-    const unhurried = await onThreads(query, passages, 10_000)
-    const hurried = await onThreads(query, passages, 100)
-    expect(hurried.runningMax).toBeGreaterThan(unhurried.runningMax)
-    expect(hurried.result).toEqual(unhurried.result)
-  },
-)
-
-test('nothing is read ahead of a clear leader, however short the time', async () => {
-  const passages = scored([ANSWER, ...DECOYS.slice(1)], (at) => (at === 0 ? 1 : 0.3))
-  expect((await onThreads(QUERY, passages, 100)).runningMax).toBe(1)
-})
-
 test('when it is stopped, the scores in hand are used', async () => {
   const stop = new AbortController()
   const passages = scored([DECOYS[1], ANSWER, ...DECOYS, ...DECOYS])

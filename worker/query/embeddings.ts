@@ -47,7 +47,8 @@ export async function embedTexts(
     }
     const priority = inputs.length > 1 ? 'low' : 'normal'
     const embeddings: Embedding[] = []
-    for (const input of inputs) {
+    for (const tokenized of inputs) {
+      const input = await model.ready(tokenized)
       const waitMsMax = context.arrivedAtMs + BUDGET_MS_MAX - clock.now()
       const ticket = {
         client: tenant,

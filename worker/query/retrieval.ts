@@ -137,7 +137,8 @@ export class LocalRetrieval {
     const cost = costs.embedCost(tokenized.ids.length)
     if (deadline.budget.explicit && costs.estimateMs(cost) > deadline.remainingMs)
       return { reason: 'deadline' }
-    const embedding = await this.#inSlot(cost, () => model.embed(tokenized))
+    const input = await model.ready(tokenized)
+    const embedding = await this.#inSlot(cost, () => model.embed(input))
     if (embedding === undefined) return { reason: 'overloaded' }
     models.account(model)
     instruments.tokens.add({ kind: 'embedded' }, embedding.tokens)

@@ -3,6 +3,9 @@ import type { Clock } from './clock.ts'
 /** Headroom covers a search and the network, which do not grow with the budget. */
 const HEADROOM_MS_MAX = 500
 
+/** Whoever waits for another keeps this back, for a late timer, its own fallback and the way to its caller. */
+export const marginMs = (waitMs: number): number => Math.min(100, 10 + waitMs * 0.04)
+
 export interface Budget {
   ms: number
   /** Whether the client named it. A default yields to cold starts and to a slow machine. */

@@ -10,6 +10,9 @@ import { Safetensors } from './safetensors.ts'
 /** Attention's time and memory grow with the square of this. */
 const TOKENS_MAX = 512
 
+/** A larger token table is most of a model, and a query reads about twenty rows of it. */
+const LOADED_TOKENS_MAX = 65_536
+
 const size = z.int().positive()
 const configSchema = z.looseObject({
   model_type: z.string(),
@@ -18,10 +21,11 @@ const configSchema = z.looseObject({
   hidden_size: size.optional(),
   dim: size.optional(),
   max_position_embeddings: size.optional(),
+  pad_token_id: z.int().nonnegative().nullish(),
 })
 const bertSchema = z
   .object({
-    model_type: z.literal('bert'),
+    model_type: z.enum(['bert', 'roberta', 'xlm-roberta']),
     hidden_act: z.literal('gelu').default('gelu'),
     position_embedding_type: z.literal('absolute').nullish(),
     is_decoder: z.literal(false).optional(),
@@ -56,6 +60,11 @@ export interface ModelDescription extends Pick<ModelManifest, 'task' | 'pooling'
 
 function unsupported(source: ModelSource, problem: string): NearsideError {
   return new NearsideError('unsupported_model', `The model ${source.name} ${problem}.`)
+}
+
+/** RoBERTa numbers a text's positions on from its padding token's id. */
+function firstPositionOf({ model_type, pad_token_id }: ModelDescription['config']): number {
+  return model_type.endsWith('roberta') ? (pad_token_id ?? 1) + 1 : 0
 }
 
 export function readDense(tensors: Safetensors, name: string, shape: DenseShape): DenseLayer {
@@ -149,7 +158,11 @@ export async function describeModel(source: ModelSource): Promise<ModelDescripti
     z.object({ model_max_length: z.number().nullish() }),
   )
   const stated = window?.max_seq_length ?? tokenizer?.model_max_length ?? TOKENS_MAX
-  const tokensMax = Math.min(stated, config.max_position_embeddings ?? TOKENS_MAX, TOKENS_MAX)
+  const tokensMax = Math.min(
+    stated,
+    (config.max_position_embeddings ?? Infinity) - firstPositionOf(config),
+    TOKENS_MAX,
+  )
   const common = { config, width, tokensMax, lowercase: window?.do_lower_case ?? false }
 
   if (!config.architectures?.some((name) => name.endsWith('ForSequenceClassification'))) {
@@ -181,5 +194,7 @@ export function bertShapeOf({ config, tokensMax }: ModelDescription): BertShape 
     vocabularySize: data.vocab_size,
     positions: tokensMax,
     epsilon: data.layer_norm_eps,
+    firstPosition: firstPositionOf(config) || undefined,
+    paged: data.vocab_size > LOADED_TOKENS_MAX || undefined,
   }
 }

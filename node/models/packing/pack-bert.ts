@@ -1,5 +1,6 @@
 /** Quantizes a BERT's float weights into the image that `layout.ts` describes. */
-import { NearsideError } from '../../../shared/base/errors.ts'
+
+import { concatBytes } from '../../../shared/base/bytes.ts'
 import { BertEncoder } from '../../../shared/model/bert/encoder.ts'
 import {
   type BertLayout,
@@ -8,10 +9,11 @@ import {
   STRIP_OUTPUTS,
   stripBytes,
 } from '../../../shared/model/bert/layout.ts'
+import { ROWS_PER_PAGE } from '../../../shared/model/bert/token-pages.ts'
 import type { BertShape } from '../../../shared/model/manifest.ts'
 import type { ModelInput } from '../../../shared/model/network.ts'
-import { CompensatedRounding, INT8_MAX } from './rounding.ts'
-import type { Safetensors } from './safetensors.ts'
+import { type BertTensors, INT8_MAX, rowsOf, scaleFor } from './bert-tensors.ts'
+import { CompensatedRounding } from './rounding.ts'
 
 const INT16_MAX = 32767
 
@@ -25,12 +27,6 @@ interface Neuron {
 type Samples = Map<number, Float32Array[]>
 
 const SILENT: Neuron = { weights: new Float32Array(0), bias: 0 }
-
-function scaleFor(values: Float32Array, limit: number): number {
-  let largest = 0
-  for (let i = 0; i < values.length; i++) largest = Math.max(largest, Math.abs(values[i]))
-  return Math.fround(largest / limit) || 1
-}
 
 /**
  * Output `c` of a strip's first four shares 16-bit words with output `c + 4`: the high byte is signed and the
@@ -63,27 +59,30 @@ export function packLinear(
 
 class BertPacker {
   readonly image: ArrayBuffer
-  readonly #tensors: Safetensors
+  readonly #bert: BertTensors
   readonly #shape: BertShape
   readonly #layout: BertLayout
-  readonly #prefix: string
 
-  constructor(tensors: Safetensors, shape: BertShape) {
-    this.#tensors = tensors
-    this.#shape = shape
-    this.#layout = layOutBert(shape)
-    this.#prefix = tensors.has('bert.embeddings.word_embeddings.weight') ? 'bert.' : ''
+  constructor(bert: BertTensors) {
+    this.#bert = bert
+    this.#shape = bert.shape
+    this.#layout = layOutBert(bert.shape)
     this.image = new ArrayBuffer(this.#layout.bytes)
   }
 
-  packEmbeddings(): void {
-    const { width, vocabularySize, positions } = this.#shape
-    const layout = this.#layout
-    this.#packTable('word', vocabularySize, layout.words, Int8Array, INT8_MAX)
-    this.#packTable('position', positions, layout.positions, Int16Array, INT16_MAX)
-    const segments = this.#rows('embeddings.token_type_embeddings.weight', undefined, width)
-    this.#packTwoRows(layout.segments, segments[0], segments[1] ?? segments[0])
-    this.#packNorm('embeddings', layout.embeddingNorm)
+  /** Returns the token table, which a paged model's image does not hold. */
+  packEmbeddings(): Uint8Array {
+    const { words, positions, segments, embeddingNorm } = this.#layout
+    const image = new Uint8Array(this.image)
+    const tokenTable = this.#table(this.#bert.words(), words.rowBytes, Int8Array, INT8_MAX)
+    if (!this.#shape.paged) image.set(tokenTable, words.offset)
+    image.set(
+      this.#table(this.#bert.positions(), positions.rowBytes, Int16Array, INT16_MAX),
+      positions.offset,
+    )
+    this.#packTwoRows(segments, ...this.#bert.segments())
+    this.#packNorm('embeddings', embeddingNorm)
+    return tokenTable
   }
 
   packLayers(samples: Samples): void {
@@ -108,19 +107,9 @@ class BertPacker {
     }
   }
 
-  #rows(name: string, rows: number | undefined, width: number): Float32Array[] {
-    const values = this.#tensors.read(this.#prefix + name, [rows, width])
-    return Array.from({ length: values.length / width }, (_, row) =>
-      values.subarray(row * width, (row + 1) * width),
-    )
-  }
-
   #neurons(name: string, outputs: number, inputs: number): Neuron[] {
-    const biases = this.#tensors.read(`${this.#prefix}${name}.bias`, [outputs])
-    return this.#rows(`${name}.weight`, outputs, inputs).map((weights, row) => ({
-      weights,
-      bias: biases[row],
-    }))
+    const { weights, biases } = this.#bert.linear(name, outputs, inputs)
+    return rowsOf(weights, inputs).map((row, at) => ({ weights: row, bias: biases[at] }))
   }
 
   /** Spreads the heads' columns out to the padded head width. */
@@ -133,38 +122,25 @@ class BertPacker {
     return padded
   }
 
-  #packTable(
-    kind: string,
-    count: number,
-    table: BertLayout['words'],
+  #table(
+    values: Float32Array,
+    rowBytes: number,
     Codes: Int8ArrayConstructor | Int16ArrayConstructor,
     limit: number,
-  ): void {
-    const name = `embeddings.${kind}_embeddings.weight`
-    // Positions past the model's window are never read, so the file may hold more rows than are kept.
-    const rows = this.#rows(name, kind === 'word' ? count : undefined, this.#shape.width).slice(0, count)
-    if (rows.length < count) {
-      throw new NearsideError(
-        'unsupported_model',
-        `${name} has ${rows.length} rows, where config.json implies ${count}.`,
-      )
+  ): Uint8Array {
+    const rows = rowsOf(values, this.#shape.width)
+    const floats = new Float32Array((rows.length * rowBytes) / 4)
+    for (const [index, row] of rows.entries()) {
+      const scale = scaleFor(row, limit)
+      const codes = new Codes(floats.buffer, index * rowBytes + 4, row.length)
+      floats[(index * rowBytes) / 4] = scale
+      for (let i = 0; i < row.length; i++) codes[i] = Math.round(row[i] / scale)
     }
-    const floats = new Float32Array(this.image)
-    for (const [index, values] of rows.entries()) {
-      const offset = table.offset + index * table.rowBytes
-      const scale = scaleFor(values, limit)
-      const codes = new Codes(this.image, offset + 4, values.length)
-      floats[offset / 4] = scale
-      for (let i = 0; i < values.length; i++) codes[i] = Math.round(values[i] / scale)
-    }
+    return new Uint8Array(floats.buffer)
   }
 
   #packNorm(owner: string, offset: number): void {
-    const name = `${this.#prefix}${owner}.LayerNorm`
-    // Checkpoints converted from TensorFlow keep its names.
-    const [gain, bias] = this.#tensors.has(`${name}.gamma`) ? ['gamma', 'beta'] : ['weight', 'bias']
-    const read = (part: string): Float32Array => this.#tensors.read(`${name}.${part}`, [this.#shape.width])
-    this.#packTwoRows(offset, read(gain), read(bias))
+    this.#packTwoRows(offset, ...this.#bert.norm(owner))
   }
 
   #packTwoRows(offset: number, first: Float32Array, second: Float32Array): void {
@@ -176,21 +152,31 @@ class BertPacker {
 
 /** Packs twice: rounding to nearest, and then, having seen that model run on `examples`, with compensation. */
 export async function packBert(
-  tensors: Safetensors,
-  shape: BertShape,
+  bert: BertTensors,
   kernel: WebAssembly.Module,
   examples: readonly ModelInput[],
-): Promise<Uint8Array> {
+): Promise<{ weights: Uint8Array; tokenPages: Uint8Array[] }> {
+  const { shape } = bert
   const samples: Samples = new Map()
-  const packer = new BertPacker(tensors, shape)
-  packer.packEmbeddings()
+  const packer = new BertPacker(bert)
+  const tokenTable = packer.packEmbeddings()
+  const { rowBytes } = layOutBert(shape).words
+  const rowsFrom = (id: number, count: number): Uint8Array =>
+    tokenTable.subarray(id * rowBytes, (id + count) * rowBytes)
   packer.packLayers(samples)
 
   const encoder = new BertEncoder(kernel, shape, false)
   encoder.weights.set(new Uint8Array(packer.image))
   encoder.onLinearInput = ({ offset }, row) =>
     samples.set(offset, [...(samples.get(offset) ?? []), row.slice()])
-  for (const example of examples) await encoder.run(example, () => {})
+  for (const example of examples) {
+    const rows = shape.paged && concatBytes([...example.ids].map((id) => rowsFrom(id, 1)))
+    await encoder.run({ ...example, rows }, () => {})
+  }
   packer.packLayers(samples)
-  return new Uint8Array(packer.image)
+  const pageCount = shape.paged ? Math.ceil(shape.vocabularySize / ROWS_PER_PAGE) : 0
+  const tokenPages = Array.from({ length: pageCount }, (_, page) =>
+    rowsFrom(page * ROWS_PER_PAGE, ROWS_PER_PAGE),
+  )
+  return { weights: new Uint8Array(packer.image), tokenPages }
 }

@@ -13,12 +13,12 @@ import {
 import type { RuntimeName } from '../../../shared/model/model.ts'
 import { compileKernel } from '../load-model.ts'
 import type { ModelSource } from '../source.ts'
+import { BertTensors } from './bert-tensors.ts'
 import { bertShapeOf, type DenseLayer, describeModel, type ModelDescription, readDense } from './describe.ts'
 import { packBert } from './pack-bert.ts'
 import { type PackedTokenizer, packTokenizer } from './pack-tokenizer.ts'
-import { Safetensors } from './safetensors.ts'
+import { readWeights, SAFETENSORS_PATH } from './safetensors.ts'
 
-export const SAFETENSORS_PATH = 'model.safetensors'
 /** In order of preference: int8 is a quarter of the size, and faster in WASM. */
 const ONNX_PATHS = [
   'onnx/model_quantized.onnx',
@@ -42,6 +42,7 @@ interface PackedNetwork {
   sourcePath: string
   graph: Uint8Array
   weights: Uint8Array
+  tokenPages?: Uint8Array[]
   classifier: DenseLayer[]
 }
 
@@ -57,28 +58,34 @@ async function packTuned(
       `The tokenizer of ${source.name} has ${tokenizer.size} tokens, but its config.json has vocab_size = ${shape.vocabularySize}. They belong to different models.`,
     )
   }
-  const tensors = new Safetensors(
-    await source.read(SAFETENSORS_PATH),
-    `${SAFETENSORS_PATH} of ${source.name}`,
-  )
+  const tensors = await readWeights(source)
+  const isRoberta = model.config.model_type !== 'bert'
   const inputs = shape.width
   const classifier =
     model.task === 'cross-encoder'
       ? [
-          readDense(tensors, 'bert.pooler.dense', { inputs, outputs: inputs, activation: 'tanh' }),
-          readDense(tensors, 'classifier', { inputs, outputs: 1, activation: 'identity' }),
+          readDense(tensors, isRoberta ? 'classifier.dense' : 'bert.pooler.dense', {
+            inputs,
+            outputs: inputs,
+            activation: 'tanh',
+          }),
+          readDense(tensors, isRoberta ? 'classifier.out_proj' : 'classifier', {
+            inputs,
+            outputs: 1,
+            activation: 'identity',
+          }),
         ]
       : []
   const examples = CALIBRATION_TEXTS.map((text) => {
     const ids = Int32Array.from(tokenizer.encode(text).slice(0, shape.positions))
     return { ids, secondTextAt: ids.length, truncated: false }
   })
-  const weights = await packBert(tensors, shape, await compileKernel(), examples)
+  const packed = await packBert(new BertTensors(tensors, shape), await compileKernel(), examples)
   return {
     network: { runtime: 'tuned', shape },
     sourcePath: SAFETENSORS_PATH,
     graph: new Uint8Array(0),
-    weights,
+    ...packed,
     classifier,
   }
 }
@@ -139,10 +146,14 @@ async function fingerprintOf(
   )
 }
 
-async function writeParts(folder: string, stem: string, file: Uint8Array): Promise<FilePart[]> {
+function cut(file: Uint8Array): Uint8Array[] {
+  const length = Math.ceil(file.length / PART_BYTES_MAX)
+  return Array.from({ length }, (_, at) => file.subarray(at * PART_BYTES_MAX, (at + 1) * PART_BYTES_MAX))
+}
+
+async function writeParts(folder: string, stem: string, pieces: Uint8Array[]): Promise<FilePart[]> {
   const parts: FilePart[] = []
-  for (let offset = 0; offset < file.length; offset += PART_BYTES_MAX) {
-    const bytes = file.subarray(offset, offset + PART_BYTES_MAX)
+  for (const bytes of pieces) {
     const name = `${stem}-${parts.length}.bin`
     await writeFile(join(folder, name), bytes, { flush: true })
     parts.push({ name, bytes: bytes.length, sha256: await sha256Hex(bytes) })
@@ -157,18 +168,20 @@ export async function packModel(
 ): Promise<ModelManifest> {
   const model = await describeModel(source)
   const tokenizer = await packTokenizer(source)
-  const { network, sourcePath, graph, weights, classifier } = await packNetwork(
-    source,
-    model,
-    wanted,
-    tokenizer,
-  )
+  const {
+    network,
+    sourcePath,
+    graph,
+    weights,
+    tokenPages = [],
+    classifier,
+  } = await packNetwork(source, model, wanted, tokenizer)
   const head = [...model.projection, ...classifier]
   const headFile = concatBytes(
     head.flatMap((layer) => [layer.weights, layer.biases]).map(({ buffer }) => new Uint8Array(buffer)),
   )
   const write = (kind: string, file: Uint8Array): Promise<FilePart[]> =>
-    writeParts(folder, `${network.runtime}-${kind}`, file)
+    writeParts(folder, `${network.runtime}-${kind}`, cut(file))
 
   const manifest: ModelManifest = {
     format: MODEL_FORMAT,
@@ -187,6 +200,7 @@ export async function packModel(
       graph: await write('graph', graph),
       weights: await write('weights', weights),
       head: await write('head', headFile),
+      tokenPages: await writeParts(folder, `${network.runtime}-tokens`, tokenPages),
     },
   }
   await writeFile(join(folder, manifestName(network.runtime)), `${JSON.stringify(manifest, null, 2)}\n`, {

@@ -3,6 +3,7 @@ import { z } from 'zod'
 import { messageOf, NearsideError } from '../../../shared/base/errors.ts'
 import type { ModelManifest } from '../../../shared/model/manifest.ts'
 import type { GeneralSettings } from '../../../shared/model/tokenizer/general.ts'
+import { packUnigram } from '../../../shared/model/tokenizer/unigram.ts'
 import type { WordPieceSettings } from '../../../shared/model/tokenizer/wordpiece.ts'
 import type { ModelSource } from '../source.ts'
 
@@ -10,7 +11,7 @@ const definitionSchema = z.looseObject({
   added_tokens: z.array(z.looseObject({ special: z.boolean().optional() })),
 })
 
-/** The tokenizers that `WordPiece` reproduces. Any other goes through `@huggingface/tokenizers`. */
+/** The tokenizers that `WordPiece` reproduces. What neither schema fits goes through `@huggingface/tokenizers`. */
 const bertSchema = z.object({
   added_tokens: z.array(z.object({ special: z.literal(true) })),
   normalizer: z.object({
@@ -26,6 +27,29 @@ const bertSchema = z.object({
     continuing_subword_prefix: z.string(),
     max_input_chars_per_word: z.int().min(1).max(1000),
     vocab: z.record(z.string().regex(/^[^\n]*$/), z.int().nonnegative()),
+  }),
+})
+
+/** Those that `Unigram` reproduces. */
+const xlmSchema = z.object({
+  added_tokens: z.array(z.object({ id: z.int(), special: z.literal(true) })),
+  normalizer: z.object({ type: z.literal('Precompiled'), precompiled_charsmap: z.string().min(1) }),
+  pre_tokenizer: z.object({
+    pretokenizers: z.tuple([
+      z.object({ type: z.literal('WhitespaceSplit') }),
+      z.object({
+        type: z.literal('Metaspace'),
+        replacement: z.literal('▁'),
+        add_prefix_space: z.literal(true).optional(),
+        prepend_scheme: z.literal('always').optional(),
+      }),
+    ]),
+  }),
+  model: z.object({
+    type: z.literal('Unigram'),
+    unk_id: z.int().nonnegative(),
+    byte_fallback: z.literal(false).optional(),
+    vocab: z.array(z.tuple([z.string().regex(/^[^\n]{0,32}$/), z.number()])),
   }),
 })
 
@@ -53,6 +77,14 @@ function wordPieceSettings({ normalizer, model }: z.infer<typeof bertSchema>): W
     size: tokens.length,
     lines: `${tokens.join('\n')}\n`,
   }
+}
+
+function unigramFile({ added_tokens, normalizer, model }: z.infer<typeof xlmSchema>): Uint8Array {
+  // Left blank, so that a user's "<s>" is ordinary text.
+  const special = new Set(added_tokens.map(({ id }) => id))
+  const tokens = model.vocab.map(([token], id) => (special.has(id) ? '' : token))
+  const scores = Float32Array.from(model.vocab, ([, score]) => score)
+  return packUnigram(tokens, scores, model.unk_id, Buffer.from(normalizer.precompiled_charsmap, 'base64'))
 }
 
 /** Learns the special tokens from an encoded pair, whichever kind of post-processor adds them. */
@@ -85,12 +117,13 @@ export async function packTokenizer(source: ModelSource): Promise<PackedTokenize
     )
   }
   const bert = bertSchema.safeParse(definition).data
+  const xlm = xlmSchema.safeParse(definition).data
   const settings: WordPieceSettings | GeneralSettings = bert
     ? wordPieceSettings(bert)
     : { definition, config }
   return {
-    description: { kind: bert ? 'wordpiece' : 'general', ...frame },
-    file: Buffer.from(JSON.stringify(settings)),
+    description: { kind: bert ? 'wordpiece' : xlm ? 'unigram' : 'general', ...frame },
+    file: xlm ? unigramFile(xlm) : Buffer.from(JSON.stringify(settings)),
     size: [...tokenizer.get_vocab(true).values()].reduce((size, id) => Math.max(size, id + 1), 0),
     encode: (text) => tokenizer.encode(text).ids,
   }

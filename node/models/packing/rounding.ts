@@ -6,8 +6,7 @@
  * size, each nudged to undo the error that the earlier ones left on some sample inputs. This is GPTQ's rule
  * (Frantar et al., 2022) for a Hessian of low rank plus a ridge, which takes linear time.
  */
-
-export const INT8_MAX = 127
+import { INT8_MAX } from './bert-tensors.ts'
 
 /** How much unseen inputs count against the samples. Lower trusts the samples more, and moves weights further. */
 const RIDGE = 4

@@ -1,5 +1,8 @@
 import { z } from 'zod'
 import { NearsideError } from '../../../shared/base/errors.ts'
+import type { ModelSource } from '../source.ts'
+
+export const SAFETENSORS_PATH = 'model.safetensors'
 
 const LENGTH_BYTES = 8
 const BYTES_BY_TYPE: Record<string, number | undefined> = { F32: 4, F16: 2, BF16: 2 }
@@ -87,4 +90,8 @@ export class Safetensors {
   #corrupt(problem: string, cause?: unknown): NearsideError {
     return new NearsideError('corrupt_data', `${this.#origin} is damaged: ${problem}.`, { cause })
   }
+}
+
+export async function readWeights(source: ModelSource): Promise<Safetensors> {
+  return new Safetensors(await source.read(SAFETENSORS_PATH), `${SAFETENSORS_PATH} of ${source.name}`)
 }

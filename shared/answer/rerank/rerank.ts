@@ -9,9 +9,9 @@ export type { Judged }
 export interface Reranking {
   /** Every passage, best first. */
   ranking: Judged[]
-  /** What `crossEncoder` read, less any pair that it read ahead in vain. */
+  /** What `crossEncoder` read. */
   tokens: number
-  /** Whether `tokensInTime` or `stop` ended the work while it could still have changed the order. */
+  /** Whether `stop` ended the work while it could still have changed the order. */
   shallow: boolean
   /** Whether the query or a passage was cut. */
   truncated: boolean
@@ -23,15 +23,13 @@ export interface RerankOptions {
   smallCrossEncoder?: CrossEncoder
   /** Every passage, whole. */
   full?: boolean
-  /** What one thread could still read by the deadline. No pair is begun that would end later, but for the first. */
-  tokensInTime?(): number
   /** When it aborts, the scores in hand are used. */
   stop?: AbortSignal
 }
 
 /** An unread passage with a smaller probability of winning is left unread. */
 const PROSPECT_MIN = 0.04
-/** About 350 ms of one slow core, so that an LLM can still send its first token within a second. */
+/** It bounds the tail: the question that nothing answers would read on and on. */
 export const EFFORT_TOKENS_MAX = 700
 const SKIMMED_PROSPECT_MIN = 0.003
 const SKIMMED_PASSAGES_MAX = 8
@@ -76,20 +74,14 @@ function worthReading(state: RerankState, prospectMin: number): Array<{ index: n
 interface Window {
   index: number
   text: string
-  /** With the query's. */
-  tokens: number
 }
 
-/**
- * One rerank's progress. When time is short, further threads read ahead. Their scores count only once their
- * round comes, so a whole rerank has the same result on any number of threads.
- */
+/** One rerank's progress. Its rounds do not depend on the number of threads, so neither does its result. */
 class Reader {
   readonly state: RerankState
   readonly progress = { tokens: 0, shallow: false, truncated: false }
   readonly #analysed: AnalysedPassages
   readonly #options: RerankOptions
-  readonly #begun = new Map<number, Promise<PairScore>>()
 
   constructor(analysed: AnalysedPassages, options: RerankOptions) {
     this.state = new RerankState(analysed)
@@ -117,31 +109,18 @@ class Reader {
 
     const queryTokens = SPECIAL_TOKENS + crossEncoder.tokenizer.count(query)
     for (;;) {
-      const candidates = worthReading(state, PROSPECT_MIN)
       // The leader is read however clear its lead, because its score tells whether anything is relevant.
-      const wanted = state.logits.size === 0 ? worthReading(state, 0) : candidates
+      const wanted = worthReading(state, state.logits.size === 0 ? 0 : PROSPECT_MIN)
       const due = wanted
         .slice(0, ROUND_PAIRS_MAX)
         .filter((one) => one.prospect >= wanted[0].prospect * ROUND_SHARE)
-      const ahead = candidates.slice(due.length, due.length + this.#threadsNeeded() - 1)
-      const windows = this.#withinEffort([...due, ...ahead], queryTokens)
-      const round = this.#beginInTime(query, windows).slice(0, due.length)
-      if (round.length === 0) {
-        progress.shallow = windows.length > 0
-        return
-      }
-      await Promise.all(round.map(async ({ index, score }) => this.#count(index, await score)))
+      const round = this.#withinEffort(due, queryTokens)
+      if (round.length === 0) return
+      // A call for each window, so that a stop loses only the scores that are unfinished.
+      await Promise.all(
+        round.map(async ({ index, text }) => this.#count(index, (await this.#score(query, [text]))[0])),
+      )
     }
-  }
-
-  /** More than one when a single thread could not spend the rest of the effort by the deadline. */
-  #threadsNeeded(): number {
-    const needed = Math.ceil((EFFORT_TOKENS_MAX - this.progress.tokens) / Math.max(1, this.#tokensInTime()))
-    return Math.max(1, Math.min(this.#options.crossEncoder.concurrency, needed))
-  }
-
-  #tokensInTime(): number {
-    return this.#options.tokensInTime?.() ?? Number.POSITIVE_INFINITY
   }
 
   #withinEffort(passages: ReadonlyArray<{ index: number }>, queryTokens: number): Window[] {
@@ -152,32 +131,9 @@ class Reader {
       const tokens = queryTokens + this.#options.crossEncoder.tokenizer.count(text)
       if (spent > 0 && spent + tokens > EFFORT_TOKENS_MAX) break
       spent += tokens
-      windows.push({ index, text, tokens })
+      windows.push({ index, text })
     }
     return windows
-  }
-
-  /** A call for each window, so that a stop loses only the scores that are unfinished. */
-  #beginInTime(
-    query: string,
-    windows: readonly Window[],
-  ): Array<{ index: number; score: Promise<PairScore> }> {
-    const begun = []
-    let queued = 0
-    for (const { index, text, tokens } of windows) {
-      queued += tokens
-      let score = this.#begun.get(index)
-      if (score === undefined) {
-        const longestThread = Math.max(tokens, queued / this.#options.crossEncoder.concurrency)
-        if (this.#begun.size > 0 && longestThread > this.#tokensInTime()) break
-        score = this.#score(query, [text]).then(([only]) => only)
-        // A window that was read ahead may never be awaited.
-        score.catch(() => {})
-        this.#begun.set(index, score)
-      }
-      begun.push({ index, score })
-    }
-    return begun
   }
 
   async #skim(query: string, model: CrossEncoder): Promise<void> {

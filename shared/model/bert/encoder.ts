@@ -89,12 +89,14 @@ export class BertEncoder implements Network {
     return read({ values: this.#states, rows, width: this.#shape.width, stride: width })
   }
 
-  #embed({ ids, secondTextAt }: ModelInput): void {
+  #embed({ ids, secondTextAt, rows }: ModelInput): void {
     const { words, positions, segments, embeddingNorm, width } = this.#layout
+    assert((rows !== undefined) === (this.#shape.paged === true), 'only a paged model is handed its rows')
+    if (rows) this.weights.set(rows, words.offset)
     for (let index = 0; index < ids.length; index++) {
       assert(ids[index] >= 0 && ids[index] < this.#shape.vocabularySize, 'token ids are in the vocabulary')
       this.#kernel.embedToken(
-        WEIGHTS + words.offset + ids[index] * words.rowBytes,
+        WEIGHTS + words.offset + (rows ? index : ids[index]) * words.rowBytes,
         WEIGHTS + positions.offset + index * positions.rowBytes,
         WEIGHTS + segments + (index < secondTextAt ? 0 : width * 4),
         width,

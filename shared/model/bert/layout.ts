@@ -85,7 +85,8 @@ export function layOutBert(shape: BertShape): BertLayout {
     headWidth,
     attentionWidth,
     innerWidth,
-    words: table(shape.vocabularySize, 4 + width),
+    // A paged model is handed the rows of each text.
+    words: table(shape.paged ? shape.positions : shape.vocabularySize, 4 + width),
     positions: table(shape.positions, 4 + width * 2),
     segments: twoRows(),
     embeddingNorm: twoRows(),

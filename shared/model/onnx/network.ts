@@ -5,11 +5,14 @@ import type { ModelManifest } from '../manifest.ts'
 import type { ModelInput, Network, NetworkOutput } from '../network.ts'
 import { readParts, totalBytes } from '../parts.ts'
 
-/** onnxruntime-web, as Node or the Worker has set it up. */
+/** ONNX Runtime, as Node or the Worker has set it up. */
 export interface OnnxRuntime {
   ort: Pick<typeof Ort, 'InferenceSession' | 'Tensor'>
   /** The size of its WASM memory, where that can be seen. */
   memoryBytes?(): number
+  options?: Ort.InferenceSession.SessionOptions
+  /** A graph to run in place of the model's own. */
+  graphPath?: string
 }
 
 const INPUTS: Record<string, (input: ModelInput, index: number) => number> = {
@@ -76,16 +79,17 @@ class OnnxNetwork implements Network {
 
 export function onnxLoader(runtime: OnnxRuntime): NetworkLoader {
   return async (manifest, source) => {
-    const graph = await readParts(source, manifest.files.graph)
-    const session = await runtime.ort.InferenceSession.create(graph, { logSeverityLevel: 3 }).catch(
-      (cause) => {
-        throw new NearsideError(
-          'unsupported_model',
-          `onnxruntime cannot load ${manifest.name}: ${messageOf(cause)}`,
-          { cause },
-        )
-      },
-    )
+    const graph = runtime.graphPath ?? (await readParts(source, manifest.files.graph))
+    const session = await runtime.ort.InferenceSession.create(graph as Uint8Array, {
+      logSeverityLevel: 3,
+      ...runtime.options,
+    }).catch((cause) => {
+      throw new NearsideError(
+        'unsupported_model',
+        `onnxruntime cannot load ${manifest.name}: ${messageOf(cause)}`,
+        { cause },
+      )
+    })
     return new OnnxNetwork(runtime, session, manifest)
   }
 }

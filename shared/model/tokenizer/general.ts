@@ -1,4 +1,4 @@
-import type { TokenEncoder } from './token-encoder.ts'
+import { pieceEnd, type TokenEncoder } from './token-encoder.ts'
 
 /** The stored form of any other tokenizer: the model's `tokenizer.json` and `tokenizer_config.json`. */
 export interface GeneralSettings {
@@ -6,20 +6,8 @@ export interface GeneralSettings {
   config: object
 }
 
-/** Text is read in pieces of about this many characters, so that a huge one costs no more than its start. */
-const PIECE_CHARACTERS = 2048
-
 /** An estimate of the library's maps and tries, from the size of their JSON. */
 const HEAP_BYTES_PER_FILE_BYTE = 8
-
-/** Just before a space, where every tokenizer starts a new token; failing that, between two characters. */
-function pieceEnd(text: string, start: number): number {
-  const end = start + PIECE_CHARACTERS
-  if (end >= text.length) return text.length
-  const space = text.slice(start, end).search(/(?<=\S) \S*$/)
-  if (space > 0) return start + space
-  return (text.charCodeAt(end) & 0xfc00) === 0xdc00 ? end - 1 : end
-}
 
 export async function loadGeneralEncoder(
   { definition, config }: GeneralSettings,

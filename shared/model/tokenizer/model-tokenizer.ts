@@ -4,6 +4,7 @@ import type { ModelInput } from '../network.ts'
 import { type PartSource, readParts } from '../parts.ts'
 import { loadGeneralEncoder } from './general.ts'
 import type { TokenEncoder } from './token-encoder.ts'
+import { Unigram } from './unigram.ts'
 import { WordPiece } from './wordpiece.ts'
 
 /** Turns texts into a model's inputs: prefixed, framed by special tokens and cut to the window. */
@@ -13,6 +14,7 @@ export class ModelTokenizer implements TokenCounter {
 
   static async load(manifest: ModelManifest, source: PartSource): Promise<ModelTokenizer> {
     const file = await readParts(source, manifest.files.tokenizer)
+    if (manifest.tokenizer.kind === 'unigram') return new ModelTokenizer(manifest, new Unigram(file))
     const settings = JSON.parse(new TextDecoder().decode(file))
     const isWordPiece = manifest.tokenizer.kind === 'wordpiece'
     return new ModelTokenizer(

@@ -30,6 +30,7 @@ function scriptedModel(world, clock, fingerprint) {
   return {
     identity: identityOf(fingerprint),
     bytes: 1000,
+    ready: async (input) => input,
     tokenize: (text) => ({ ids: new Int32Array(4), truncated: text.length > 1000 }),
     async embed({ ids, truncated }) {
       world.embeds += 1

@@ -12,14 +12,12 @@ import type {
   RankReply,
 } from '../../../shared/wire/aggregator.ts'
 import { LATE, within } from '../../runtime/clock.ts'
+import { marginMs } from '../../runtime/deadline.ts'
 import { tierSecretOf } from '../../runtime/environment.ts'
 import type { RequestContext } from '../context.ts'
 import type { Plan } from '../plan.ts'
 import type { UpstreamCall, UpstreamReply, UpstreamResult } from './upstreams.ts'
 
-/** Kept back from other tiers, for the edge's own fallback and the way to the client. */
-const RESERVE_SHARE = 0.06
-const RESERVE_MS_MAX = 200
 /** After its LLM's timeout, an aggregator has this long to say that it gave up. */
 const TIMEOUT_GRACE_MS = 2000
 
@@ -42,7 +40,7 @@ export async function started(steps: Steps, first?: AnswerStep): Promise<Started
 
 /** How long the edge can wait for a rerank or a first token. */
 export function patienceMs({ deadline }: Plan): number {
-  return deadline.remainingMs - Math.min(RESERVE_MS_MAX, deadline.budget.ms * RESERVE_SHARE)
+  return deadline.remainingMs - marginMs(deadline.budget.ms)
 }
 
 async function callAggregator<T>(

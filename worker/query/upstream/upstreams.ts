@@ -6,12 +6,10 @@ import { LatencyWindow } from '../../../shared/base/resilience/latency-window.ts
 import { RetryBudget } from '../../../shared/base/resilience/retry-budget.ts'
 import type { EdgeSettings } from '../../../shared/settings/edge.ts'
 import { type Clock, LATE, within } from '../../runtime/clock.ts'
+import { marginMs } from '../../runtime/deadline.ts'
 
 /** Differences smaller than this are noise, and leave the configured order alone. */
 const PREFERENCE_STEP_MS = 50
-/** An upstream aims at a slightly earlier deadline than ours, so that its own fallback arrives in time. */
-const GRACE_SHARE = 0.04
-const GRACE_MS_MAX = 100
 
 export interface UpstreamCall {
   url: string
@@ -111,7 +109,7 @@ export class Upstreams {
     send: (call: UpstreamCall) => Promise<UpstreamReply<T>>,
   ): Promise<UpstreamResult<T>> {
     const { clock, settings, calls, kind, log } = this.#options
-    const graceMs = Math.min(GRACE_MS_MAX, waitMs * GRACE_SHARE)
+    const graceMs = marginMs(waitMs)
     // Using the time that it was given is not slowness; overrunning it is.
     const verdict = upstream.breaker.begin(Math.max(settings.budgets.upstreamSlowMs, waitMs - graceMs / 4))
     if (verdict === null) return { miss: 'circuit_open' }

@@ -86,6 +86,7 @@ export async function loadFromAssets(
       return model.bytes
     },
     tokenize: (text, kind) => model.tokenizer.single(text, kind),
-    embed: ({ ids, truncated }) => model.embed({ ids, truncated, secondTextAt: ids.length }),
+    ready: (input) => model.ready(input),
+    embed: (input) => model.embed(input),
   }
 }
