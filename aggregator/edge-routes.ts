@@ -55,7 +55,12 @@ export class EdgeRoutes {
       }
       const timings: Timings = { queueWaitMs: 0, computeMs: 0 }
       const analysed = new AnalysedPassages(task.query, task.passages)
-      const { ranking, degraded } = await reranks.rank(analysed, task.rerank === 'full', job, timings)
+      const { ranking, degraded } = await reranks.rank(
+        analysed,
+        { full: task.rerank === 'full', multilingual: task.multilingual },
+        job,
+        timings,
+      )
       const reply: RankReply = {
         ranking: ranking.map(({ index, score }) => ({ index, score })),
         degraded,
@@ -88,7 +93,12 @@ export class EdgeRoutes {
           traceparent: traceparentOf(request),
           rerank: rerank
             ? (analysed, deadlineAtMs) =>
-                reranks.rank(analysed, rerank === 'full', { tenant, priority, signal, deadlineAtMs }, timings)
+                reranks.rank(
+                  analysed,
+                  { full: rerank === 'full', multilingual: task.multilingual },
+                  { tenant, priority, signal, deadlineAtMs },
+                  timings,
+                )
             : undefined,
         },
       )

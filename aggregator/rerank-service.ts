@@ -1,5 +1,6 @@
 import type { AnalysedPassages } from '../shared/answer/rerank/analysed-passages.ts'
 import {
+  canRead,
   EFFORT_TOKENS_MAX,
   type Judged,
   rerank,
@@ -9,6 +10,7 @@ import {
 import { NearsideError } from '../shared/base/errors.ts'
 import type { Logger } from '../shared/base/logger.ts'
 import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
+import { readsOnlyEnglish } from '../shared/model/reading.ts'
 import type { Load } from '../shared/wire/aggregator.ts'
 import type { Degradation } from '../shared/wire/search.ts'
 import type { AggregatorMetrics } from './metrics.ts'
@@ -24,7 +26,17 @@ export interface Rerankers {
   reranker: CrossEncoder
   /** Reads the candidates first, so that `reranker` need read fewer. */
   smallReranker?: CrossEncoder
+  /** For tenants with a multilingual embedder, if `reranker` reads only English. It is opened at the first of them. */
+  openMultilingual?(): Promise<CrossEncoder>
 }
+
+export interface RerankWish {
+  /** Every passage, whole. */
+  full: boolean
+  multilingual?: boolean
+}
+
+const REOPEN_AFTER_MS = 60_000
 
 const CAUSES: Record<Refusal, string> = {
   deadline: 'too little time was left',
@@ -40,14 +52,18 @@ function skipped(reason: string, detail: string): RerankResult {
 /** Reranks through the queue, and says what was left out. */
 export class RerankService {
   readonly #queue: RerankQueue
-  readonly #small: CrossEncoder | undefined
+  readonly #models: Rerankers
+  readonly #queuedRequestsMax: number
+  #multilingualQueue: RerankQueue | undefined
+  #mayOpenAtMs = 0
   readonly #metrics: AggregatorMetrics
   readonly #log: Logger
 
   constructor(models: Rerankers, queuedRequestsMax: number, metrics: AggregatorMetrics, log: Logger) {
     const queue = new RerankQueue(models.reranker, queuedRequestsMax, now)
     this.#queue = queue
-    this.#small = models.smallReranker
+    this.#models = models
+    this.#queuedRequestsMax = queuedRequestsMax
     this.#metrics = metrics
     this.#log = log
     metrics.registry.gauge(
@@ -80,20 +96,24 @@ export class RerankService {
   /** Resolves by the deadline, and rejects only when the job's signal aborts. */
   async rank(
     analysed: AnalysedPassages,
-    wantsFull: boolean,
+    { full: wantsFull, multilingual }: RerankWish,
     job: RerankJob,
     timings: Timings,
   ): Promise<RerankResult> {
     if (analysed.passages.length === 0) return { ranking: [], degraded: [] }
-    const queue = this.#queue
+    const queue = this.#queueFor(multilingual)
+    if (queue === undefined) return skipped('cold', 'The multilingual reranker is not loaded yet.')
+    const smallCrossEncoder = queue === this.#queue ? this.#models.smallReranker : undefined
+    if (!canRead(queue.model, analysed)) {
+      return skipped('language', `${queue.model.name} reads only English; give the tenant --multilingual.`)
+    }
     const fullTokens = wholeTokens(analysed, queue.model.pairTokensMax)
     const read = (full: boolean) =>
       queue.run(
         job,
         full ? fullTokens : Math.min(fullTokens, EFFORT_TOKENS_MAX),
         timings,
-        (crossEncoder, stop) =>
-          rerank(analysed, { crossEncoder, smallCrossEncoder: this.#small, full, stop }),
+        (crossEncoder, stop) => rerank(analysed, { crossEncoder, smallCrossEncoder, full, stop }),
       )
     try {
       const first = await read(wantsFull)
@@ -151,5 +171,25 @@ export class RerankService {
     if (scores === 'deadline') throw late
     for (const score of scores) this.#metrics.rerankTokens.add({}, score.tokens)
     return scores
+  }
+
+  /** Undefined while the model is being fetched, which no request waits for. */
+  #queueFor(multilingual: boolean | undefined): RerankQueue | undefined {
+    const { reranker, openMultilingual } = this.#models
+    if (!multilingual || !openMultilingual || !readsOnlyEnglish(reranker.tokenizer)) return this.#queue
+    if (this.#multilingualQueue === undefined && now() >= this.#mayOpenAtMs) {
+      this.#mayOpenAtMs = Number.POSITIVE_INFINITY
+      openMultilingual()
+        .then(async (model) => {
+          const queue = new RerankQueue(model, this.#queuedRequestsMax, now)
+          await queue.warm()
+          this.#multilingualQueue = queue
+        })
+        .catch((error) => {
+          this.#mayOpenAtMs = now() + REOPEN_AFTER_MS
+          this.#log.error({ err: error }, 'the multilingual reranker cannot be loaded')
+        })
+    }
+    return this.#multilingualQueue
   }
 }

@@ -45,3 +45,8 @@ export function durationMs(value: string): number {
 export function durationSeconds(value: string): number {
   return Math.ceil(durationMs(value) / 1000)
 }
+
+export function wholeNumber(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text)
+  throw new InvalidArgumentError('It must be a whole number.')
+}

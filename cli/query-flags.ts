@@ -12,6 +12,7 @@ export interface QueryFlags extends TargetOptions {
   filter?: Filter
   rerank?: boolean
   budgetMs?: number
+  typos?: boolean
   explain?: boolean
 }
 
@@ -24,13 +25,23 @@ export function addQueryFlags(command: Command): Command {
     .option('-k, --top-k <number>', 'how many passages', positiveInteger)
     .addOption(new Option('--mode <mode>', 'how to match (default: hybrid)').choices(SEARCH_MODES))
     .option('--filter <json>', 'only documents with this metadata, such as \'{"shelf":"x"}\'', jsonObject)
+    .option('--no-typos', 'leave a word that finds nothing uncorrected')
     .option('--budget-ms <number>', 'the time allowed; stages that do not fit are skipped', positiveInteger)
     .option('--explain', 'also show the ranks at each stage (needs the scope explain)')
 }
 
 export function requestOf(words: string[], flags: QueryFlags): SearchRequest {
   const { topK, mode, filter, rerank, budgetMs, explain } = flags
-  return { query: words.join(' '), topK, mode, filter, rerank, budgetMs, explain }
+  return {
+    query: words.join(' '),
+    topK,
+    mode,
+    filter,
+    rerank,
+    budgetMs,
+    explain,
+    typos: flags.typos === false ? false : undefined,
+  }
 }
 
 export async function edgeClientOf(flags: QueryFlags): Promise<NearsideClient> {

@@ -2,6 +2,7 @@ import type { EdgeStatus, ProcessStatus, Status, TenantStatus } from '../shared/
 import { REPORT_EVERY_MS } from '../shared/wire/edge-report.ts'
 import { encodeTenant, regionStreams, shardSubject } from '../shared/wire/subjects.ts'
 import { failureOf, pendingBuilds } from './generations/rollout.ts'
+import { languageAdvice } from './language-advice.ts'
 import { shardAddresses } from './logs/generation-logs.ts'
 import { ShardLog } from './logs/shard-log.ts'
 import { listProcesses } from './processes.ts'
@@ -125,6 +126,8 @@ export async function tenantStatuses(core: Core, records: readonly TenantRecord[
       model: generation.model.name,
       shardCount: generation.shards,
       answer: record.answer,
+      synonyms: record.synonyms,
+      advice: await languageAdvice(core, tenant, generation),
       ...rolloutOf(core, record),
       edges: edgesHolding(record, reports),
       waitingMessages: backlog.get(encodeTenant(tenant)) ?? 0,

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import { Command, Option } from 'commander'
 import { DEFAULT_EMBEDDER } from '../../node/models/presets.ts'
 import { shellWord } from '../../node/system/shell-word.ts'
@@ -11,7 +12,9 @@ import type { RuntimeName } from '../../shared/model/model.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
 import { positiveInteger } from '../flag-values.ts'
 import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
+import { addModelFlags, embedderFor, type ModelFlags } from '../model-flags.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../source-flags.ts'
+import { readSynonyms, SYNONYMS_HELP } from '../synonyms-file.ts'
 import { DEMO_TENANT } from '../target.ts'
 
 /** What fits beside the default model in a Worker's 128 MB. */
@@ -20,12 +23,12 @@ const MIB = 1024 * 1024
 /** What those 128 MB leave after the script, the caches and requests in flight. */
 const MEMORY_BYTES_MAX = 84 * MIB
 
-interface BuildFlags extends SourceFlags, LlmFlags {
+interface BuildFlags extends SourceFlags, LlmFlags, ModelFlags {
   out: string
   public?: boolean
   drafts?: boolean
   tenant: string
-  model: string
+  synonyms?: string
   runtime?: RuntimeName
   threads?: number
   chunksMax: number
@@ -55,12 +58,18 @@ function nextSteps(site: SiteSummary, report: IngestReport, flags: BuildFlags): 
 }
 
 async function run(paths: string[], flags: BuildFlags): Promise<void> {
-  const { out, tenant, model, runtime, threads, chunksMax, drafts } = flags
+  const { out, tenant, runtime, threads, chunksMax, drafts } = flags
   requireValid('--tenant', tenantSchema.safeParse(tenant))
   const llm = await llmOf(flags)
+  const synonyms = flags.synonyms === undefined ? undefined : await readSynonyms(flags.synonyms)
+  const sources = sourceOptionsOf(flags)
+  const model =
+    (await embedderFor(flags, paths, {
+      ...sources,
+      skipFolders: [...(sources.skipFolders ?? []), resolve(out)],
+    })) ?? DEFAULT_EMBEDDER
   const options = {
-    ...{ paths, out, tenant, model, runtime, threads, chunksMax, drafts },
-    sources: sourceOptionsOf(flags),
+    ...{ paths, out, tenant, model, runtime, threads, chunksMax, drafts, sources, synonyms },
     isPublic: flags.public === true,
     data: new DataFolder(flags.data),
     // The key is a secret of the Worker, and stays out of its script.
@@ -100,9 +109,9 @@ export function command(): Command {
     .option('--public', 'open search and answer to anyone, limited per address')
     .option('--drafts', 'with --public: include drafts and noindex pages')
     .option('--tenant <name>', 'whose tokens may search the documents', DEMO_TENANT)
-    .option('--model <name>', 'the embedder, by hub name or folder', DEFAULT_EMBEDDER)
+    .option('--synonyms <file>', SYNONYMS_HELP)
     .addOption(new Option('--runtime <name>', "the model's runtime").choices(['tuned', 'onnx']))
     .option('--threads <count>', 'model threads (default: one for each core)', positiveInteger)
     .option('--chunks-max <count>', 'refuse a larger site', positiveInteger, CHUNKS_MAX)
-  return addSourceFlags(addLlmFlags(build)).action(run)
+  return addSourceFlags(addLlmFlags(addModelFlags(build))).action(run)
 }

@@ -23,6 +23,7 @@ import { parseWith } from '../../shared/wire/parse.ts'
 import { commaList } from '../common-options.ts'
 import { portNumber, positiveInteger } from '../flag-values.ts'
 import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
+import { addModelFlags, embedderFor, type ModelFlags } from '../model-flags.ts'
 import { sampleLines, welcomeLines } from '../output/welcome.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../source-flags.ts'
 import { stopSignal } from '../stop-signal.ts'
@@ -30,13 +31,12 @@ import { DEMO_TENANT } from '../target.ts'
 
 const TOKEN_TTL_SECONDS = 30 * 24 * 3600
 
-interface DevFlags extends SourceFlags, LlmFlags {
+interface DevFlags extends SourceFlags, LlmFlags, ModelFlags {
   regions?: string[]
   port: number
   empty?: boolean
   replace?: boolean
   runtime?: RuntimeName
-  model?: string
   reranker?: string
   smallReranker?: string
   threads?: number
@@ -44,7 +44,7 @@ interface DevFlags extends SourceFlags, LlmFlags {
   logLevel: LogLevel
 }
 
-async function stackOptionsOf(flags: DevFlags): Promise<StackOptions> {
+async function stackOptionsOf(paths: string[], flags: DevFlags): Promise<StackOptions> {
   const regionsFlag = z.object({ '--regions': z.array(regionSchema).min(1, 'must name a region') })
   const regions = parseWith(regionsFlag, { '--regions': [...new Set(flags.regions ?? ['eu', 'apac'])] })[
     '--regions'
@@ -54,6 +54,7 @@ async function stackOptionsOf(flags: DevFlags): Promise<StackOptions> {
     ...flags,
     data: new DataFolder(flags.data),
     regions,
+    model: await embedderFor(flags, paths, sourceOptionsOf(flags)),
     // The key reaches each tier as a secret.
     llms: llm ? [{ ...llm, key: undefined }] : [],
     tables: flags.debezium === undefined ? undefined : { ingest: { debezium: readMappings(flags.debezium) } },
@@ -98,7 +99,7 @@ async function run(paths: string[], flags: DevFlags): Promise<void> {
     throw new NearsideError('invalid_config', 'Give paths or --empty, not both.')
   const missing = paths.find((path) => !existsSync(path))
   if (missing !== undefined) throw new NearsideError('not_found', `There is no file or folder ${missing}.`)
-  const options = await stackOptionsOf(flags)
+  const options = await stackOptionsOf(paths, flags)
   const { startStack } = await import('../../ops/dev/stack.ts')
   // Until the stack is up a signal simply ends this process, and its children end with it.
   const stack = await startStack(options)
@@ -132,7 +133,6 @@ export function command(): Command {
       '--debezium <file>',
       'a TOML file, such as nearside.toml, whose [[ingest.debezium]] tables to apply',
     )
-    .option('--model <name>', "new tenants' embedder, by hub name or folder")
     .option('--reranker <name>', 'the cross-encoder, by hub name or folder')
     .option('--small-reranker <name>', 'a cheaper cross-encoder, which reads first')
     .addOption(
@@ -145,5 +145,7 @@ export function command(): Command {
     .addOption(
       new Option('--log-level <level>', 'of the JSON logs on standard error').choices(levels).default('warn'),
     )
-  return addSourceFlags(addLlmFlags(dev)).action(run)
+  return addSourceFlags(
+    addLlmFlags(addModelFlags(dev, "new tenants' embedder, by hub name or folder")),
+  ).action(run)
 }

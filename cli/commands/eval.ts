@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs'
 import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Command, InvalidArgumentError, Option } from 'commander'
-import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
+import { DEFAULT_EMBEDDER, prepareModel } from '../../node/models/prepare.ts'
+import { rerankerFor } from '../../node/models/presets.ts'
 import { printable } from '../../node/system/printable.ts'
 import { absentDocuments, readCollection } from '../../ops/eval/collection.ts'
 import { evaluate } from '../../ops/eval/evaluate.ts'
@@ -17,14 +18,14 @@ import { answerSettingsSchema } from '../../shared/settings/answer.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { SEARCH_MODES, type SearchMode } from '../../shared/wire/search.ts'
 import { type CommonOptions, commaList } from '../common-options.ts'
-import { positiveInteger } from '../flag-values.ts'
+import { positiveInteger, wholeNumber } from '../flag-values.ts'
+import { addModelFlags, type ModelFlags, namedEmbedder } from '../model-flags.ts'
 
-interface EvalOptions extends CommonOptions, SliceOptions {
+interface EvalOptions extends CommonOptions, SliceOptions, ModelFlags {
   split: string
   modes?: SearchMode[]
   rerank?: RerankKind[]
-  model: string
-  reranker: string
+  reranker?: string
   runtime?: RuntimeName
   threads?: number
   contextTokens?: number
@@ -32,11 +33,6 @@ interface EvalOptions extends CommonOptions, SliceOptions {
   min?: string[]
   max?: string[]
   runs?: string
-}
-
-function wholeNumber(text: string): number {
-  if (/^\d+$/.test(text)) return Number(text)
-  throw new InvalidArgumentError('It must be a whole number.')
 }
 
 function listOf(choices: readonly string[]): (text: string, earlier?: string[]) => string[] {
@@ -48,7 +44,7 @@ function listOf(choices: readonly string[]): (text: string, earlier?: string[]) 
 }
 
 export function command(): Command {
-  return new Command('eval')
+  return addModelFlags(new Command('eval'))
     .description('measure search and answers on labelled questions')
     .argument('<dir>', "your files with a questions.jsonl, or a collection in BEIR's layout")
     .option('--split <name>', 'which file of qrels/ to use', 'test')
@@ -61,8 +57,7 @@ export function command(): Command {
     )
     .option('--modes <list>', `any of ${SEARCH_MODES} (default: all)`, listOf(SEARCH_MODES))
     .option('--rerank <list>', `any of ${RERANK_KINDS} (default: none,default)`, listOf(RERANK_KINDS))
-    .option('--model <name>', 'the embedder, by hub name or folder', DEFAULT_EMBEDDER)
-    .option('--reranker <name>', 'the cross-encoder, by hub name or folder', DEFAULT_RERANKER)
+    .option('--reranker <name>', 'the cross-encoder, by hub name or folder')
     .addOption(new Option('--runtime <name>', "the models' runtime").choices(['tuned', 'onnx']))
     .option('--threads <count>', 'model threads (default: one for each core)', positiveInteger)
     .option(
@@ -98,9 +93,11 @@ async function run(folder: string, options: EvalOptions): Promise<void> {
   }
   if (options.runs) await mkdir(options.runs, { recursive: true })
 
-  const embedder = await prepareModel(options.model, { runtime })
+  const embedder = await prepareModel(namedEmbedder(options) ?? DEFAULT_EMBEDDER, { runtime })
   const reranks = kinds.some((kind) => kind !== 'none')
-  const reranker = reranks ? await prepareModel(options.reranker, { runtime }) : undefined
+  const reranker = reranks
+    ? await prepareModel(options.reranker ?? rerankerFor(embedder.identity.name), { runtime })
+    : undefined
   const { chunkCount, trials } = await evaluate(collection, {
     variants,
     embedder,

@@ -1,6 +1,12 @@
 import { resolve } from 'node:path'
 import { Command, Option } from 'commander'
-import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, PRESETS } from '../../node/models/presets.ts'
+import {
+  DEFAULT_EMBEDDER,
+  DEFAULT_RERANKER,
+  MULTILINGUAL_EMBEDDER,
+  MULTILINGUAL_RERANKER,
+  PRESETS,
+} from '../../node/models/presets.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
 import type { CommonOptions } from '../common-options.ts'
 
@@ -8,12 +14,19 @@ interface PullOptions extends CommonOptions {
   out: string
   runtime?: RuntimeName
   native: boolean
+  multilingual?: boolean
 }
 
-async function pull(names: string[], { out, runtime, native, json }: PullOptions): Promise<void> {
+async function pull(
+  names: string[],
+  { out, runtime, native, multilingual, json }: PullOptions,
+): Promise<void> {
   const { pullModel } = await import('../../node/models/pull.ts')
+  const usual = multilingual
+    ? [MULTILINGUAL_EMBEDDER, MULTILINGUAL_RERANKER]
+    : [DEFAULT_EMBEDDER, DEFAULT_RERANKER]
   const models = []
-  for (const name of names.length > 0 ? names : [DEFAULT_EMBEDDER, DEFAULT_RERANKER]) {
+  for (const name of names.length > 0 ? names : usual) {
     const model = await pullModel(name, out, runtime)
     models.push(model)
     if (!json) console.log(`${model.name} (${model.runtime}): ${model.folder}`)
@@ -46,6 +59,7 @@ export function command(): Command {
     .argument('[names...]', 'Hugging Face names (default: the default embedder and reranker)')
     .option('--out <dir>', 'where to make a folder for each model', 'models')
     .addOption(new Option('--runtime <name>', 'the runtime whose files to fetch').choices(['tuned', 'onnx']))
+    .option('--multilingual', 'without names: the multilingual embedder and reranker')
     .option('--no-native', 'leave out ONNX Runtime (115 MB); the models then run in WASM')
     .action(pull)
   return models

@@ -13,15 +13,23 @@ import { untilBuilt, untilServed } from '../admin/await-rollout.ts'
 import { readQueries } from '../admin/query-file.ts'
 import { commaList } from '../common-options.ts'
 import { positiveInteger } from '../flag-values.ts'
+import { addModelFlags, type ModelFlags, namedEmbedder } from '../model-flags.ts'
 import { compare, comparisonLines } from '../output/comparison.ts'
 import { tenantLines } from '../output/status-lines.ts'
+import { readSynonyms, SYNONYMS_HELP } from '../synonyms-file.ts'
 import { addRemoteOptions, type TargetOptions } from '../target.ts'
 
 interface WaitFlags extends TargetOptions {
   wait: boolean
 }
 
-interface SetFlags extends WaitFlags, Omit<TenantSettings, 'regions' | 'answer'>, TenantAnswerSettings {
+interface SetFlags
+  extends WaitFlags,
+    Omit<TenantSettings, 'regions' | 'answer' | 'synonyms'>,
+    TenantAnswerSettings,
+    ModelFlags {
+  /** A file, or false for none. */
+  synonyms?: string | false
   defaultAnswers?: boolean
   regions?: string[]
   allRegions?: boolean
@@ -47,7 +55,9 @@ async function set(tenant: string, flags: SetFlags): Promise<void> {
   const { shards, takeover, rebuild, canary, dropStandby } = flags
   // The local stack may have been started from another folder.
   const model =
-    flags.model && flags.url === undefined && existsSync(flags.model) ? resolve(flags.model) : flags.model
+    flags.model && flags.url === undefined && existsSync(flags.model)
+      ? resolve(flags.model)
+      : namedEmbedder(flags)
   const { instructions, contextTokens, sourcesMax } = flags
   const answer = { instructions, contextTokens, sourcesMax }
   const settings = {
@@ -58,6 +68,12 @@ async function set(tenant: string, flags: SetFlags): Promise<void> {
     rebuild,
     canary,
     dropStandby,
+    synonyms:
+      flags.synonyms === false
+        ? null
+        : flags.synonyms === undefined
+          ? undefined
+          : await readSynonyms(flags.synonyms),
     answer: flags.defaultAnswers
       ? null
       : Object.values(answer).some((one) => one !== undefined)
@@ -126,7 +142,8 @@ export function command(): Command {
     .option('--regions <names>', 'the default and the ceiling for its documents', commaList)
     .addOption(new Option('--all-regions', 'lift that limit').conflicts('regions'))
     .option('--shards <number>', 'how many shards its documents are spread over', positiveInteger)
-    .option('--model <name>', 'the embedder, by hub name or folder; everything is embedded again')
+    .option('--synonyms <file>', SYNONYMS_HELP)
+    .option('--no-synonyms', 'clear them')
     .option('--canary', 'build beside the active generation, and do not switch until `tenant promote`')
     .option('--drop-standby', 'give up the canary or the previous generation')
     .option('--rebuild', 'build new shards even though nothing else changes')
@@ -146,6 +163,7 @@ export function command(): Command {
       ]),
     )
     .option('--no-wait', 'return before the new shards are built')
+  addModelFlags(setCommand, 'the embedder, by hub name or folder; everything is embedded again')
   const compareCommand = new Command('compare')
     .description('run queries on the active generation and on the canary or the previous one')
     .argument('<tenant>')

@@ -69,6 +69,7 @@ export function tenantLines(status: TenantStatus): string[] {
   return [
     `Tenant ${JSON.stringify(tenant)}: ${notes.join(', ')}`,
     ...[generationRows(status), rows, edgeRows(status)].flatMap(columns),
+    ...(status.advice ? [`  ${status.advice}`] : []),
   ]
 }
 

@@ -88,12 +88,18 @@ function checkSizes({ id, text, metadata = {} }: Upsert, limits: Limits): void {
   }
 }
 
+/** What a file can be filtered by, unless it has fields of these names. At the top, the folder is empty. */
+export function placeOf(relativePath: string): { path: string; folder: string } {
+  return { path: relativePath, folder: relativePath.slice(0, Math.max(0, relativePath.lastIndexOf('/'))) }
+}
+
 export function toUpsert(document: Extracted, origin: Origin, options: DocumentOptions): Upsert {
   const named = document.title || (origin.isFile ? titleFromName(origin.relativePath) : '')
   const title = collapseSpace(withoutControlCodes(named))
   const url = urlOf(document, origin, options)
   const regions = narrowRegions(document.regions, options.regions, '--regions')
-  const { text, format = 'text', metadata = {}, version } = document
+  const { text, format = 'text', version } = document
+  const metadata = { ...placeOf(origin.relativePath), ...document.metadata }
   const upsert: Upsert = {
     op: 'upsert',
     id: origin.id,
@@ -101,7 +107,7 @@ export function toUpsert(document: Extracted, origin: Origin, options: DocumentO
     ...(url && { url }),
     format,
     text: withoutControlCodes(text),
-    ...(Object.keys(metadata).length > 0 && { metadata }),
+    metadata,
     ...(regions && { regions }),
     ...(version !== undefined && { version }),
     source: origin.source,

@@ -32,7 +32,13 @@ async function* tenantLines(core: Core, tenant: string): AsyncGenerator<ExportLi
   yield {
     type: 'tenant',
     tenant,
-    settings: { regions: record.regions, shards, model: model.name, answer: record.answer },
+    settings: {
+      regions: record.regions,
+      shards,
+      model: model.name,
+      answer: record.answer,
+      synonyms: record.synonyms,
+    },
   }
   for await (const { value: head } of core.heads.each(tenant)) {
     try {

@@ -46,6 +46,7 @@ function merged({ models }: IngestContext, record: TenantRecord, saved: TenantSe
     shards: shape?.shards === 1 && saved.shards !== 1 ? saved.shards : undefined,
     model: hasStandardModel && saved.model !== standard.name ? saved.model : undefined,
     answer: record.answer === undefined ? saved.answer : undefined,
+    synonyms: record.synonyms === undefined ? saved.synonyms : undefined,
   }
 }
 

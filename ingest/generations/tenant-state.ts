@@ -86,6 +86,7 @@ export class TenantState {
       regions: update.regions === undefined ? regions : update.regions,
       takeover: update.takeover ?? takeover,
       answer: changedAnswer(record.answer, update.answer),
+      synonyms: update.synonyms === undefined ? record.synonyms : (update.synonyms ?? undefined),
     })
   }
 
@@ -205,7 +206,7 @@ export class TenantState {
   }
 
   async #announce(region: string): Promise<void> {
-    const { coreId, tenant, generation, since, deletedThrough, takeover, answer } = this.record
+    const { coreId, tenant, generation, since, deletedThrough, takeover, answer, synonyms } = this.record
     const standby = liveGenerations(this.record).slice(1)
     const descriptor: TenantDescriptor = {
       format: DESCRIPTOR_FORMAT,
@@ -217,6 +218,7 @@ export class TenantState {
       ...(deletedThrough !== undefined && { deletedThrough }),
       takeover,
       ...(answer !== undefined && { answer }),
+      ...(synonyms !== undefined && { synonyms }),
     }
     const table = new Table<TenantDescriptor>(
       this.#context.core.region(region),

@@ -30,7 +30,17 @@ export const SOURCE_ROUTES: IngestRoute[] = [
     response: sourcePageSchema,
     async handle({ context, tenant, query }) {
       const { cursor = '0' } = parseWith(querySchema, query)
-      const page: SourcePage = { sources: [], tenantRegions: await regionsOf(context, tenant), cursor: null }
+      const record = (await context.core.tenants.get(tenant))?.value
+      const tenantModel = (
+        (record?.wanted ?? record?.generation)?.model ?? context.models.standard.embedder.identity
+      ).name
+      const page: SourcePage = {
+        tenant,
+        tenantModel,
+        sources: [],
+        tenantRegions: await regionsOf(context, tenant),
+        cursor: null,
+      }
       for await (const { value, revision } of context.core.sources.scan(tenant, Number(cursor))) {
         if (page.sources.push(value) === PAGE_SOURCES_MAX)
           return Response.json({ ...page, cursor: String(revision) })

@@ -18,6 +18,7 @@ import {
   type SnapshotManifest,
   type SnapshotPart,
 } from '../../shared/replication/snapshot.ts'
+import { keywordTexts } from '../../shared/shard/keyword-text.ts'
 import type { ShardKernel } from '../../shared/shard/memory-pool.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { regionStreams, type ShardAddress, shardSubject } from '../../shared/wire/subjects.ts'
@@ -167,6 +168,13 @@ export async function buildSnapshot(job: SnapshotJob): Promise<boolean> {
     const cursor = await applyLog(job, shard, lastVersions)
     if (cursor === null) return false
     await requireRightCount(job, cursor, shard.chunkCount)
+    const outdated = new Set(shard.outdatedDocuments())
+    for await (const { id, fields, chunks, firstChunk } of outdated.size > 0
+      ? liveUpserts(job, cursor, lastVersions)
+      : []) {
+      if (outdated.has(id)) shard.reindex(id, firstChunk, keywordTexts(fields, chunks, firstChunk))
+      await pause()
+    }
     while (shard.maintain()) await pause()
     const about = { id: randomHex(8), cursor, chunkCount: shard.chunkCount }
     await publishSnapshot(

@@ -14,6 +14,7 @@ import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { parseJson } from '../../shared/wire/parse.ts'
 import type { Position } from '../../shared/wire/position.ts'
 import type { RolloutStep } from '../../shared/wire/rollout.ts'
+import type { Synonyms } from '../../shared/wire/search.ts'
 import { encodeTenant } from '../../shared/wire/subjects.ts'
 import type { IngestSettings } from '../settings.ts'
 import type { IntakeShares } from './intake-shares.ts'
@@ -64,6 +65,7 @@ export interface TenantUpdate {
   canary?: boolean
   dropStandby?: boolean
   answer?: TenantAnswerChange | null
+  synonyms?: Synonyms | null
   /** The id of a generation whose logs or snapshots must be replaced. */
   damaged?: string
   /** Comes with no other field. */

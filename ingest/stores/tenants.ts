@@ -2,6 +2,7 @@ import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.
 import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
 import type { Generation, Takeover } from '../../shared/wire/descriptor.ts'
 import type { Position } from '../../shared/wire/position.ts'
+import type { Synonyms } from '../../shared/wire/search.ts'
 import { encodeTenant } from '../../shared/wire/subjects.ts'
 import { overwrite } from './latest.ts'
 import { STREAMS } from './streams.ts'
@@ -33,6 +34,7 @@ export interface TenantRecord {
   regions: string[] | null
   takeover: Takeover
   answer?: TenantAnswerSettings
+  synonyms?: Synonyms
   /** The active generation. Null before the first write is applied, and after the tenant is deleted. */
   generation: Generation | null
   since: Position

@@ -102,7 +102,7 @@ export async function openEmbedder(
     { text: WARM_UP_TEXT, kind: 'passage' },
     options,
   )
-  const cache = vectorCache === undefined ? undefined : new VectorCache(vectorCache, prepared, pool.device)
+  const cache = vectorCache === undefined ? undefined : new VectorCache(vectorCache, prepared)
 
   async function embedOne(text: string, kind: TextKind): Promise<Embedding> {
     const cached = cache?.get(text, kind)

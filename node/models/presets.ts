@@ -1,3 +1,4 @@
+import { shellWord } from '../system/shell-word.ts'
 import type { ModelSettings } from './settings.ts'
 
 export const DEFAULT_EMBEDDER = 'sentence-transformers/all-MiniLM-L6-v2'
@@ -15,6 +16,7 @@ export interface HubRepository {
 export interface Preset extends HubRepository {
   summary: string
   aliases?: string[]
+  englishOnly?: true
   /** Another repository that holds the `onnx/` folder for the same weights. */
   onnx?: HubRepository
   settings: ModelSettings
@@ -26,6 +28,7 @@ export const PRESETS: readonly Preset[] = [
   {
     name: DEFAULT_EMBEDDER,
     summary: 'The default embedder: 6 layers, 384 dimensions, 256 tokens',
+    englishOnly: true,
     revision: '1110a243fdf4706b3f48f1d95db1a4f5529b4d41',
     aliases: ['Xenova/all-MiniLM-L6-v2'],
     onnx: { name: 'Xenova/all-MiniLM-L6-v2', revision: '751bff37182d3f1213fa05d7196b954e230abad9' },
@@ -41,6 +44,7 @@ export const PRESETS: readonly Preset[] = [
   {
     name: 'intfloat/e5-small-v2',
     summary: 'An embedder at twice the cost: 12 layers, 384 dimensions, 512 tokens',
+    englishOnly: true,
     revision: 'ffb93f3bd4047442299a41ebb6fa998a38507c52',
     settings: {
       queryPrefix: 'query: ',
@@ -111,4 +115,14 @@ export function findPreset(name: string): Preset | undefined {
   return PRESETS.find((preset) =>
     [preset.name, ...(preset.aliases ?? [])].some((known) => matches(known.toLowerCase())),
   )
+}
+
+/** The reranker that goes with an embedder. */
+export function rerankerFor(embedder: string | undefined): string {
+  return findPreset(embedder ?? '')?.name === MULTILINGUAL_EMBEDDER ? MULTILINGUAL_RERANKER : DEFAULT_RERANKER
+}
+
+export function multilingualAdvice(tenant: string): string {
+  const command = `nearside tenant set ${shellWord(tenant)} --multilingual`
+  return `Most documents are not in English, and the model reads only English, so they are found by keyword alone. To search them by meaning: ${command}`
 }

@@ -4,7 +4,6 @@ import { join } from 'node:path'
 import { crc32 } from 'node:zlib'
 import type { Embedding, TextKind } from '../../shared/model/model.ts'
 import type { PreparedModel } from './prepared-model.ts'
-import type { Device } from './settings.ts'
 
 // A record: the marker, a CRC-32 of the rest, the key, the token count, whether the text was cut, the vector.
 const MARKER = Buffer.from('NSV1')
@@ -30,10 +29,9 @@ export class VectorCache {
   #scannedBytes = 0
   #closed = false
 
-  constructor(folder: string, { identity, runtime, manifest }: PreparedModel, device: Device = 'wasm') {
+  constructor(folder: string, { identity, runtime, manifest }: PreparedModel) {
     mkdirSync(folder, { recursive: true })
-    const computedBy = device === 'wasm' ? runtime : `${runtime}-${device}`
-    this.#file = openSync(join(folder, `${identity.fingerprint}-${computedBy}.vectors`), 'a+')
+    this.#file = openSync(join(folder, `${identity.fingerprint}-${runtime}.vectors`), 'a+')
     this.#recordBytes = VECTOR_AT + identity.dimension * 4
     this.#tokensMax = manifest.tokensMax
   }

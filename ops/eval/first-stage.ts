@@ -3,8 +3,10 @@ import { chunkDocument } from '../../documents/chunking/chunker.ts'
 import { loadShardKernel } from '../../node/shard-kernel.ts'
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import { assert } from '../../shared/base/errors.ts'
-import type { Embedder } from '../../shared/model/model.ts'
+import type { Embedder, TokenCounter } from '../../shared/model/model.ts'
+import { type Findings, findingsOf } from '../../shared/shard/findings.ts'
 import { type FusedHit, type FusedQuery, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
+import { keywordTexts } from '../../shared/shard/keyword-text.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { quantize } from '../../shared/shard/sq8.ts'
 import { type Chunk, searchableText } from '../../shared/wire/chunk.ts'
@@ -26,10 +28,12 @@ const BATCH_DOCUMENTS_PER_THREAD = 16
 /** A corpus in one shard, chunked, embedded and searched as ingest and an edge would. */
 export class FirstStage {
   readonly shard: Shard
+  readonly tokenizer: TokenCounter
   readonly #documents = new Map<string, { title?: string; chunks: Chunk[] }>()
 
-  private constructor(shard: Shard) {
+  private constructor(shard: Shard, tokenizer: TokenCounter) {
     this.shard = shard
+    this.tokenizer = tokenizer
   }
 
   static async build(
@@ -45,22 +49,25 @@ export class FirstStage {
         : texts.map(() => Float32Array.of(1))
     const window = { tokenizer: embedder.tokenizer, tokensMax: embedder.textTokensMax }
 
-    const stage = new FirstStage(Shard.create(loadShardKernel(), model))
+    const stage = new FirstStage(Shard.create(loadShardKernel(), model), embedder.tokenizer)
     const batchSize = BATCH_DOCUMENTS_PER_THREAD * embedder.concurrency
     for (let start = 0; start < corpus.length; start += batchSize) {
       const batch = await Promise.all(
         corpus.slice(start, start + batchSize).map(async (document) => {
           const chunks = chunkDocument(document, window)
           const texts = chunks.map((chunk) => searchableText(document.title, chunk))
-          return { ...document, chunks, texts, embedded: await embed(texts) }
+          return { ...document, chunks, embedded: await embed(texts) }
         }),
       )
       // In the corpus's order, so that every run builds the same graph.
-      for (const { id, title, chunks, texts, embedded } of batch) {
+      for (const { id, title, chunks, embedded } of batch) {
         stage.#documents.set(id, { title, chunks })
         stage.shard.upsert({
           id,
-          chunks: texts.map((text, at) => ({ text, vector: quantize(embedded[at]) })),
+          chunks: keywordTexts({ title }, chunks).map((text, at) => ({
+            ...text,
+            vector: quantize(embedded[at]),
+          })),
         })
       }
       onProgress?.(start + batch.length)
@@ -71,11 +78,17 @@ export class FirstStage {
     return stage
   }
 
-  search(query: FusedQuery): FoundCandidate[] {
-    return fuse([this.shard.search(toShardQuery(query))], query).map(({ chunk, ...hit }) => ({
+  find(query: FusedQuery): Findings & { candidates: FoundCandidate[] } {
+    const hits = [this.shard.search(toShardQuery(query))]
+    const candidates = fuse(hits, query).map(({ chunk, ...hit }) => ({
       ...this.read({ documentId: hit.documentId, from: chunk, to: chunk + 1 })[0],
       ...hit,
     }))
+    return { ...findingsOf(hits), candidates }
+  }
+
+  search(query: FusedQuery): FoundCandidate[] {
+    return this.find(query).candidates
   }
 
   read({ documentId, from, to }: ChunkRange): Candidate[] {

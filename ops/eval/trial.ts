@@ -13,11 +13,14 @@ import {
 import { contextBytes } from '../../shared/answer/prune/context.ts'
 import { partsOf } from '../../shared/answer/question.ts'
 import type { AnalysedPassages } from '../../shared/answer/rerank/analysed-passages.ts'
-import { rerank } from '../../shared/answer/rerank/rerank.ts'
+import { canRead, rerank } from '../../shared/answer/rerank/rerank.ts'
 import { assert } from '../../shared/base/errors.ts'
 import type { CrossEncoder } from '../../shared/model/model.ts'
+import { knowsWord, readsOnlyEnglish } from '../../shared/model/reading.ts'
 import type { AnswerSettings } from '../../shared/settings/answer.ts'
+import type { Findings } from '../../shared/shard/findings.ts'
 import type { FusedQuery } from '../../shared/shard/fusion.ts'
+import { corrected, wordsToCheck } from '../../shared/shard/keyword/typos.ts'
 import type { SearchMode } from '../../shared/wire/search.ts'
 import type { JudgedQuery } from './collection.ts'
 import type { FirstStage } from './first-stage.ts'
@@ -60,18 +63,33 @@ class TrialRun {
     this.#mode = mode
   }
 
-  async search(query: string): Promise<Omit<SearchedPart, 'question'> & { legs: Omit<FusedQuery, 'topK'> }> {
-    const { vector, ms = 0 } = this.#mode === 'keyword' ? {} : await this.#pipeline.embed(query)
-    const legs = { vector, text: this.#mode === 'vector' ? undefined : query }
+  async search(
+    query: string,
+    checksSpelling = true,
+  ): Promise<
+    Omit<SearchedPart, 'question'> & { legs: Omit<FusedQuery, 'topK'>; corrections: Findings['corrections'] }
+  > {
+    const { firstStage, embed } = this.#pipeline
+    const { vector, ms = 0 } = this.#mode === 'keyword' ? {} : await embed(query)
     const startedAtMs = performance.now()
-    const candidates = this.#pipeline.firstStage.search({ ...legs, topK: CANDIDATES_WANTED })
+    const isWord = vector && ((word: string) => knowsWord(firstStage.tokenizer, word))
+    const legs = {
+      vector,
+      text: this.#mode === 'vector' ? undefined : query,
+      readsOnlyEnglish: vector && readsOnlyEnglish(firstStage.tokenizer),
+    }
+    const spellcheck = checksSpelling ? wordsToCheck(query, isWord) : undefined
+    const { candidates, corrections } = firstStage.find({ ...legs, spellcheck, topK: CANDIDATES_WANTED })
     this.latencyMs += ms + performance.now() - startedAtMs
-    return { query, candidates, ranks: candidates, vector, legs }
+    if (corrections.length > 0)
+      return { ...(await this.search(corrected(query, corrections), false)), corrections }
+    return { query, candidates, ranks: candidates, vector, legs, corrections }
   }
 
   async rerank(analysed: AnalysedPassages, full: boolean): ReturnType<Rerank> {
     const { crossEncoder } = this.#pipeline
     assert(crossEncoder, 'a rerank has a cross-encoder')
+    if (!canRead(crossEncoder, analysed)) return { ranking: [], degraded: [] }
     const startedAtMs = performance.now()
     const { ranking, tokens } = await rerank(analysed, { crossEncoder, full })
     this.latencyMs += performance.now() - startedAtMs
@@ -99,7 +117,8 @@ export async function runTrial(
   const isQuestion = answers.length > 0 || needs !== undefined
   const searched = []
   for (const part of isQuestion ? partsOf(text, history) : [{ query: text, question: text }]) {
-    searched.push({ ...part, ...(await run.search(part.query)) })
+    const found = await run.search(part.query)
+    searched.push({ ...found, question: corrected(part.question, found.corrections) })
   }
   const surroundings = await surroundingsOf(searched, settings, undefined, async (ranges) =>
     ranges.map((range) => firstStage.read(range)),
@@ -117,7 +136,7 @@ export async function runTrial(
 
   // The candidates are what a user gets. A second, untimed search only lengthens the list for recall.
   const ranked = searched.flatMap(({ candidates }, at) =>
-    applyRanking(candidates, kind === 'none' ? [] : judged[at].ranking).map((hit, rank) => ({
+    applyRanking(candidates, judged[at].reranked ? judged[at].ranking : []).map((hit, rank) => ({
       ...hit,
       rank,
     })),

@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { aggregatorSettingsSchema } from '../../aggregator/settings.ts'
 import { ingestSettingsSchema } from '../../ingest/settings.ts'
-import { DEFAULT_EMBEDDER, DEFAULT_RERANKER } from '../../node/models/presets.ts'
+import { DEFAULT_EMBEDDER, MULTILINGUAL_RERANKER } from '../../node/models/presets.ts'
 import { remoteModelSettingsSchema } from '../../node/models/remote/remote-server.ts'
 import { DEVICES } from '../../node/models/settings.ts'
 import { authSettingsSchema } from '../../shared/http/authenticator.ts'
@@ -153,7 +153,8 @@ export const fleetConfigSchema = z.strictObject({
     .strictObject({
       embedder: z.string().min(1).default(DEFAULT_EMBEDDER),
       otherEmbedders: z.array(z.string().min(1)).default([]),
-      reranker: z.string().min(1).default(DEFAULT_RERANKER),
+      reranker: z.string().min(1).optional(),
+      multilingualReranker: z.string().min(1).default(MULTILINGUAL_RERANKER),
       smallReranker: z.string().min(1).optional(),
       runtime: z.enum(['tuned', 'onnx']).optional(),
       device: z.enum(DEVICES).optional(),

@@ -1,6 +1,7 @@
 import type { Rerankers } from '../../aggregator/rerank-service.ts'
 import { startAggregator } from '../../aggregator/start.ts'
 import { openCrossEncoder } from '../../node/models/pool.ts'
+import { rerankerFor } from '../../node/models/presets.ts'
 import { RemoteCrossEncoder } from '../../node/models/remote/remote-cross-encoder.ts'
 import type { CrossEncoder } from '../../shared/model/model.ts'
 import { prepareConfigured, type ServedTier, type Serving } from './serving.ts'
@@ -21,10 +22,21 @@ export async function openRerankers(
   }
 
   // Beside a remote server, the local model only lends its tokenizer.
-  const local = await open(config.models.reranker, rerankServer ? 1 : aggregator.threads)
+  const local = await open(
+    config.models.reranker ?? rerankerFor(config.models.embedder),
+    rerankServer ? 1 : aggregator.threads,
+  )
   const apiKey = secrets.get('NEARSIDE_RERANK_API_KEY')
   const small = config.models.smallReranker
+  let multilingual: Promise<CrossEncoder> | undefined
   return {
+    openMultilingual() {
+      multilingual ??= open(config.models.multilingualReranker, aggregator.threads)
+      multilingual.catch(() => {
+        multilingual = undefined
+      })
+      return multilingual
+    },
     reranker: rerankServer ? new RemoteCrossEncoder({ ...rerankServer, apiKey }, local) : local,
     smallReranker: small === undefined ? undefined : await open(small, aggregator.threads),
   }

@@ -9,6 +9,7 @@ import type { RuntimeName } from '../../shared/model/model.ts'
 import { totalBytes } from '../../shared/model/parts.ts'
 import { SITES_FOLDER } from '../../shared/replication/site-format.ts'
 import type { EdgeSettingsInput } from '../../shared/settings/edge.ts'
+import type { Synonyms } from '../../shared/wire/search.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import { installModels } from '../deploying/model-assets.ts'
 import { ASSETS, OutputFolder, WRANGLER_CONFIG } from '../deploying/output-folder.ts'
@@ -37,6 +38,7 @@ export interface SiteOptions {
   runtime?: RuntimeName
   threads?: number
   chunksMax: number
+  synonyms?: Synonyms
 }
 
 export interface SiteSummary {
@@ -129,8 +131,15 @@ export async function buildSite(
     ? { public: { tenant } }
     : { auth: { jwks: publicKeySet(await ensureSigningKeys(options.data)) } }
   const settings = { region: 'global', model: model.identity.fingerprint, llms, ...access }
-  const revision = await writeSite(output, { tenant, shard, documents }, model, settings)
-  const memoryBytes = shard.bytes + totalBytes(Object.values(model.manifest.files).flat())
+  const revision = await writeSite(
+    output,
+    { tenant, shard, documents, synonyms: options.synonyms },
+    model,
+    settings,
+  )
+  // A paged token table stays in the assets.
+  const { tokenizer, graph, weights, head } = model.manifest.files
+  const memoryBytes = shard.bytes + totalBytes([...tokenizer, ...graph, ...weights, ...head])
   const sizes = { chunks: shard.chunkCount, embedded, memoryBytes }
   return { out: output.root, tenant, public: isPublic, model: model.identity.name, revision, ...sizes }
 }

@@ -1,7 +1,9 @@
 /** What of a folder may go into a site that anyone can search: only what the readers of its pages could see. */
+
 import { posix } from 'node:path'
 import { comparable } from '../../documents/formats/columns.ts'
 import { draftMark } from '../../documents/formats/drafts.ts'
+import { placeOf } from '../../documents/sources/document-fields.ts'
 import { type ListedFile, SECRETS_FILE } from '../../documents/sources/listing.ts'
 import type { SourceDocument } from '../../documents/sources/read-sources.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
@@ -70,9 +72,11 @@ export class PublicContent {
     // A table of raw data is listed once, not row by row.
     if (!this.#keeps(isRawData ? { path } : { path, place }, this.#objection(document, file)))
       return undefined
+    const whereItIs: Record<string, unknown> = placeOf(file.relativePath)
     const shown = Object.entries(upsert.metadata ?? {}).filter(([field, value]) => {
       const name = comparable(field)
-      const isShown = this.#named.has(name) || (DISPLAY_FIELDS.has(name) && isFlat(value))
+      const isShown =
+        whereItIs[field] === value || this.#named.has(name) || (DISPLAY_FIELDS.has(name) && isFlat(value))
       if (!isShown) this.#omissions.addMetadata(field)
       return isShown
     })

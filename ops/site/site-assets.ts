@@ -14,6 +14,7 @@ import {
   shardFiles,
 } from '../../shared/replication/site-format.ts'
 import type { Shard } from '../../shared/shard/shard.ts'
+import type { Synonyms } from '../../shared/wire/search.ts'
 
 /** Cloudflare's limit for one static asset. */
 const ASSET_BYTES_MAX = 25 * 1024 * 1024
@@ -22,12 +23,13 @@ export interface SiteContents {
   tenant: string
   shard: Shard
   documents: readonly SiteDocument[]
+  synonyms?: Synonyms
 }
 
 /** Writes the shard and its text beside any earlier revision, in a folder named by their hash. */
 export async function writeSiteAssets(
   assetsFolder: string,
-  { tenant, shard, documents }: SiteContents,
+  { tenant, shard, documents, synonyms }: SiteContents,
 ): Promise<SiteManifest> {
   const sites = join(assetsFolder, SITES_FOLDER)
   const draft = join(sites, `partial-${randomHex(6)}`)
@@ -61,7 +63,7 @@ export async function writeSiteAssets(
     const revision = hash.digest('hex').slice(0, 32)
     await rm(join(sites, revision), { recursive: true, force: true })
     await rename(draft, join(sites, revision))
-    return { format: SITE_FORMAT, revision, tenant, model: shard.model, ...counts }
+    return { format: SITE_FORMAT, synonyms, revision, tenant, model: shard.model, ...counts }
   } finally {
     await rm(draft, { recursive: true, force: true })
   }

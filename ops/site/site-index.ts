@@ -7,6 +7,7 @@ import { startProgress } from '../../node/system/progress.ts'
 import { userCachePath } from '../../node/system/user-cache.ts'
 import { assert } from '../../shared/base/errors.ts'
 import type { SiteDocument } from '../../shared/replication/site-format.ts'
+import { keywordTexts } from '../../shared/shard/keyword-text.ts'
 import { Shard } from '../../shared/shard/shard.ts'
 import { quantize, type Sq8Vector } from '../../shared/shard/sq8.ts'
 import { searchableText } from '../../shared/wire/chunk.ts'
@@ -87,10 +88,10 @@ export async function indexDocuments(
   const shard = Shard.create(loadShardKernel(), model.identity)
   await inSlices('Indexing', 'documents', documents, 500, (slice) => {
     for (const document of slice) {
-      const chunks = textsOf(document).map((text) => {
-        const vector = vectors.get(text)
+      const chunks = keywordTexts(document.fields, document.chunks).map((text) => {
+        const vector = vectors.get(text.text)
         assert(vector, 'every text has been embedded')
-        return { text, vector }
+        return { ...text, vector }
       })
       shard.upsert({ id: document.id, metadata: document.fields.metadata, chunks })
     }

@@ -1,3 +1,4 @@
+import { LanguageTally } from '../../documents/language-tally.ts'
 import {
   type ListedFile,
   type Listing,
@@ -10,9 +11,11 @@ import {
   SourceReader,
 } from '../../documents/sources/read-sources.ts'
 import { inScope, type SourceScope, sourceName } from '../../documents/sources/source-name.ts'
+import { findPreset, multilingualAdvice } from '../../node/models/presets.ts'
 import { hasCode } from '../../shared/base/errors.ts'
 import type { NearsideClient } from '../../shared/client/client.ts'
 import type { Change, ChangeResult, Upsert } from '../../shared/wire/changes.ts'
+import type { SourcePage } from '../../shared/wire/sources.ts'
 import { BatchWriter } from './batch-writer.ts'
 import { IngestReport } from './ingest-report.ts'
 import { massDeletes } from './mass-delete.ts'
@@ -46,6 +49,8 @@ export interface IngestMemory {
 
 interface RunState extends Required<IngestMemory> {
   regions: RememberedRegions
+  /** What to say if the documents are not in English. */
+  languageAdvice: string | undefined
   /** In a watch, `stored` may be days old. */
   isStoredOld: boolean
 }
@@ -63,6 +68,8 @@ class IngestRun {
   readonly #progress: TextProgress
   /** What could not be read, and whose documents therefore stay. */
   readonly #unread = new Map<string, SourceScope>()
+  readonly #languages = new LanguageTally()
+  readonly #languageAdvice: string | undefined
   readonly #emptyFiles: NamedScope[] = []
 
   constructor(options: IngestOptions, listing: Listing, state: RunState) {
@@ -71,6 +78,7 @@ class IngestRun {
     this.#stored = state.stored
     this.#isStoredOld = state.isStoredOld
     this.#regions = state.regions
+    this.#languageAdvice = state.isStoredOld ? undefined : state.languageAdvice
     this.#settled = state.settledFiles
     this.#reader = new SourceReader(options)
     this.#writer = new BatchWriter(options.client, options.signal)
@@ -87,6 +95,7 @@ class IngestRun {
     }
     // Deletes go last, so that a renamed file is never missing from search and an interrupted run deletes nothing.
     if (this.#options.sync) await this.#deleteRemoved(ownedBefore)
+    if (this.#languages.isMostlyNotEnglish) this.#report.advice = this.#languageAdvice
     return this.#report
   }
 
@@ -124,6 +133,7 @@ class IngestRun {
         this.#progress.read(file, event.bytesRead - bytesCounted, event.upsert.text.length)
         bytesCounted = event.bytesRead
         ids.push(event.upsert.id)
+        this.#languages.add(event.upsert)
         if (event.warning) this.#report.warn(event, event.warning)
         await this.#sendDocument(event)
       } else if (event.kind === 'refused') {
@@ -261,16 +271,19 @@ async function listStored(options: IngestOptions): Promise<Map<string, StoredEnt
   return stored
 }
 
-async function rememberRegions(
+async function askAboutTenant(
   options: IngestOptions,
   listing: Listing,
   stored: Map<string, StoredEntry>,
-): Promise<RememberedRegions> {
+): Promise<Pick<RunState, 'regions' | 'languageAdvice'>> {
   const { client, signal, dryRun } = options
-  const known = hasServer(options) ? await client.listSources({ signal }) : { sources: [], tenantRegions: [] }
+  const known: Omit<SourcePage, 'cursor'> = hasServer(options)
+    ? await client.listSources({ signal })
+    : { sources: [], tenantRegions: [] }
   const regions = new RememberedRegions(known, listing, stored, options)
   if (!dryRun) for (const record of regions.unsaved) await client.putSource(record, { signal })
-  return regions
+  const { tenant = '', tenantModel = '' } = known
+  return { regions, languageAdvice: findPreset(tenantModel)?.englishOnly && multilingualAdvice(tenant) }
 }
 
 /**
@@ -284,8 +297,8 @@ export async function ingestPaths(
   const listing = await listSources(options.paths, options)
   const isStoredOld = memory.stored !== undefined
   memory.stored ??= await listStored(options)
-  const regions = await rememberRegions(options, listing, memory.stored)
-  const run = new IngestRun(options, listing, { ...memory, stored: memory.stored, regions, isStoredOld })
+  const ofTenant = await askAboutTenant(options, listing, memory.stored)
+  const run = new IngestRun(options, listing, { ...memory, stored: memory.stored, ...ofTenant, isStoredOld })
   try {
     return await run.run()
   } catch (error) {

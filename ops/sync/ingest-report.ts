@@ -31,6 +31,8 @@ export class IngestReport {
   readonly confined: { path: string; regions: readonly string[] }[] = []
   /** Ids that another source had written, and that `--replace` took over. */
   readonly replaced: string[] = []
+  /** A command that would make these documents easier to find. */
+  advice: string | undefined
   /** Absent when nothing was sent. */
   writeToken: string | undefined
 
@@ -80,6 +82,7 @@ export function noticeLines(report: IngestReport): string[] {
   )
   const unprinted = report.refusedCount - REFUSALS_PRINTED_MAX
   if (unprinted > 0) lines.push(`Refused ${unprinted} more; --json lists the first ${NOTICES_KEPT_MAX}.`)
+  if (report.advice) lines.push(report.advice)
   return lines.map(printable)
 }
 

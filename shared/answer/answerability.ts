@@ -36,7 +36,7 @@ export async function isUnanswered(
   const ranking = firstStageRanking(analysed)
   const isIn = (passages: typeof ranking, { term }: Token): boolean =>
     passages.some(({ index }) => analysed.at(index).found.has(analysed.spelling(term)))
-  const words = analyse(query).filter(({ kind }) => kind === 'word')
+  const words = analyse(query, analysed.language).filter(({ kind }) => kind === 'word')
   const asked = words.filter(({ start }) => start >= query.length - question.length)
   const nearest = analysed.at(
     analysed.passages.findIndex(({ similarity }) => similarity === Math.max(...cosines)),

@@ -21,6 +21,7 @@ export interface SearchedPart extends QuestionPart {
   ranks?: Ranks
   /** The query's, if it was embedded here. */
   vector?: Float32Array
+  multilingual?: boolean
 }
 
 export function toPassages(candidates: readonly Candidate[], ranks: Ranks = []): Passage[] {

@@ -163,8 +163,9 @@ export class NearsideClient {
       const call = this.#call('ingestUrl', `/v1/sources?cursor=${cursor}`, options)
       const page = await sendForJson<SourcePage>(call, this.#options)
       sources.push(...page.sources)
-      if (!page.cursor) return { sources, tenantRegions: page.tenantRegions }
-      cursor = page.cursor
+      const { cursor: next, ...about } = page
+      if (!next) return { ...about, sources }
+      cursor = next
     }
   }
 

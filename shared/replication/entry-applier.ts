@@ -1,6 +1,6 @@
 import { assert } from '../base/errors.ts'
+import { keywordTexts } from '../shard/keyword-text.ts'
 import type { Shard, StagedDocument } from '../shard/shard.ts'
-import { searchableText } from '../wire/chunk.ts'
 import type { LogEntry } from './log-entry.ts'
 
 // An insertion takes about half a millisecond, so a search waits a few at most.
@@ -38,8 +38,8 @@ export class EntryApplier {
       }
       const staged = this.#unfinished
       assert(staged !== null, 'a later record of a document follows its first')
-      for (const chunk of record.chunks) {
-        staged.add({ vector: entry.vectors[added], text: searchableText(record.fields.title, chunk) })
+      for (const text of keywordTexts(record.fields, record.chunks, record.firstChunk)) {
+        staged.add({ vector: entry.vectors[added], ...text })
         added += 1
         if (added % CHUNKS_PER_SLICE === 0) await pause()
       }

@@ -14,6 +14,7 @@ import type { Shard } from '../shard/shard.ts'
 import type { Chunk } from '../wire/chunk.ts'
 import { tenantSchema, utf8Length } from '../wire/names.ts'
 import { parseWith } from '../wire/parse.ts'
+import { synonymsSchema } from '../wire/search.ts'
 import { type EnvelopeFormat, seal, unseal } from './envelope.ts'
 import type { DocumentFields } from './log-entry.ts'
 
@@ -40,6 +41,7 @@ const manifestSchema = z.object({
   }),
   shardFiles: z.int().positive(),
   pages: z.int().positive(),
+  synonyms: synonymsSchema.optional(),
 })
 
 /** It is part of the Worker's script, so the script and the files that it names are deployed as one. */

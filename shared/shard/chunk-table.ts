@@ -57,6 +57,13 @@ export class ChunkTable {
     })
   }
 
+  /** A document's chunks, in order. */
+  slotsOf(document: number): number[] {
+    const slots: number[] = []
+    for (let slot = this.#firstChunks[document]; slot !== NONE; slot = this.#next[slot]) slots.push(slot)
+    return slots
+  }
+
   allocate(): number {
     const slot = this.#freeSlot
     if (slot !== NONE) {
@@ -84,11 +91,8 @@ export class ChunkTable {
 
   /** Takes a document's chunks from it, and returns them. They are not free yet. */
   detach(document: number): number[] {
-    const slots: number[] = []
-    for (let slot = this.#firstChunks[document]; slot !== NONE; slot = this.#next[slot]) {
-      this.#documents[slot] = NONE
-      slots.push(slot)
-    }
+    const slots = this.slotsOf(document)
+    for (const slot of slots) this.#documents[slot] = NONE
     this.#firstChunks[document] = NONE
     this.#count -= slots.length
     return slots

@@ -2,6 +2,7 @@
 export { type ErrorCode, NearsideError } from '../base/errors.ts'
 export type { ModelIdentity } from '../model/model.ts'
 export type { Filter, Metadata } from '../wire/filter.ts'
+export { type Findings, findingsOf } from './findings.ts'
 export { type FusedHit, type FusedQuery, type FusionOptions, fuse, toShardQuery } from './fusion.ts'
 export { ShardKernel } from './memory-pool.ts'
 export type { LegHit, ShardHits, ShardQuery } from './query.ts'

@@ -1,24 +1,23 @@
-import { assert, NearsideError } from '../base/errors.ts'
+import { assert } from '../base/errors.ts'
 import type { ModelIdentity } from '../model/model.ts'
 import type { Metadata } from '../wire/filter.ts'
-import type { ChunkHit } from './best-hits.ts'
 import { ChunkTable } from './chunk-table.ts'
 import { MetadataIndex } from './filter/metadata-index.ts'
 import type { Parts } from './frames.ts'
 import { NONE } from './graph-kernel.ts'
 import { IdTable } from './id-table.ts'
+import type { KeywordText } from './keyword/chunk-terms.ts'
 import { KeywordIndex } from './keyword/keyword-index.ts'
 import type { ShardKernel } from './memory-pool.ts'
-import type { LegHit, ShardHits, ShardQuery } from './query.ts'
+import type { ShardHits, ShardQuery } from './query.ts'
 import { readShard, type ShardContents, writeShard } from './shard-format.ts'
+import { searchShard } from './shard-search.ts'
 import type { Sq8Vector } from './sq8.ts'
 import { VectorIndex } from './vector-index.ts'
 import type { SearchEffort } from './vector-search.ts'
 
-export interface ShardChunk {
+export interface ShardChunk extends KeywordText {
   vector: Sq8Vector
-  /** What the keyword leg should find the chunk by. The shard keeps its terms, not the text. */
-  text: string
 }
 
 export interface ShardDocument {
@@ -94,6 +93,7 @@ export class Shard {
   stage(id: string): StagedDocument {
     this.#open()
     let slots: number[] | undefined = []
+    const spelt = new Set<string>()
     this.#stagedCount += 1
     const staged = (): number[] => {
       assert(slots, 'a staged document is not used after its commit or abort')
@@ -105,7 +105,7 @@ export class Shard {
     }
     return {
       add: (chunk) => {
-        staged().push(this.#addUnseen(chunk))
+        staged().push(this.#addUnseen(chunk, spelt))
       },
       commit: (metadata = {}) => {
         this.#commit(id, staged(), metadata)
@@ -154,33 +154,26 @@ export class Shard {
   }
 
   search(query: ShardQuery, effort: SearchEffort = {}): ShardHits {
-    const { ids, chunks, metadata, keywords, vectors } = this.#open()
-    const { vector, text, prefix, depth, maxPerDocument } = query
-    checkCount('depth', depth)
-    checkCount('maxPerDocument', maxPerDocument ?? 1)
-    checkCount('efSearch', effort.efSearch ?? 1)
-    checkMargin(effort.margin ?? 0)
+    return searchShard(this.#open(), query, effort)
+  }
 
-    const matches = query.filter && metadata.match(query.filter)
-    const documentOf = (slot: number): number => chunks.documentOf(slot)
-    const capped = maxPerDocument !== undefined && maxPerDocument < depth
-    const perDocument = capped ? { max: maxPerDocument, documentOf } : undefined
-    const toLegHit = ({ slot, score }: ChunkHit): LegHit => ({
-      documentId: ids.idOf(documentOf(slot)),
-      chunk: chunks.placeOf(slot),
-      score,
-    })
+  /** The documents whose keywords an earlier release made. They are found, but by fewer rules, until `reindex`. */
+  outdatedDocuments(): string[] {
+    const { ids, chunks, keywords } = this.#open()
+    return [...new Set(keywords.outdated().map((slot) => chunks.documentOf(slot)))].map((document) =>
+      ids.idOf(document),
+    )
+  }
 
-    const hits: ShardHits = { vector: [], keyword: [] }
-    if (vector) {
-      const filter = matches && ((allow: (slot: number) => void) => chunks.forEachIn(matches, allow))
-      hits.vector = vectors.search({ vector, depth, perDocument, filter }, effort).map(toLegHit)
-    }
-    if (text !== undefined) {
-      const allows = matches && ((slot: number) => matches.has(documentOf(slot)))
-      hits.keyword = keywords.search(text, { depth, prefix, perDocument, allows }).map(toLegHit)
-    }
-    return hits
+  /** Makes the keywords of a document's chunks anew, from `firstChunk` on. Their vectors stay. */
+  reindex(id: string, firstChunk: number, texts: readonly KeywordText[]): void {
+    const { ids, chunks, keywords } = this.#open()
+    const document = ids.slotOf(id)
+    const slots =
+      document === NONE ? [] : chunks.slotsOf(document).slice(firstChunk, firstChunk + texts.length)
+    const spelt = new Set<string>()
+    for (const [at, slot] of slots.entries()) keywords.add(slot, texts[at], { spelt })
+    this.#revision += 1
   }
 
   /**
@@ -208,12 +201,12 @@ export class Shard {
     return this.#contents
   }
 
-  #addUnseen({ vector, text }: ShardChunk): number {
+  #addUnseen({ vector, ...text }: ShardChunk, spelt: Set<string>): number {
     const { chunks, keywords, vectors } = this.#open()
     this.#revision += 1
     const slot = chunks.allocate()
     try {
-      keywords.add(slot, text, { visible: false })
+      keywords.add(slot, text, { visible: false, spelt })
       vectors.add(slot, vector)
     } catch (error) {
       keywords.remove(slot)
@@ -246,14 +239,4 @@ export class Shard {
       chunks.free(slot)
     }
   }
-}
-
-function checkCount(name: string, value: number): void {
-  if (Number.isInteger(value) && value > 0) return
-  throw new NearsideError('invalid_request', `${name} is ${value}; it must be a whole number, 1 or more.`)
-}
-
-function checkMargin(margin: number): void {
-  if (Number.isFinite(margin) && margin >= 0) return
-  throw new NearsideError('invalid_request', `margin is ${margin}; it must be a number, 0 or more.`)
 }

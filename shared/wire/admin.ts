@@ -5,6 +5,7 @@ import { edgeReportSchema } from './edge-report.ts'
 import { findingSchema } from './integrity.ts'
 import { regionSchema } from './names.ts'
 import { standbyRoleSchema } from './rollout.ts'
+import { synonymsSchema } from './search.ts'
 
 // Each shard of a search is a subrequest, and each write sends every shard a watermark.
 const SHARDS_MAX = 64
@@ -27,6 +28,10 @@ export const tenantSettingsSchema = z.strictObject({
     .describe('Builds the new model or shard count as a canary, and does not switch.'),
   dropStandby: z.boolean().optional().describe('Gives up the canary or the previous generation.'),
   answer: tenantAnswerChangeSchema.nullable().optional().describe('Null clears all of them.'),
+  synonyms: synonymsSchema
+    .nullable()
+    .optional()
+    .describe('Groups of equivalent terms, for queries. Null clears them.'),
 })
 
 export type TenantSettings = z.output<typeof tenantSettingsSchema>
@@ -76,6 +81,8 @@ export const tenantStatusSchema = z.object({
   model: z.string(),
   shardCount: z.int(),
   answer: tenantAnswerSchema.optional(),
+  synonyms: synonymsSchema.optional(),
+  advice: z.string().optional().describe('A command that would make its searches better.'),
   building: buildStatusSchema.extend({ canary: z.boolean() }).nullable(),
   standby: buildStatusSchema
     .extend({

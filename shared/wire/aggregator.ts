@@ -47,6 +47,10 @@ const taskSchema = z.object({
   remainingMs: z.number().max(BUDGET_MS_MAX).describe('Until the reply, or its first token, must leave.'),
   query: z.string().describe('What the passages were retrieved with.'),
   passages: z.array(passageSchema).max(PASSAGES_MAX).describe('Best first.'),
+  multilingual: z
+    .boolean()
+    .optional()
+    .describe("Whether the tenant's embedder reads other languages than English."),
   explain: z.boolean().optional(),
 })
 

@@ -1,7 +1,13 @@
 import { z } from 'zod'
 import { jsonObjectSchema } from './json-object.ts'
 import type { Problem } from './problem.ts'
-import { candidateSchema, metricsSchema, searchRequestSchema, spanSchema } from './search.ts'
+import {
+  candidateSchema,
+  correctedQuerySchema,
+  metricsSchema,
+  retrievalRequestSchema,
+  spanSchema,
+} from './search.ts'
 
 export const turnSchema = z.strictObject({ role: z.enum(['user', 'assistant']), content: z.string() })
 
@@ -37,7 +43,7 @@ export const tenantAnswerChangeSchema = z.strictObject({
 
 export type TenantAnswerChange = z.output<typeof tenantAnswerChangeSchema>
 
-export const answerRequestSchema = searchRequestSchema.extend({
+export const answerRequestSchema = retrievalRequestSchema.extend({
   ...contextSizeSchema.shape,
   history: z.array(turnSchema).max(200).optional(),
   maxTokens: z.int().min(1).max(32_768).optional(),
@@ -66,6 +72,7 @@ export const answerResponseSchema = z.object({
   generator: z.enum(['llm', 'extractive', 'none']),
   finishReason: z.string(),
   sources: z.array(sourceSchema),
+  correctedQuery: correctedQuerySchema,
   usage: z.object({ promptTokens: z.int(), outputTokens: z.int() }).optional(),
   metrics: metricsSchema,
   explain: jsonObjectSchema.optional(),

@@ -2,6 +2,7 @@ import { requireReadable } from '../base/format-version.ts'
 import type { ModelIdentity } from '../model/model.ts'
 import type { TenantAnswerSettings } from './answer.ts'
 import type { Position } from './position.ts'
+import type { Synonyms } from './search.ts'
 
 export const DESCRIPTOR_FORMAT = 1
 
@@ -36,6 +37,7 @@ export interface TenantDescriptor {
   deletedThrough?: Position
   takeover: Takeover
   answer?: TenantAnswerSettings
+  synonyms?: Synonyms
 }
 
 export function decodeDescriptor(bytes: Uint8Array): TenantDescriptor {

@@ -13,6 +13,8 @@ export type SourceRegions = z.output<typeof sourceRegionsSchema>
 export const sourcePageSchema = z.object({
   sources: z.array(sourceRegionsSchema),
   tenantRegions: z.array(z.string()).describe('Where a document with no limit is kept.'),
+  tenant: z.string().optional(),
+  tenantModel: z.string().optional().describe('What its documents are embedded with.'),
   cursor: z.string().nullable(),
 })
 

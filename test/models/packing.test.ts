@@ -141,7 +141,7 @@ describe('a model folder', () => {
       'weights of another width',
       { 'config.json': { intermediate_size: 40 } },
       'corrupt_data',
-      /36, where config.json implies (\d+ × )?40/,
+      /is 36 × \d+, where config.json implies 40/,
     ],
     ['integer weights', { 'model.safetensors': replaced(/F32/g, 'I32') }, 'unsupported_model', /is I32/],
     [

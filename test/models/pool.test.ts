@@ -73,7 +73,7 @@ describe('the pool', () => {
 
   it('reads a cached vector and stores a new one', async () => {
     const folder = scratchFolder()
-    const cache = new VectorCache(folder, prepared, 'cpu')
+    const cache = new VectorCache(folder, prepared)
     const planted = { vector: new Float32Array(12).fill(7), tokens: 3, truncated: false }
     cache.put('cat', 'query', planted)
     const embedder = await openEmbedder(prepared, { threads: 1, vectorCache: folder })

@@ -14,11 +14,19 @@ const FIELDS = {
   topK: true,
   mode: true,
   filter: true,
+  boost: true,
+  typos: true,
   rerank: true,
   writeToken: true,
   budgetMs: true,
 } as const
-const searchInput = searchRequestSchema.pick({ ...FIELDS, maxPerDocument: true })
+const searchInput = searchRequestSchema.pick({
+  ...FIELDS,
+  maxPerDocument: true,
+  offset: true,
+  facets: true,
+  relevantOnly: true,
+})
 const askInput = answerRequestSchema.pick({
   ...FIELDS,
   history: true,

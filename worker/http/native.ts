@@ -7,6 +7,7 @@ import { searchRequestSchema, searchResponseSchema } from '../../shared/wire/sea
 import { readDocument } from '../query/documents.ts'
 import { search } from '../query/search.ts'
 import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
+import { jsonReply } from './compression.ts'
 import type { EdgeRoute } from './route.ts'
 import { identify, readJson } from './route.ts'
 
@@ -31,7 +32,7 @@ export const NATIVE_ROUTES: EdgeRoute[] = [
     async handle(context) {
       const caller = await identify(context, 'search')
       const request = parseWith(searchRequestSchema, withoutNulls(await readJson(context)))
-      return Response.json(await search(context, caller, request))
+      return jsonReply(context.request, JSON.stringify(await search(context, caller, request)))
     },
   },
   {
@@ -64,7 +65,7 @@ export const NATIVE_ROUTES: EdgeRoute[] = [
         parseWith(documentRequestSchema, asked),
         CHUNKS_MAX,
       )
-      return Response.json(document, { headers: { 'cache-control': 'no-store' } })
+      return jsonReply(context.request, JSON.stringify(document), { 'cache-control': 'no-store' })
     },
   },
 ]

@@ -78,7 +78,8 @@ export function gather(
   const task = {
     ...{ tenant, priority, waitsForLlm, ...material },
     maxTokens: request.maxTokens,
-    query: asked[0].query,
+    query: parts[0]?.query ?? asked[0].query,
+    multilingual: parts[0]?.multilingual,
     question: request.query,
     history: request.history,
     contextTokens: contextTokensOf(plan, index),

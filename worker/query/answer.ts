@@ -1,4 +1,5 @@
 import type { Caller } from '../../shared/http/authenticator.ts'
+import { corrected } from '../../shared/shard/keyword/typos.ts'
 import type { AnswerRequest, AnswerResponse } from '../../shared/wire/answer.ts'
 import { openBriefly } from './answer-task.ts'
 import type { AnswerLookup } from './caching/answer-cache.ts'
@@ -33,6 +34,9 @@ async function execute(
   const found = await Promise.all(plan.parts.map(({ query }) => retrieve(context, plan, query)))
   send({ event: 'retrieved' })
 
+  const corrections = found.flatMap((part) => part.corrections ?? [])
+  const correctedQuery =
+    corrections.length > 0 ? corrected(plan.request.query, corrections) : found[0].correctedQuery
   const lookup = lookupFor(plan, found)
   const hit = lookup && caches.answers.get(lookup)
   if (hit !== undefined) {
@@ -40,13 +44,13 @@ async function execute(
     const sources = withHighlights(hit.stored.sources, plan)
     send({ event: 'sources', data: { sources } })
     send({ event: 'delta', data: { text: hit.stored.answer } })
-    return { ...hit.stored, sources }
+    return { ...hit.stored, sources, correctedQuery }
   }
 
   const parts = plan.parts.map((part, at) => ({
-    ...part,
     ...found[at],
-    candidates: aboveMinScore(found[at].candidates, plan),
+    question: corrected(part.question, found[at].corrections ?? []),
+    candidates: aboveMinScore(found[at].candidates.slice(0, plan.depth), plan),
   }))
   const degradedBefore = progress.degraded.length
   const index = found[0].index ?? (await openBriefly(context, plan))
@@ -57,7 +61,7 @@ async function execute(
   instruments.tokens.add({ kind: 'prompt' }, usage?.promptTokens ?? 0)
   instruments.tokens.add({ kind: 'output' }, usage?.outputTokens ?? 0)
   const sources = withHighlights(stored.sources, plan)
-  return { ...stored, sources, usage, explain: explanation(plan, found[0], explain) }
+  return { ...stored, sources, correctedQuery, usage, explain: explanation(plan, found[0], explain) }
 }
 
 /** With `stream`, `onUpdate` gets `sources` once the first token is in hand, and then each `delta`. */

@@ -38,7 +38,9 @@ async function viaOverflow(
     { stage: 'edge', reason, detail: 'An overflow edge retrieved the candidates.' },
     ...degraded,
   )
-  return { candidates: response.candidates, ranks: response.explain?.ranks as Found['ranks'] }
+  const { candidates, facets, correctedQuery, explain } = response
+  const { ranks, multilingual } = (explain ?? {}) as Pick<Found, 'ranks' | 'multilingual'>
+  return { candidates, facets, ranks, multilingual, correctedQuery, query: correctedQuery ?? query }
 }
 
 async function viaKeywords(

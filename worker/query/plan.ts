@@ -5,20 +5,27 @@ import type { Caller } from '../../shared/http/authenticator.ts'
 import { requireScope } from '../../shared/http/authenticator.ts'
 import type { EdgeSettings } from '../../shared/settings/edge.ts'
 import { allOf, validateFilter } from '../../shared/shard/filter/validate.ts'
+import { RESULTS_MAX } from '../../shared/shard/fusion.ts'
 import type { AnswerRequest } from '../../shared/wire/answer.ts'
 import type { Filter } from '../../shared/wire/filter.ts'
-import type { Priority, SearchMode } from '../../shared/wire/search.ts'
+import type { Priority, SearchMode, SearchRequest } from '../../shared/wire/search.ts'
 import { Deadline } from '../runtime/deadline.ts'
 import { HOP_HEADER, type RequestContext } from './context.ts'
+import { type Prefer, preferencesOf } from './preferences.ts'
 
 const SEARCH_TOP_K = 10
 /** For retrieval and the rerank, where no budget is given. An LLM's time comes on top. */
 const STAGES_BUDGET_MS = 1000
 
+/** Boosts and phrases choose among this many. Each has its text read, which is what a longer list would cost. */
+const PREFERRED_AMONG = 100
+
+type AnyRequest = AnswerRequest & SearchRequest
+
 /** A request with its limits checked, its defaults filled in and its token applied. */
 export interface Plan {
   /** As the client sent it, less what a caller without a token may not have. */
-  request: AnswerRequest
+  request: AnyRequest
   tenant: string
   /** Who shares the processor equally: a tenant or, on a public edge, an address. */
   client: string
@@ -30,8 +37,12 @@ export interface Plan {
   mode: SearchMode
   rerank: boolean | 'full'
   topK: number
-  /** How many candidates the first stage returns. */
+  /** The part of the first stage's list that is read. */
+  slice: { offset: number; topK: number; pageSize: number }
+  /** How many leading candidates a rerank or an answer takes. */
   depth: number
+  /** For the first `slice.pageSize` candidates of the list. */
+  prefer: Prefer | undefined
   /** Whether each leg's raw scores are needed. */
   withRanks: boolean
   /** Undefined if the request may not use caches. */
@@ -43,8 +54,8 @@ export interface Plan {
   waitsForLlm: boolean
 }
 
-function checkLimits(request: AnswerRequest, { limits }: EdgeSettings): void {
-  const { query, topK, filter } = request
+function checkLimits(request: AnyRequest, { limits }: EdgeSettings): void {
+  const { query, topK, offset = 0, filter, boost = [] } = request
   if (query.length > limits.queryCharsMax && [...query].length > limits.queryCharsMax) {
     const detail = `"query" is over ${limits.queryCharsMax} characters (queryCharsMax); shorten it.`
     throw new NearsideError('limit_exceeded', detail)
@@ -52,7 +63,22 @@ function checkLimits(request: AnswerRequest, { limits }: EdgeSettings): void {
   if (topK !== undefined && topK > limits.topKMax) {
     throw new NearsideError('limit_exceeded', `"topK" is over ${limits.topKMax} (topKMax); ask for fewer.`)
   }
+  if (offset > 0 && offset + (topK ?? SEARCH_TOP_K) > RESULTS_MAX) {
+    throw new NearsideError(
+      'limit_exceeded',
+      `"offset" and "topK" reach past result ${RESULTS_MAX}; narrow the search.`,
+    )
+  }
   if (filter !== undefined) validateFilter(filter, limits)
+  for (const [at, one] of boost.entries()) {
+    try {
+      if ('filter' in one) validateFilter(one.filter, limits)
+    } catch (cause) {
+      throw cause instanceof NearsideError
+        ? new NearsideError(cause.code, `In "boost.${at}": ${cause.message}`)
+        : cause
+    }
+  }
 }
 
 export function checkRights(request: Partial<AnswerRequest>, caller: Caller, { limits }: EdgeSettings): void {
@@ -72,7 +98,7 @@ export function checkRights(request: Partial<AnswerRequest>, caller: Caller, { l
 }
 
 /** Anyone may call a public edge, and its operator pays. So nothing asked for there costs more than the default. */
-function withinDefaults(request: AnswerRequest, budgetMsMax: number, settings: EdgeSettings): AnswerRequest {
+function withinDefaults(request: AnyRequest, budgetMsMax: number, settings: EdgeSettings): AnyRequest {
   const { priority, rerank, budgetMs, maxTokens } = request
   return {
     ...request,
@@ -88,7 +114,7 @@ function withinDefaults(request: AnswerRequest, budgetMsMax: number, settings: E
 export function planFor(
   { edge: { settings, clock }, region, request: http, arrivedAtMs }: RequestContext,
   route: 'search' | 'answer',
-  asked: AnswerRequest,
+  asked: AnyRequest,
   caller: Caller,
 ): Plan {
   checkRights(asked, caller, settings)
@@ -100,12 +126,21 @@ export function planFor(
   const rerank = request.rerank ?? isAnswer
   const topK = request.topK ?? Math.min(limits.topKMax, isAnswer ? CANDIDATES_WANTED : SEARCH_TOP_K)
   const filter = allOf(caller.filter, request.filter)
+  const depth = rerank && !isAnswer ? Math.max(topK, Math.min(limits.topKMax, CANDIDATES_WANTED)) : topK
+  const prefer = preferencesOf(request, clock.now())
+  const pageSize = prefer ? Math.max(depth, PREFERRED_AMONG) : depth
+  const { offset = 0 } = request
+  // What is ordered anew must be read whole, whichever part of it is shown.
+  const isReordered = (rerank !== false || prefer !== undefined) && offset < pageSize
+  const slice = isReordered
+    ? { offset: 0, topK: Math.max(pageSize, offset + topK), pageSize }
+    : { offset, topK, pageSize }
   const hop = http.headers.get(HOP_HEADER)
   const mayReuse = request.cache !== false && request.explain !== true
   const cacheKey: Plan['cacheKey'] = (...parts) =>
     mayReuse ? JSON.stringify([caller.tenant, region.name, ...parts]) : undefined
   return {
-    ...{ request, filter, rerank, topK, cacheKey },
+    ...{ request, filter, rerank, topK, slice, depth, prefer, cacheKey },
     tenant: caller.tenant,
     client: caller.address ?? caller.tenant,
     priority: request.priority ?? 'normal',
@@ -113,9 +148,8 @@ export function planFor(
       ? partsOf(request.query, request.history)
       : [{ query: request.query, question: request.query }],
     mode: request.mode ?? 'hybrid',
-    depth: rerank && !isAnswer ? Math.max(topK, Math.min(limits.topKMax, CANDIDATES_WANTED)) : topK,
     // The edge that passed a search on may be answering, and judges relevance by the cosines.
-    withRanks: isAnswer || request.explain === true || hop !== null,
+    withRanks: isAnswer || request.explain === true || request.relevantOnly === true || hop !== null,
     // What an earlier request retrieved may have grown too stale by the time that this one joins it.
     flightKey: request.maxStalenessMs === undefined ? cacheKey(filter, request, hop) : undefined,
     deadline: new Deadline(clock, arrivedAtMs, {

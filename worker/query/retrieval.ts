@@ -1,6 +1,10 @@
 /** The first stage on this edge: open the tenant's index, wait for the processor, embed, search. */
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Embedding } from '../../shared/model/model.ts'
+import { knowsWord, readsOnlyEnglish } from '../../shared/model/reading.ts'
+import type { Findings } from '../../shared/shard/findings.ts'
+import { synonymsIn, withSynonyms } from '../../shared/shard/keyword/synonyms.ts'
+import { corrected, wordsToCheck } from '../../shared/shard/keyword/typos.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import type { Ticket } from '../admission/admission-queue.ts'
 import { LATE, within } from '../runtime/clock.ts'
@@ -15,7 +19,12 @@ const SEARCH_WAIT_MS_MIN = 100
 /** Lets the retriever's own refusal, which says more, come before our timer. */
 const REFUSAL_GRACE_MS = 1000
 
-export interface Found {
+export interface Found extends Partial<Findings> {
+  correctedQuery?: string
+  /** What a model is to read: the query with its typos corrected and its synonyms added. */
+  query: string
+  /** Whether the tenant's model reads other languages than English. */
+  multilingual?: boolean
   candidates: Candidate[]
   ranks?: LegRanks[]
   vector?: Float32Array
@@ -30,20 +39,43 @@ export interface Found {
 /** The candidates, from the best source that can be had in time: this edge, or else a fallback. */
 export async function retrieve(context: RequestContext, plan: Plan, query: string): Promise<Found> {
   const { edge, progress, arrivedAtMs } = context
-  const local = new LocalRetrieval(context, plan, query)
-  const result = await local.inFull()
-  const found = 'reason' in result ? await fallBack(context, plan, local, result) : result
+  async function search(text: string, checksSpelling: boolean): Promise<Found> {
+    const local = new LocalRetrieval(context, plan, text, checksSpelling)
+    const result = await local.inFull()
+    return 'reason' in result ? fallBack(context, plan, local, result) : result
+  }
+  // Most queries have no typo. So the shards are asked about the spelling with the search, not before it.
+  const first = await search(query, plan.request.typos !== false)
+  const { corrections = [] } = first
+  const found =
+    corrections.length > 0
+      ? {
+          ...(await search(corrected(query, corrections), false)),
+          corrections,
+          correctedQuery: corrected(plan.request.query, corrections),
+        }
+      : first
   progress.retrievalLatencyMs = progress.measured(edge.clock.now() - arrivedAtMs)
-  return found
+  const { prefer, slice } = plan
+  if (prefer === undefined || slice.offset > 0) return found
+  const { candidates } = found
+  return {
+    ...found,
+    candidates: [...prefer(candidates.slice(0, slice.pageSize)), ...candidates.slice(slice.pageSize)],
+  }
 }
 
 export class LocalRetrieval {
   readonly query: string
   readonly #context: RequestContext
   readonly #plan: Plan
+  readonly #checksSpelling: boolean
   #index: TenantIndex | undefined
+  /** Set once the query has been embedded with it. */
+  #model: EdgeModel | undefined
 
-  constructor(context: RequestContext, plan: Plan, query: string) {
+  constructor(context: RequestContext, plan: Plan, query: string, checksSpelling = false) {
+    this.#checksSpelling = checksSpelling
     this.#context = context
     this.#plan = plan
     this.query = query
@@ -125,15 +157,17 @@ export class LocalRetrieval {
     const { edge, progress } = this.#context
     const { caches, costs, models, instruments } = edge
     const { cacheKey, deadline } = this.#plan
-    const key = cacheKey(fingerprint, this.query)
+    const model = models.loaded(fingerprint) ?? (await this.#awaitModel(fingerprint))
+    if ('reason' in model) return model
+    this.#model = model
+    const text = withSynonyms(this.query, synonymsIn(this.query, this.#index?.synonyms))
+    const key = cacheKey(fingerprint, text)
     const known = caches.vectors.get(key)
     if (known !== undefined) {
       progress.reused = 'vector'
       return (await this.#inSlot(0, async () => known)) ?? { reason: 'overloaded' }
     }
-    const model = models.loaded(fingerprint) ?? (await this.#awaitModel(fingerprint))
-    if ('reason' in model) return model
-    const tokenized = model.tokenize(this.query, 'query')
+    const tokenized = model.tokenize(text, 'query')
     const cost = costs.embedCost(tokenized.ids.length)
     if (deadline.budget.explicit && costs.estimateMs(cost) > deadline.remainingMs)
       return { reason: 'deadline' }
@@ -216,13 +250,30 @@ export class LocalRetrieval {
     const { edge, progress } = this.#context
     const { caches, instruments } = edge
     const index = await this.#open()
-    const { prefix, maxPerDocument, writeToken } = plan.request
+    const { prefix, maxPerDocument, writeToken, facets } = plan.request
+    const tokenizer = this.#model?.tokenizer
+    const synonyms = synonymsIn(this.query, index.synonyms)
     const mode = vector === undefined ? 'keyword' : plan.mode
-    const options = { filter: plan.filter, topK: plan.depth, prefix, maxPerDocument, explain: plan.withRanks }
-    const resultKey = cacheKey(index.model?.fingerprint, mode, options, this.query)
+    const options = {
+      ...plan.slice,
+      filter: plan.filter,
+      prefix,
+      maxPerDocument,
+      facets,
+      synonyms,
+      explain: plan.withRanks,
+    }
+    const spellcheck = this.#checksSpelling
+      ? wordsToCheck(this.query, tokenizer && ((word) => knowsWord(tokenizer, word)))
+      : []
+    const resultKey = cacheKey(index.model?.fingerprint, mode, options, spellcheck, this.query)
     const known = caches.results.get(resultKey)
-    const text = mode === 'vector' ? undefined : this.query
-    const query: RetrievalQuery = { ...options, vector, text, knownRevision: known?.revision }
+    const query: RetrievalQuery = {
+      ...{ ...options, vector, knownRevision: known?.revision },
+      text: mode === 'vector' ? undefined : this.query,
+      spellcheck: spellcheck.length > 0 ? spellcheck : undefined,
+      readsOnlyEnglish: tokenizer && readsOnlyEnglish(tokenizer),
+    }
     const retrieval = await this.#ask('search', (freshness) => index.search(query, freshness))
 
     const { revision, stalenessMs } = retrieval
@@ -235,16 +286,20 @@ export class LocalRetrieval {
       progress.degrade({ stage: 'search', reason: 'changed', detail })
     }
     if (stalenessMs !== null) instruments.staleness.observe({}, stalenessMs / 1000)
-    const { candidates, ranks } = retrieval.candidates === null ? (known ?? {}) : retrieval
-    if (retrieval.candidates === null) progress.reused = 'result'
-    else caches.results.set(resultKey, { revision, candidates: retrieval.candidates, ranks })
-    const scope = cacheKey(revision, index.model?.fingerprint, mode, options)
-    return {
-      candidates: candidates ?? [],
+    const {
+      candidates,
       ranks,
-      vector,
-      index,
-      scope,
+      corrections,
+      facets: counts,
+    } = retrieval.candidates === null ? (known ?? {}) : retrieval
+    const result = { candidates: candidates ?? [], ranks, corrections, facets: counts }
+    if (retrieval.candidates === null) progress.reused = 'result'
+    else caches.results.set(resultKey, { ...result, revision })
+    const scope = cacheKey(revision, index.model?.fingerprint, mode, options, plan.request.boost)
+    return {
+      ...{ ...result, vector, index, scope },
+      query: withSynonyms(this.query, synonyms),
+      multilingual: tokenizer && !readsOnlyEnglish(tokenizer),
       key: scope && JSON.stringify([scope, this.query]),
     }
   }

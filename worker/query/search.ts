@@ -1,18 +1,53 @@
 import { applyRanking, toPassages } from '../../shared/answer/passages.ts'
 import type { Caller } from '../../shared/http/authenticator.ts'
+import { knowsWord } from '../../shared/model/reading.ts'
 import { highlighter } from '../../shared/shard/keyword/highlight.ts'
+import { snippetOf } from '../../shared/shard/keyword/snippet.ts'
+import type { Ranked } from '../../shared/wire/aggregator.ts'
 import type { Candidate, SearchRequest, SearchResponse } from '../../shared/wire/search.ts'
-import { type RequestContext, report } from './context.ts'
+import { HOP_HEADER, type RequestContext, report } from './context.ts'
 import { type Plan, planFor } from './plan.ts'
 import { type Found, retrieve } from './retrieval.ts'
 import { rankAtAggregator } from './upstream/aggregator.ts'
 
+/** Of a full match: about one rare word in four. */
+const KEYWORD_SHARE_MIN = 0.25
+
 type Explanation = SearchResponse['explain']
 
-export function withHighlights<Hit extends Candidate>(hits: Hit[], { request }: Plan): Hit[] {
-  if (!request.highlight) return hits
-  const spansIn = highlighter(request.query, { prefix: request.prefix })
-  return hits.map((hit) => ({ ...hit, highlights: spansIn(hit.text) }))
+export function withHighlights<Hit extends Candidate>(
+  hits: Hit[],
+  { request }: Plan,
+  query = request.query,
+): Hit[] {
+  const { highlight, snippet = request.fields?.includes('snippet'), prefix } = request
+  if (!highlight && !snippet) return hits
+  const spansIn = highlighter(query, { prefix })
+  return hits.map((hit) => ({
+    ...hit,
+    ...(highlight && { highlights: spansIn(hit.text) }),
+    ...(snippet && { snippet: snippetOf(hit.text, spansIn) }),
+  }))
+}
+
+/** A cosine counts only for a query with a real word in it: gibberish is near whatever else is gibberish. */
+function relevant(
+  { edge }: RequestContext,
+  candidates: Candidate[],
+  { query, ranks = [], index }: Found,
+): Candidate[] {
+  const tokenizer = index?.model && edge.models.loaded(index.model.fingerprint)?.tokenizer
+  const words = query.match(/[\p{L}\p{M}]{3,}/gu) ?? []
+  const hasMeaning =
+    !tokenizer ||
+    words.length === 0 ||
+    words.some((word) => knowsWord(tokenizer, word) || /[^\0-~]/.test(word))
+  const { similarityMin } = edge.settings.answer
+  const kept = ranks.filter(
+    ({ keyword, vector }) =>
+      (keyword?.score ?? 0) >= KEYWORD_SHARE_MIN || (hasMeaning && (vector?.score ?? 0) >= similarityMin),
+  )
+  return candidates.filter(({ id }) => kept.some((one) => one.id === id))
 }
 
 export function aboveMinScore(candidates: Candidate[], { request: { minScore } }: Plan): Candidate[] {
@@ -26,18 +61,30 @@ export function explanation(plan: Plan, found: Found, later: Explanation): Expla
   return { ...own, ...later } as unknown as Explanation
 }
 
+/** Reranks the leading candidates. The others follow them. */
 async function reranked(
   context: RequestContext,
   plan: Plan,
-  { candidates, ranks, key }: Found,
+  found: Found,
 ): Promise<{ candidates: Candidate[]; explain?: Explanation }> {
   const { edge, progress } = context
-  const { rerank } = plan
-  if (rerank === false || candidates.length === 0) return { candidates }
+  const { rerank, depth, slice, prefer = (same) => same } = plan
+  const { candidates, ranks, key } = found
+  if (rerank === false || slice.offset > 0 || candidates.length === 0) return { candidates }
+  function inOrder(ranking: Ranked[]): Candidate[] {
+    const ranked = applyRanking(candidates, ranking)
+    return [...prefer(ranked.slice(0, ranking.length)), ...ranked.slice(ranking.length)]
+  }
   const rankingKey = key && `${rerank} ${key}`
   const known = edge.caches.rankings.get(rankingKey)
-  if (known !== undefined) return { candidates: applyRanking(candidates, known) }
-  const { value: reply, miss } = await rankAtAggregator(context, plan, toPassages(candidates, ranks), rerank)
+  if (known !== undefined) return { candidates: inOrder(known) }
+  const { value: reply, miss } = await rankAtAggregator(
+    context,
+    plan,
+    found,
+    toPassages(candidates.slice(0, depth), ranks),
+    rerank,
+  )
   if (reply === undefined) {
     progress.degrade({ stage: 'rerank', reason: miss })
     return { candidates }
@@ -46,15 +93,29 @@ async function reranked(
   progress.note('rerankQueue', reply.load.queueWaitMs)
   progress.note('rerank', reply.load.computeMs)
   if (reply.degraded.length === 0) edge.caches.rankings.set(rankingKey, reply.ranking)
-  return { candidates: applyRanking(candidates, reply.ranking), explain: reply.explain }
+  return { candidates: inOrder(reply.ranking), explain: reply.explain }
 }
 
 async function execute(context: RequestContext, plan: Plan): Promise<Omit<SearchResponse, 'metrics'>> {
-  const found = await retrieve(context, plan, plan.request.query)
+  const { query, offset = 0, relevantOnly, fields } = plan.request
+  const found = await retrieve(context, plan, query)
   const { candidates, explain } = await reranked(context, plan, found)
-  const best = aboveMinScore(candidates, plan).slice(0, plan.topK)
-  const legs = plan.withRanks ? ({ ranks: found.ranks } as unknown as Explanation) : undefined
-  return { candidates: withHighlights(best, plan), explain: explanation(plan, found, explain) ?? legs }
+  const page = aboveMinScore(candidates.slice(offset - plan.slice.offset).slice(0, plan.topK), plan)
+  const shown = withHighlights(relevantOnly ? relevant(context, page, found) : page, plan, found.query)
+  const { ranks, multilingual, correctedQuery } = found
+  const forOtherEdge = context.request.headers.has(HOP_HEADER)
+    ? ({ ranks, multilingual } as unknown as Explanation)
+    : undefined
+  return {
+    candidates: fields
+      ? shown.map((hit) => Object.fromEntries(fields.map((name) => [name, hit[name]])) as Candidate)
+      : shown,
+    correctedQuery,
+    facets:
+      found.facets ??
+      (plan.request.facets && Object.fromEntries(plan.request.facets.map((path) => [path, []]))),
+    explain: explanation(plan, found, explain) ?? forOtherEdge,
+  }
 }
 
 export async function search(

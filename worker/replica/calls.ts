@@ -1,5 +1,6 @@
 /** What passes between the Worker and its Durable Objects. */
 import { NearsideError } from '../../shared/base/errors.ts'
+import type { Findings } from '../../shared/shard/findings.ts'
 import type { ShardHits } from '../../shared/shard/query.ts'
 import type { TenantDescriptor } from '../../shared/wire/descriptor.ts'
 import { fromProblem, type Problem, toProblem } from '../../shared/wire/problem.ts'
@@ -25,7 +26,7 @@ export interface ShardReply {
   stale: boolean
   cold: boolean
   /** Null when `knownRevision` is still current. */
-  found: { hits: ShardHits } | { candidates: Candidate[]; ranks: LegRanks[] } | null
+  found: { hits: ShardHits } | ({ candidates: Candidate[]; ranks?: LegRanks[] } & Findings) | null
 }
 
 /** RPC keeps only an error's message, so an expected failure travels as a value. */

@@ -51,6 +51,7 @@ export class LiveRetriever implements Retriever {
       model: generation?.model ?? null,
       search: (query, wanted) => this.#search(tenant, route, query, wanted),
       answer: route.descriptor?.answer,
+      synonyms: route.descriptor?.synonyms,
       read: (ranges, wanted) =>
         readShards(this.#shardsOf(tenant, route), ranges, wanted).catch(async (error) => {
           if (!isRetired(error)) throw error

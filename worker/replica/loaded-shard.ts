@@ -25,6 +25,8 @@ export function pause(): Promise<void> {
 export class LoadedShard implements Evictable {
   /** The checksum of the last entry applied; undefined while the engine is being changed. */
   checksum: string | null | undefined
+  /** Where the upgrade of an earlier release's keywords has yet to go. Undefined until that is looked into. */
+  outdated: Array<{ documentId: string; from: number }> | undefined
   readonly #objectId: string
   readonly #pinned: boolean
   #applier: EntryApplier | null = null

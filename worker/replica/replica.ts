@@ -3,6 +3,7 @@ import type { Logger } from '../../shared/base/logger.ts'
 import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
 import { decodeEntry, LOG_START, type LogCursor } from '../../shared/replication/log-entry.ts'
 import { listSnapshots, readSnapshot } from '../../shared/replication/snapshot.ts'
+import { keywordTexts } from '../../shared/shard/keyword-text.ts'
 import { regionStreams, shardSubject } from '../../shared/wire/subjects.ts'
 import { isolateBudget } from '../runtime/isolate-budget.ts'
 import type { Assignment } from './environment.ts'
@@ -16,6 +17,8 @@ const JOURNAL_WORK_MAX = 600
 const JOURNAL_SHARE_MAX = 0.01
 const JOURNAL_SHARE_MAX_WHILE_BEHIND = 0.1
 
+const UPGRADED_CHUNKS_PER_SLICE = 16
+
 export interface ReplicaParts {
   objectId: string
   assignment: Assignment
@@ -28,6 +31,8 @@ export interface ReplicaParts {
 export class Replica {
   /** Set to have the next quiet moment rewrite the checkpoint, and so drop replaced text. */
   checkpointWanted = false
+  /** It changes results as a write does, so it is part of the revision. */
+  upgradeSlices = 0
   readonly #parts: ReplicaParts
   readonly #damagedSnapshots = new Set<string>()
   #loaded: LoadedShard | null
@@ -115,9 +120,29 @@ export class Replica {
 
   /** One slice of graph repair or clean-up; says whether more remains. */
   async maintain(caughtUp: boolean): Promise<boolean> {
-    const repairing = await this.#change(async ({ applier }) => applier.shard.maintain({ thorough: false }))
+    const repairing = await this.#change(async (loaded) => {
+      return loaded.applier.shard.maintain({ thorough: false }) || (await this.#upgradeKeywords(loaded))
+    })
     const more = this.#parts.copy.collectGarbage() || repairing
     return (caughtUp && (await this.#checkpointIfDue(JOURNAL_SHARE_MAX))) || more
+  }
+
+  /** Indexes a few chunks of an earlier release again, from their stored text, and says whether there were any. */
+  async #upgradeKeywords(loaded: LoadedShard): Promise<boolean> {
+    const { copy } = this.#parts
+    const { shard, midDocument } = loaded.applier
+    loaded.outdated ??= shard.outdatedDocuments().map((documentId) => ({ documentId, from: 0 }))
+    const next = midDocument ? undefined : loaded.outdated.pop()
+    if (next === undefined) return false
+    const [run] = copy.runs([{ ...next, to: next.from + UPGRADED_CHUNKS_PER_SLICE }])
+    if (run) shard.reindex(next.documentId, next.from, keywordTexts(run.fields, run.chunks, next.from))
+    if (run?.chunks.length === UPGRADED_CHUNKS_PER_SLICE)
+      loaded.outdated.push({ ...next, from: next.from + UPGRADED_CHUNKS_PER_SLICE })
+    this.upgradeSlices += 1
+    if (loaded.outdated.length > 0) return true
+    while (shard.maintain()) await pause()
+    await copy.writeCheckpoint(shard.serialize())
+    return true
   }
 
   async #checkpointIfDue(shareMax: number): Promise<boolean> {

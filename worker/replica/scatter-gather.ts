@@ -1,7 +1,7 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import { shardOf } from '../../shared/replication/partition.ts'
+import { findingsOf } from '../../shared/shard/findings.ts'
 import { type FusedHit, fuse } from '../../shared/shard/fusion.ts'
-import type { ShardHits } from '../../shared/shard/query.ts'
 import type { Candidate } from '../../shared/wire/search.ts'
 import { toLegRanks } from '../runtime/candidates.ts'
 import type { Freshness, Retrieval, RetrievalQuery } from '../runtime/retriever.ts'
@@ -26,14 +26,12 @@ function summarize(replies: readonly ShardReply[], revision: string): Retrieval 
 async function readText(
   shards: readonly ShardHandle[],
   replies: readonly ShardReply[],
-  hits: readonly ShardHits[],
   fused: readonly FusedHit[],
 ): Promise<Array<Candidate | null>> {
   const found = new Map<FusedHit, Candidate | null>()
   await Promise.all(
     shards.map(async ({ stub, assignment }, at) => {
-      const documents = new Set([...hits[at].vector, ...hits[at].keyword].map(({ documentId }) => documentId))
-      const own = fused.filter(({ documentId }) => documents.has(documentId))
+      const own = fused.filter(({ documentId }) => shardOf(documentId, shards.length) === assignment.shard)
       if (own.length === 0) return
       const candidates = await unwrap(stub.candidates(assignment, own, replies[at].sequence))
       for (const [index, hit] of own.entries()) found.set(hit, candidates[index])
@@ -65,7 +63,7 @@ export async function searchShards(
     known = undefined
     const [{ found }] = replies
     if (found !== null && 'candidates' in found) {
-      return { ...summary, cold, candidates: found.candidates, ranks: explain ? found.ranks : undefined }
+      return { ...summary, cold, ...found }
     }
     const hits = replies.flatMap((reply) =>
       reply.found !== null && 'hits' in reply.found ? [reply.found.hits] : [],
@@ -73,11 +71,18 @@ export async function searchShards(
     // Some shards skipped their search, as unchanged, but the fusion needs them all.
     if (hits.length < shards.length) continue
     const fused = fuse(hits, query)
-    const read = await readText(shards, replies, hits, fused)
+    const read = await readText(shards, replies, fused)
     const candidates = read.filter((candidate) => candidate !== null)
     const leftOut = read.length - candidates.length
     if (leftOut > 0 && attempt < ATTEMPTS_MAX) continue
-    return { ...summary, cold, candidates, leftOut, ranks: explain ? fused.map(toLegRanks) : undefined }
+    return {
+      ...summary,
+      ...findingsOf(hits),
+      cold,
+      candidates,
+      leftOut,
+      ranks: explain ? fused.map(toLegRanks) : undefined,
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import type { JetStreamHandle } from '../../shared/replication/jetstream-handle.ts'
+import { findingsOf } from '../../shared/shard/findings.ts'
 import { type FusedHit, fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import type { Shard } from '../../shared/shard/shard.ts'
 import type { Position } from '../../shared/wire/position.ts'
@@ -77,14 +78,15 @@ export class ShardService {
         shard = await this.#untilServable(freshness.coldWaitMs).then(() => this.#servable())
 
       const { sequence = 0, checksum } = this.#copy.state?.cursor ?? {}
-      const revision = checksum?.slice(0, 16) ?? ''
+      const revision = `${checksum?.slice(0, 16) ?? ''}${this.#replica.upgradeSlices || ''}`
       const reply = { revision, sequence, stalenessMs: follower.stalenessMs, stale: follower.stale, cold }
       if (revision === query.knownRevision) return { ...reply, found: null }
       const hits = shard.search(toShardQuery(query))
       if (!alone) return { ...reply, found: { hits } }
       const fused = fuse([hits], query)
+      const ranks = query.explain ? fused.map(toLegRanks) : undefined
       const candidates = this.candidates(fused, sequence).filter((candidate) => candidate !== null)
-      return { ...reply, found: { candidates, ranks: fused.map(toLegRanks) } }
+      return { ...reply, found: { candidates, ranks, ...findingsOf([hits]) } }
     })
   }
 

@@ -1,8 +1,9 @@
 import type { ChunkRange } from '../../shared/answer/neighbours.ts'
 import type { ModelIdentity } from '../../shared/model/model.ts'
+import type { Findings } from '../../shared/shard/findings.ts'
 import type { FusedQuery } from '../../shared/shard/fusion.ts'
 import type { TenantAnswerSettings } from '../../shared/wire/answer.ts'
-import type { Candidate } from '../../shared/wire/search.ts'
+import type { Candidate, Synonyms } from '../../shared/wire/search.ts'
 
 /** How current a result must be, and how long the caller will wait for that. */
 export interface Freshness {
@@ -28,7 +29,7 @@ export interface LegRanks {
   keyword?: { rank: number; score: number }
 }
 
-export interface Retrieval {
+export interface Retrieval extends Partial<Findings> {
   /** Best first, or null when `knownRevision` is still current. */
   candidates: Candidate[] | null
   /** Changes whenever the searched documents do, so it belongs in every cache key. */
@@ -50,6 +51,7 @@ export interface TenantIndex {
   readonly model: ModelIdentity | null
   /** What the tenant has set for its answers. */
   readonly answer?: TenantAnswerSettings
+  readonly synonyms?: Synonyms
   /** Throws `not_caught_up` when the freshness cannot be had in time. */
   search(query: RetrievalQuery, freshness: Freshness): Promise<Retrieval>
   /** For each range its chunks, with a score of 0; none for an unknown document. No filter is applied. */

@@ -1,4 +1,5 @@
 import { NearsideError } from '../../shared/base/errors.ts'
+import { findingsOf } from '../../shared/shard/findings.ts'
 import { fuse, toShardQuery } from '../../shared/shard/fusion.ts'
 import { toLegRanks } from '../runtime/candidates.ts'
 import type { Clock } from '../runtime/clock.ts'
@@ -34,16 +35,23 @@ export class StaticRetriever implements Retriever {
     }
     if (tenant !== manifest.tenant) return NO_DOCUMENTS
     const shard = await this.#store.shard(this.#assets, this.#clock)
-    const { model, revision } = manifest
+    const { model, revision, synonyms } = manifest
     const summary = { ...CURRENT, revision, cold: !isLoaded }
     return {
       model,
+      synonyms,
       read: (ranges) => this.#store.ranges(this.#assets, ranges),
       search: async ({ explain, knownRevision, ...query }) => {
         if (knownRevision === revision) return { ...summary, candidates: null }
-        const hits = fuse([shard.search(toShardQuery(query))], query)
+        const found = [shard.search(toShardQuery(query))]
+        const hits = fuse(found, query)
         const candidates = await this.#store.candidates(this.#assets, hits)
-        return { ...summary, candidates, ranks: explain ? hits.map(toLegRanks) : undefined }
+        return {
+          ...summary,
+          ...findingsOf(found),
+          candidates,
+          ranks: explain ? hits.map(toLegRanks) : undefined,
+        }
       },
     }
   }

@@ -1,3 +1,4 @@
+import { detectLanguage, ENGLISH } from '../../shard/keyword/languages.ts'
 import type { Passage } from '../../wire/aggregator.ts'
 import { type Fragment, splitFragments } from './fragments.ts'
 import { spellingAmong } from './spelling.ts'
@@ -38,6 +39,7 @@ const UNEXPLAINED_SHARE = 0.05
 
 /** Rarity is judged among this many leading candidates, so no statistics cross the wire. */
 const RARITY_SAMPLE = 10
+const LANGUAGE_SAMPLE = 5
 const SPELLING_SAMPLE = 20
 /** In a longer query one slip changes little, and each correction reads every term of the sample. */
 const CORRECTED_TERMS_MAX = 16
@@ -50,17 +52,17 @@ export function labelOf({ title, headings = [] }: Pick<Passage, 'title' | 'headi
   return `${label.slice(0, LABEL_CHARS_MAX / 2)}…${label.slice(-LABEL_CHARS_MAX / 2)}`.toWellFormed()
 }
 
-function split(passage: Passage): SplitPassage {
+function split(passage: Passage, language: string): SplitPassage {
   const { text } = passage
   const label = labelOf(passage)
   const fragments = splitFragments(text).map(({ start, end, block }) => ({
     start,
     end,
     block,
-    terms: contentTerms(text.slice(start, end)),
+    terms: contentTerms(text.slice(start, end), language),
     share: 0,
   }))
-  return { text, label, fragments, labelTerms: contentTerms(label) }
+  return { text, label, fragments, labelTerms: contentTerms(label, language) }
 }
 
 function holds({ labelTerms, fragments }: SplitPassage, term: string): boolean {
@@ -71,6 +73,8 @@ function holds({ labelTerms, fragments }: SplitPassage, term: string): boolean {
 export class AnalysedPassages {
   readonly query: string
   readonly passages: readonly Passage[]
+  /** That of the leading passages. The query's words are stemmed by it too, so that they meet. */
+  readonly language: string
   /** Each term's part of the query. They sum to 1. */
   readonly #weights: ReadonlyMap<string, number>
   readonly #spellings: ReadonlyMap<string, string>
@@ -81,15 +85,17 @@ export class AnalysedPassages {
   constructor(query: string, passages: readonly Passage[], question = query) {
     this.query = query
     this.passages = passages
-    this.#leading = passages.slice(0, SPELLING_SAMPLE).map(split)
+    const openings = passages.slice(0, LANGUAGE_SAMPLE).map(({ text }) => text.slice(0, 200))
+    this.language = detectLanguage(openings.join(' ')) ?? ENGLISH
+    this.#leading = passages.slice(0, SPELLING_SAMPLE).map((passage) => split(passage, this.language))
     const termSets = this.#leading.flatMap(({ labelTerms, fragments }) => [
       labelTerms,
       ...fragments.map(({ terms }) => terms),
     ])
-    const typed = [...contentTerms(query)]
+    const typed = [...contentTerms(query, this.language)]
     const correctable = typed.length <= CORRECTED_TERMS_MAX ? typed : []
     this.#spellings = new Map(correctable.map((term) => [term, spellingAmong(term, termSets)]))
-    const asked = new Set([...contentTerms(question)].map((term) => this.spelling(term)))
+    const asked = new Set([...contentTerms(question, this.language)].map((term) => this.spelling(term)))
     const terms = [...new Set(typed.map((term) => this.spelling(term)))]
     const weights = terms.map((term) => {
       const holders = this.#leading.slice(0, RARITY_SAMPLE).filter((passage) => holds(passage, term)).length
@@ -99,6 +105,10 @@ export class AnalysedPassages {
     this.#weights = new Map(terms.map((term, at) => [term, weights[at] / total]))
   }
 
+  get isEnglish(): boolean {
+    return this.language === ENGLISH && (detectLanguage(this.query) ?? ENGLISH) === ENGLISH
+  }
+
   /** A term of the query, as the passages spell it. */
   spelling(term: string): string {
     return this.#spellings.get(term) ?? term
@@ -106,7 +116,7 @@ export class AnalysedPassages {
 
   /** Passages past the leading ones are read only if something asks. */
   at(index: number): AnalysedPassage {
-    this.#read[index] ??= this.#weigh(this.#leading[index] ?? split(this.passages[index]))
+    this.#read[index] ??= this.#weigh(this.#leading[index] ?? split(this.passages[index], this.language))
     return this.#read[index]
   }
 

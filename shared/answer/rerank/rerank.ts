@@ -1,4 +1,5 @@
 import type { CrossEncoder, PairScore, TokenCounter } from '../../model/model.ts'
+import { readsOnlyEnglish } from '../../model/reading.ts'
 import { searchableText } from '../../wire/chunk.ts'
 import type { AnalysedPassages } from './analysed-passages.ts'
 import { type Judged, RERANKED_MAX, RerankState } from './rerank-state.ts'
@@ -155,6 +156,11 @@ class Reader {
     this.progress.tokens += tokens
     this.progress.truncated ||= truncated
   }
+}
+
+/** A model's scores for a language that it cannot read would spoil the first stage's order. */
+export function canRead({ tokenizer }: CrossEncoder, analysed: AnalysedPassages): boolean {
+  return analysed.isEnglish || !readsOnlyEnglish(tokenizer)
 }
 
 /** The order without a cross-encoder: by the first stage's scores, and by how closely the query's words stand. */

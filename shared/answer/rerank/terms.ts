@@ -1,8 +1,11 @@
 import { analyse } from '../../shard/keyword/analyser.ts'
 
 /** The words of a text that say what it is about, as the keyword index spells them. */
-export function contentTerms(text: string): Set<string> {
+export function contentTerms(text: string, language?: string): Set<string> {
   const terms = new Set<string>()
-  for (const { term, kind } of analyse(text)) if (kind !== 'stop') terms.add(term)
+  for (const { term, kind } of analyse(text, language)) {
+    // A part or a joined spelling would count its word twice.
+    if (kind !== 'stop' && kind !== 'part' && kind !== 'joined') terms.add(term)
+  }
   return terms
 }

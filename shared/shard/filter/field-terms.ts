@@ -4,7 +4,7 @@
  */
 
 import type { JsonValue } from '../../wire/filter.ts'
-import type { TermChars } from '../postings/term-chars.ts'
+import { TermChars } from '../postings/term-chars.ts'
 import { prefixRange, singleTerm, type TermRange, termRange } from '../postings/term-range.ts'
 import type { Comparison, FieldTest } from './condition.ts'
 import { encloses, isPoint, latitudeBand, type Point } from './geo.ts'
@@ -64,6 +64,19 @@ export function fieldTerm(path: string, value: JsonValue): string {
   if (typeof value === 'boolean' || value === null) return field + TAG.literal + String(value)
   if (isPoint(value)) return field + TAG.point + spellNumber(value.lat) + spellNumber(value.lon)
   return field + TAG.container
+}
+
+/** What the terms of a field's strings, numbers, booleans and nulls begin with. */
+export function scalarPrefixes(path: string): string[] {
+  return [TAG.string, TAG.number, TAG.literal].map((tag) => fieldPrefix(path) + tag)
+}
+
+/** Undoes `fieldTerm`, for a term that begins with one of `scalarPrefixes`. */
+export function scalarOf(path: string, term: string): string | number | boolean | null {
+  const spelt = term.slice(path.length + 2)
+  const tag = term[path.length + 1]
+  if (tag === TAG.number) return readNumber(new TermChars().spell(spelt.padEnd(NUMBER_CHARS, '\0')), 0)
+  return tag === TAG.string ? spelt : JSON.parse(spelt)
 }
 
 /** The terms of the values that pass `test`. */

@@ -1,8 +1,10 @@
 import { NearsideError } from '../../base/errors.ts'
 import type { Filter, Metadata } from '../../wire/filter.ts'
+import type { Facet } from '../../wire/search.ts'
 import { InvertedIndex } from '../postings/inverted-index.ts'
+import { decodeAll, decoded } from '../postings/posting-list.ts'
 import { type Condition, parseFilter } from './condition.ts'
-import { fieldTerm, termRanges } from './field-terms.ts'
+import { fieldTerm, scalarOf, scalarPrefixes, termRanges } from './field-terms.ts'
 import { forEachField } from './fields.ts'
 import { SlotSet } from './slot-set.ts'
 
@@ -14,6 +16,9 @@ const FIELD_TERMS_VERSION = 1
  * read this many entries, and one more for each byte of the index, which is more than any single test can read.
  */
 const FILTER_WORK_BASE = 4_000_000
+
+/** Ten times what a reply shows, so that the sum over shards is exact for all but the rarest values. */
+const SHARD_FACET_VALUES_MAX = 1000
 
 /** What the tests of one filter share. */
 interface Evaluation {
@@ -46,6 +51,26 @@ export class MetadataIndex {
   /** The occupied slots that match, in a set that the caller may keep. Can throw `limit_exceeded`. */
   match(filter: Filter): SlotSet {
     return this.#evaluate(parseFilter(filter), { workLeft: FILTER_WORK_BASE + this.bytes })
+  }
+
+  /** How many of `documents` have each value of a field, commonest first. */
+  countValues(path: string, documents: SlotSet): Facet {
+    const counts = new Map<string, number>()
+    for (const dictionary of this.#postings.dictionaries()) {
+      const { roster } = dictionary.segment
+      for (const prefix of scalarPrefixes(path)) {
+        for (const list of dictionary.startingWith(prefix)) {
+          let count = 0
+          for (let at = decodeAll(list) - 1; at >= 0; at--)
+            count += Number(documents.has(roster[decoded.ordinals[at]]))
+          if (count > 0) counts.set(list.term, (counts.get(list.term) ?? 0) + count)
+        }
+      }
+    }
+    const commonest = [...counts]
+      .sort((a, b) => b[1] - a[1] || (a[0] < b[0] ? -1 : 1))
+      .slice(0, SHARD_FACET_VALUES_MAX)
+    return commonest.map(([term, count]) => ({ value: scalarOf(path, term), count }))
   }
 
   /** Does one short slice of merging, and says whether there was any to do. */

@@ -1,11 +1,6 @@
 import { isStopWord, stemWord } from './english.ts'
 import { fold } from './fold.ts'
-
-/**
- * Stored terms are found only by the rules that made them. Raise this with any change to the terms that a text
- * gives, whether here, in `fold.ts` or in the stemmer's version.
- */
-export const ANALYSER_VERSION = 1
+import { ENGLISH, isStopWordIn, languageOfWord, stemIn } from './languages.ts'
 
 /**
  * - `word`: folded and stemmed; or two neighbouring characters of a script that has no spaces.
@@ -13,11 +8,15 @@ export const ANALYSER_VERSION = 1
  * - `compound`: words joined by punctuation, as in `ERR_CONN_42`, unstemmed. It overlaps their own tokens.
  * - `link`: two neighbouring words of a longer compound, so that `v1.2.3` is found in `app-v1.2.3.zip`.
  * - `character`: one Han or Hangul character of a longer run, which may be a word by itself.
+ * - `part`: a piece of a word, as `access` is of `refreshAccessToken` and `16` of `16GB`.
+ * - `joined`: a short compound without its punctuation, as in `wifi` and `12500`.
  */
-export type TokenKind = 'word' | 'stop' | 'compound' | 'link' | 'character'
+export type TokenKind = 'word' | 'stop' | 'compound' | 'link' | 'character' | 'part' | 'joined'
 
 export interface Token {
   term: string
+  /** Where `term` is a stem of another language than English: the word as English rules would have it. */
+  plain?: string
   kind: TokenKind
   /** UTF-16 offsets into the analysed text. */
   start: number
@@ -51,10 +50,21 @@ const CONNECTOR = /^(?:[-_./:@\u2010\u2011]|__|::|--|->)$/
 /** As in C++ and F#. */
 const NAME_SUFFIX = /(?:\+\+|#)(?![\p{L}\p{N}])/uy
 
+/** Where case changes, or letters meet digits. */
+const PART = /\p{Lu}+s?(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{M}]+|\p{N}+/gu
+const HAS_PARTS = /[\p{L}\p{N}]\p{Lu}\p{Ll}|\p{Ll}\p{Lu}|\p{L}\p{N}|\p{N}\p{L}/u
+const ONE_PART = /^[A-Za-z][a-z]*$/
+/** A word of more is a hash or a key. */
+const PARTS_MAX = 8
+const JOINED_WORDS_MAX = 3
+const JOINABLE = /^\p{L}[\p{L}\p{M}]*(?:[-._\u2010\u2011][\p{L}\p{M}\p{N}]+)+$/u
+/** As in 12,500, 12.500, 12'500 and, with a space of any kind, 12 500. */
+const GROUPED_NUMBER = /(?<![\d.,])\d{1,3}([,.'’ \u00a0\u2009\u202f])\d{3}(?:\1\d{3})*(?!\d)/g
+
 type Emit = (term: string, kind: TokenKind, start: number, end: number) => void
 
 /** The terms of a text, as the keyword index stores them. Words come in order, and compounds after their words. */
-export function analyse(text: string): Token[] {
+export function analyse(text: string, language = ENGLISH): Token[] {
   const tokens: Token[] = []
   const emit: Emit = (term, kind, start, end) => {
     if (term !== '') tokens.push({ term: term.slice(0, TERM_CHARS_MAX), kind, start, end })
@@ -70,7 +80,10 @@ export function analyse(text: string): Token[] {
     }
     if (joinedCount > 1) {
       const [start, end] = [joinedStarts[0], joinedEnds[joinedCount - 1]]
-      emit(fold(text.slice(start, end)), 'compound', start, end)
+      const compound = fold(text.slice(start, end))
+      emit(compound, 'compound', start, end)
+      if (joinedCount <= JOINED_WORDS_MAX && JOINABLE.test(compound))
+        emit(stemWord(compound.replace(/[-._]/g, '')), 'joined', start, end)
     }
     joinedCount = 0
   }
@@ -91,14 +104,40 @@ export function analyse(text: string): Token[] {
     joinedStarts[joinedCount] = start
     joinedEnds[joinedCount++] = end
     const folded = fold(word)
-    emit(stemWord(folded), isStopWord(folded) ? 'stop' : 'word', start, end)
+    if (folded !== '') tokens.push(wordToken(word, folded, language, start))
+    if (!ONE_PART.test(word) && HAS_PARTS.test(word)) analyseParts(word, start, emit)
 
     NAME_SUFFIX.lastIndex = end
     const suffix = word.length <= 2 && NAME_SUFFIX.exec(text)?.[0]
     if (suffix) emit(folded + suffix, 'compound', start, end + suffix.length)
   }
   endCompound()
+  for (const { 0: number, index } of text.matchAll(GROUPED_NUMBER)) {
+    emit(number.replace(/\D/g, ''), 'joined', index, index + number.length)
+  }
   return tokens
+}
+
+function wordToken(word: string, folded: string, language: string, start: number): Token {
+  const end = start + word.length
+  const plain = stemWord(folded).slice(0, TERM_CHARS_MAX)
+  // "IT" and "WHO" are no stop words. Every other term is in lower case.
+  if (isStopWord(folded) && word.length > 1 && word === folded.toUpperCase())
+    return { term: word, plain, kind: 'word', start, end }
+  const own = language === ENGLISH && word.charCodeAt(0) < 128 ? ENGLISH : languageOfWord(word, language)
+  const kind = (own === ENGLISH ? isStopWord(folded) : isStopWordIn(own, word)) ? 'stop' : 'word'
+  const term =
+    own === ENGLISH || word.length > TERM_CHARS_MAX || /\d/.test(word) ? plain : (stemIn(own, word) ?? plain)
+  return { term, plain: term === plain ? undefined : plain, kind, start, end }
+}
+
+function analyseParts(word: string, offset: number, emit: Emit): void {
+  const parts = [...word.matchAll(PART)]
+  if (parts.length < 2 || parts.length > PARTS_MAX) return
+  for (const { 0: part, index } of parts) {
+    if (part.length > 1 || /\d/.test(part))
+      emit(stemWord(fold(part)), 'part', offset + index, offset + index + part.length)
+  }
 }
 
 function isConnector(text: string, start: number, end: number): boolean {

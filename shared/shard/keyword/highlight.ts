@@ -1,10 +1,12 @@
 import type { Span } from '../../wire/search.ts'
 import { analyse } from './analyser.ts'
-import { parseKeywordQuery } from './keyword-query.ts'
+import { type Clause, parseKeywordQuery } from './keyword-query.ts'
+import { detectLanguage, ENGLISH } from './languages.ts'
 
 export interface HighlightOptions {
   /** Whether the query's last word may be unfinished. */
   prefix?: boolean
+  synonyms?: readonly string[]
 }
 
 /** Where `text` has what keyword search would match for `query`: in order, and never overlapping. */
@@ -14,12 +16,19 @@ export function highlight(text: string, query: string, options: HighlightOptions
 
 /** `highlight` for many texts, reading the query once. */
 export function highlighter(query: string, options: HighlightOptions = {}): (text: string) => Span[] {
-  const clauses = parseKeywordQuery(query, options)
-  const terms = new Set(clauses.flatMap((clause) => clause.terms))
-  const prefixes = clauses.flatMap((clause) => clause.prefix ?? [])
+  const byLanguage = new Map<string, Clause[]>()
   return (text) => {
-    const found = analyse(text).filter(
-      ({ term }) => terms.has(term) || prefixes.some((prefix) => term.startsWith(prefix)),
+    const language = detectLanguage(text) ?? ENGLISH
+    const clauses = byLanguage.get(language) ?? parseKeywordQuery(query, { ...options, language })
+    byLanguage.set(language, clauses)
+    const matches = (term: string | undefined): boolean =>
+      term !== undefined &&
+      clauses.some(
+        ({ terms, prefixes }) => terms.includes(term) || prefixes?.some((prefix) => term.startsWith(prefix)),
+      )
+    const found = analyse(text, language).filter(
+      ({ term, plain, kind }) =>
+        (kind !== 'stop' || language === ENGLISH) && (matches(term) || matches(plain)),
     )
     const spans: Span[] = []
     for (const { start, end } of found.sort((a, b) => a.start - b.start)) {

@@ -1,89 +1,144 @@
+import type { Dictionary } from '../postings/dictionary.ts'
 import { InvertedIndex } from '../postings/inverted-index.ts'
-import type { PostingSink } from '../postings/page-reader.ts'
-import { prefixRange, singleTerm } from '../postings/term-range.ts'
-import { ANALYSER_VERSION, analyse } from './analyser.ts'
-import { type Clause, parseKeywordQuery } from './keyword-query.ts'
-import { type HitLimits, type KeywordHit, topHits } from './top-hits.ts'
+import { decodeAll, decoded, type PostingList, visibleCountOf } from '../postings/posting-list.ts'
+import { Bm25Search, listsOf } from './bm25.ts'
+import { type KeywordText, MARKS, nameOf, TERMS_VERSION, termsOf } from './chunk-terms.ts'
+import { fold } from './fold.ts'
+import { parseKeywordQuery, type QueryOptions, termsFor } from './keyword-query.ts'
+import { detectLanguage, ENGLISH, joinsWords, languageOfWord, OTHER } from './languages.ts'
+import { nearWords } from './near-words.ts'
+import type { HitLimits, KeywordHit } from './top-hits.ts'
+import { editsAllowed, type UnknownWord } from './typos.ts'
 
 export type { KeywordHit }
 
-export interface KeywordSearchOptions extends HitLimits {
-  /** Whether the last word may be unfinished. */
-  prefix?: boolean
+export interface KeywordSearchOptions extends HitLimits, Pick<QueryOptions, 'prefix' | 'synonyms'> {
+  /** Told of every chunk that matches, allowed or not. Nothing is then skipped. */
+  onMatch?(slot: number): void
 }
 
-/** BM25's `k1` is how slowly repeats of a term stop counting; `b` is how much a long chunk is marked down. */
-const K1 = 1.2
-// Chunks are bounded, so a long one is seldom padding: the usual 0.75 measured worse.
-const B = 0.5
+/** What a chunk gains, in full matches, when the query is its page's title, the start of that, or its heading. */
+const REWARDS = { title: 1.5, titleStart: 0.75, heading: 0.5 }
+/** Each language costs a query a stem and a lookup for every word. Rarer ones are used only if the query is in them. */
+const LANGUAGE_SHARE_MIN = 0.01
+const SUGGESTIONS_MAX = 5
 
-/** Positive amounts summed by slot, with a list of the slots that have one. */
-class Tally implements PostingSink {
-  sums = new Float32Array(0)
-  slots = new Uint32Array(0)
-  count = 0
-
-  add(slot: number, amount: number): void {
-    if (this.sums[slot] === 0) this.slots[this.count++] = slot
-    this.sums[slot] += amount
-  }
-
-  reset(slotLimit: number): void {
-    if (slotLimit > this.sums.length) {
-      this.sums = new Float32Array(Math.ceil(slotLimit * 1.25))
-      this.slots = new Uint32Array(this.sums.length)
-    } else if (this.count * 16 > slotLimit) {
-      this.sums.fill(0)
-    } else {
-      for (let index = 0; index < this.count; index++) this.sums[this.slots[index]] = 0
-    }
-    this.count = 0
-  }
+/** The visible slots of a list. */
+function slotsOf(list: PostingList): number[] {
+  const { roster } = list.segment
+  return Array.from(decoded.ordinals.subarray(0, decodeAll(list)), (ordinal) => roster[ordinal]).filter(
+    (slot) => slot >= 0,
+  )
 }
 
-// A search never yields, so all indexes of an isolate share these: 20 bytes for each slot of the largest.
-const frequencies = new Tally()
-const scores = new Tally()
+function hasAllowed(list: PostingList, allows: HitLimits['allows']): boolean {
+  const { roster } = list.segment
+  return decoded.ordinals
+    .subarray(0, decodeAll(list))
+    .some((ordinal) => roster[ordinal] >= 0 && (!allows || allows(roster[ordinal])))
+}
 
 /**
  * BM25 over chunks, by their slot numbers. Its statistics count exactly the visible chunks, so a score does not
  * depend on what was removed, what is still unseen, or how far merging has got.
  */
 export class KeywordIndex {
-  readonly #postings = new InvertedIndex({ name: 'keyword index', termsVersion: ANALYSER_VERSION })
+  readonly #postings = new InvertedIndex({ name: 'keyword index', termsVersion: TERMS_VERSION })
+  /** The visible chunks of each language, commonest first. Any write forgets it. */
+  #languages: Array<[string, number]> | undefined
 
   get bytes(): number {
     return this.#postings.bytes
   }
 
-  /** Replaces whatever the slot held. A chunk that is not `visible` waits for `show`. */
-  add(slot: number, text: string, { visible = true }: { visible?: boolean } = {}): void {
-    const tokens = analyse(text)
-    const terms = tokens.map((token) => token.term)
-    const length = tokens.reduce((words, token) => words + (token.kind === 'word' ? 1 : 0), 0)
-    this.#postings.add(slot, terms, { length: Math.max(1, length), visible })
+  /** Replaces whatever the slot held. A chunk that is not `visible` waits for `show`. See `termsOf` for `spelt`. */
+  add(slot: number, chunk: string | KeywordText, { visible = true, spelt = new Set<string>() } = {}): void {
+    const { terms, length } = termsOf(typeof chunk === 'string' ? { text: chunk } : chunk, spelt)
+    this.#postings.add(slot, terms, { length, visible })
+    this.#languages = undefined
   }
 
   show(slot: number): void {
     this.#postings.show(slot)
+    this.#languages = undefined
   }
 
   /** The slot may be used again at once. */
   remove(slot: number): void {
     this.#postings.remove(slot)
+    this.#languages = undefined
+  }
+
+  /** The slots that an earlier version of the terms made. */
+  outdated(): number[] {
+    if (this.#languageCounts().reduce((sum, [, count]) => sum + count, 0) === this.#postings.visibleCount)
+      return []
+    const current = new Set(
+      listsOf(this.#postings.dictionaries(), { terms: [], prefixes: [MARKS.language] }).flatMap(slotsOf),
+    )
+    const slots: number[] = []
+    this.#postings.forEachVisible((slot) => current.has(slot) || slots.push(slot))
+    return slots
+  }
+
+  /** A query's language: what its words show or, where they do not tell, that of most chunks in its script. */
+  languageOf(text: string): string {
+    const [commonest] = this.#languageCounts()[0] ?? [ENGLISH]
+    return (
+      detectLanguage(text) ??
+      (languageOfWord('a', commonest) === commonest || commonest === OTHER ? commonest : ENGLISH)
+    )
   }
 
   /**
    * The chunks that hold any of the query's terms, best first. A score is BM25 divided by par, which is what a chunk
    * of average length gets for holding every term once. So it tells, for any query, how much of it was matched.
    */
-  search(text: string, options: KeywordSearchOptions): KeywordHit[] {
-    scores.reset(this.#postings.slotLimit)
-    let par = 0
-    for (const clause of parseKeywordQuery(text, options)) par += this.#score(clause)
-    const hits = topHits(scores.slots, scores.count, scores.sums, options)
-    for (const hit of hits) hit.score /= par
+  search(
+    text: string,
+    { prefix, synonyms, onMatch, ...limits }: KeywordSearchOptions,
+    language = this.languageOf(text),
+  ): KeywordHit[] {
+    const dictionaries = this.#postings.dictionaries()
+    const holds = (terms: readonly string[]): boolean => this.#holds(dictionaries, { terms: [...terms] })
+    const search = new Bm25Search(this.#postings)
+    for (const clause of parseKeywordQuery(text, {
+      prefix,
+      synonyms,
+      language,
+      languages: this.#languagesFor(language),
+      holds,
+    })) {
+      search.add(listsOf(dictionaries, clause), clause)
+    }
+    const name = nameOf(text)
+    search.reward(listsOf(dictionaries, { terms: [MARKS.title + name] }), REWARDS.title)
+    search.reward(listsOf(dictionaries, { terms: [MARKS.heading + name] }), REWARDS.heading)
+    if (prefix && name.length > 1)
+      search.reward(listsOf(dictionaries, { terms: [], prefixes: [MARKS.title + name] }), REWARDS.titleStart)
+    const hits = search.best(limits, onMatch)
+    for (const hit of hits) hit.score /= search.par
     return hits
+  }
+
+  /** Those of `words` that no allowed chunk holds, with their nearest spellings. Nothing that `allows` hides shows. */
+  unknownWords(
+    words: readonly string[],
+    language: string,
+    unfinished: string | undefined,
+    allows: HitLimits['allows'],
+  ): UnknownWord[] {
+    const dictionaries = this.#postings.dictionaries()
+    const languages = this.#languagesFor(language)
+    return words.flatMap((word) => {
+      const mayGoOn = word === unfinished || (word.length > 5 && languages.some(joinsWords))
+      const prefixes = mayGoOn ? [fold(word), MARKS.spelling + word] : []
+      if (this.#holds(dictionaries, { terms: termsFor(word, languages), prefixes }, allows)) return []
+      // A slip in the first letter and another besides would mean reading most of the dictionary.
+      const near = this.#suggest(dictionaries, word, 1, '', allows)
+      const isOpen = near.length === 0 && editsAllowed(word) > 1
+      return { word, suggestions: isOpen ? this.#suggest(dictionaries, word, 2, word[0], allows) : near }
+    })
   }
 
   /** Does one short slice of merging, and says whether there was any to do. */
@@ -101,25 +156,51 @@ export class KeywordIndex {
     this.#postings.restore(piece)
   }
 
-  /** Adds the clause to `scores`, and returns its part of par. */
-  #score({ terms, prefix, weight, ignoresLength, isBonus }: Clause): number {
-    const { slotLimit, lengths, visibleCount, visibleLength } = this.#postings
-    const ranges = terms.map(singleTerm)
-    if (prefix) ranges.push(prefixRange(prefix))
-    frequencies.reset(slotLimit)
-    this.#postings.read(ranges, frequencies)
+  #holds(
+    dictionaries: Dictionary[],
+    clause: Parameters<typeof listsOf>[1],
+    allows?: HitLimits['allows'],
+  ): boolean {
+    return dictionaries.some((one) => listsOf([one], clause).some((list) => hasAllowed(list, allows)))
+  }
 
-    const { slots, sums, count } = frequencies
-    const b = ignoresLength ? 0 : B
-    const idf = Math.log(1 + (visibleCount - count + 0.5) / (count + 0.5))
-    const ceiling = weight * idf * (K1 + 1)
-    const fixedDamping = K1 * (1 - b)
-    const dampingPerWord = (K1 * b * visibleCount) / visibleLength
-    for (let index = 0; index < count; index++) {
-      const slot = slots[index]
-      const frequency = sums[slot]
-      scores.add(slot, (ceiling * frequency) / (frequency + fixedDamping + dampingPerWord * lengths[slot]))
+  #suggest(
+    dictionaries: Dictionary[],
+    word: string,
+    editsMax: number,
+    start: string,
+    allows: HitLimits['allows'],
+  ): UnknownWord['suggestions'] {
+    const found = new Map<string, UnknownWord['suggestions'][number]>()
+    for (const dictionary of dictionaries) {
+      for (const { list, edits } of nearWords(dictionary, word, editsMax, start)) {
+        const before = found.get(list.term)?.documents ?? 0
+        const documents = before + slotsOf(list).filter((slot) => !allows || allows(slot)).length
+        if (documents > 0)
+          found.set(list.term, { word: list.term.slice(MARKS.spelling.length), edits, documents })
+      }
     }
-    return isBonus ? 0 : weight * idf
+    return [...found.values()].sort((a, b) => b.documents - a.documents).slice(0, SUGGESTIONS_MAX)
+  }
+
+  #languageCounts(): Array<[string, number]> {
+    if (this.#languages === undefined) {
+      const counts = new Map<string, number>()
+      for (const list of listsOf(this.#postings.dictionaries(), { terms: [], prefixes: [MARKS.language] })) {
+        const language = list.term.slice(MARKS.language.length)
+        counts.set(language, (counts.get(language) ?? 0) + visibleCountOf(list, this.#postings.lengths))
+      }
+      this.#languages = [...counts]
+        .filter(([, count]) => count > 0)
+        .sort((a, b) => b[1] - a[1] || (a[0] < b[0] ? -1 : 1))
+    }
+    return this.#languages
+  }
+
+  #languagesFor(own: string): string[] {
+    const least = LANGUAGE_SHARE_MIN * this.#postings.visibleCount
+    return this.#languageCounts().flatMap(([language, count]) =>
+      count >= least || language === own ? language : [],
+    )
   }
 }

@@ -25,19 +25,19 @@ export function topHits(
   limits: HitLimits,
 ): KeywordHit[] {
   const scored = slots.subarray(0, count)
-  const likelyFloor = limits.allows ? 0 : floorOfBest(scored, scores, limits.depth)
+  const likelyFloor = floorOfBest(scored, scores, limits)
   const hits = bestFrom(likelyFloor, scored, scores, limits)
   return hits.length === limits.depth || likelyFloor === 0 ? hits : bestFrom(0, scored, scores, limits)
 }
 
-/** A score that a little over `depth` chunks reach: if that many groups have one so good, that many exist. */
-function floorOfBest(slots: Uint32Array, scores: Float32Array, depth: number): number {
+/** A score that a little over `depth` allowed chunks reach: if that many groups have one so good, that many exist. */
+export function floorOfBest(slots: Uint32Array, scores: Float32Array, { depth, allows }: HitLimits): number {
   const groups = GROUPS_PER_HIT * depth
   if (slots.length <= groups) return 0
   const bests = new Float32Array(groups)
   for (let index = 0, group = 0; index < slots.length; index++) {
     const score = scores[slots[index]]
-    if (score > bests[group]) bests[group] = score
+    if (score > bests[group] && (!allows || allows(slots[index]))) bests[group] = score
     if (++group === groups) group = 0
   }
   return bests.sort()[groups - Math.ceil(depth * (1 + SPARE_SHARE))]

@@ -1,4 +1,5 @@
 import { assert } from '../../base/errors.ts'
+import { Dictionary } from './dictionary.ts'
 import { chooseMerge, Merge, SLICE_BYTES, TERM_WORK_BYTES } from './merge.ts'
 import { PageReader, type PostingSink } from './page-reader.ts'
 import { corruptPiece, headerPiece, type IndexKind, pagePiece, parsePiece, rosterPiece } from './pieces.ts'
@@ -55,7 +56,10 @@ export class InvertedIndex {
   get bytes(): number {
     const bySlot = this.#lengths.length * SLOT_BYTES + 3 * ARRAY_OVERHEAD_BYTES
     const passing = (this.#buffer?.bytes ?? 0) + (this.#merging?.merge.bytes ?? 0)
-    return this.#segments.reduce((sum, segment) => sum + segment.bytes, bySlot + passing)
+    return this.#segments.reduce(
+      (sum, segment) => sum + segment.bytes + segment.summaryBytes,
+      bySlot + passing,
+    )
   }
 
   /** Replaces whatever the slot held. A term's frequency is the number of times that it is listed. */
@@ -76,6 +80,7 @@ export class InvertedIndex {
     const home = this.#homeOf(slot)
     if (!home || home.roster[this.#ordinals[slot]] === slot) return
     home.roster[this.#ordinals[slot]] = slot
+    home.revision++
     this.#countVisible(slot, 1)
   }
 
@@ -85,6 +90,7 @@ export class InvertedIndex {
     if (home.roster[this.#ordinals[slot]] === slot) this.#countVisible(slot, -1)
     home.roster[this.#ordinals[slot]] = REMOVED
     home.removedCount++
+    home.revision++
     this.#homes[slot] = 0
     this.#mayNeedMerge = true
   }
@@ -99,6 +105,22 @@ export class InvertedIndex {
       for (const range of ranges) work += reader.readRange(range, roster, sink)
     }
     return work
+  }
+
+  /** A cursor over each segment's terms. They are valid until the next write. */
+  dictionaries(): Dictionary[] {
+    this.#sealBuffer()
+    return this.#segments.flatMap((segment) => (segment.pages.length > 0 ? new Dictionary(segment) : []))
+  }
+
+  /** The ordinals that these slots have in a segment, in rising order. */
+  ordinalsIn(segment: Segment, slots: Uint32Array): Uint16Array {
+    const number = this.#numbered.indexOf(segment)
+    const ordinals = new Uint16Array(slots.length)
+    let count = 0
+    for (let at = 0; at < slots.length; at++)
+      if (this.#homes[slots[at]] === number) ordinals[count++] = this.#ordinals[slots[at]]
+    return ordinals.subarray(0, count).sort()
   }
 
   forEachVisible(visit: (slot: number) => void): void {

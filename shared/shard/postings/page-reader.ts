@@ -1,3 +1,5 @@
+import type { PostingList } from './posting-list.ts'
+import type { Segment } from './segment.ts'
 import { TermChars } from './term-chars.ts'
 import type { TermRange } from './term-range.ts'
 
@@ -63,6 +65,11 @@ export class PageReader {
     return this.#postingsEnd - this.#postingsStart
   }
 
+  /** Where the current entry's postings lie. */
+  listIn(segment: Segment, term: string): PostingList {
+    return { term, segment, page: this.#page, start: this.#postingsStart, end: this.#postingsEnd }
+  }
+
   /** Moves to the first term that is not before `target`. */
   seek(target: TermChars): void {
     const pages = this.#pages
@@ -91,7 +98,7 @@ export class PageReader {
   readPostings(targets: Int32Array, sink: PostingSink): void {
     const page = this.#page
     const end = this.#postingsEnd
-    // The hottest loop of a search, so the usual one-byte varint is read from locals.
+    // The usual one-byte varint is read from locals.
     for (let offset = this.#postingsStart, ordinal = 0; offset < end; ) {
       let code = page[offset++]
       if (code > 0x7f) {

@@ -19,7 +19,7 @@ const MEMBER_BYTES = 6
 export interface IndexKind {
   /** For messages. */
   name: string
-  /** The version of the rules that made the terms. Terms made by other rules would not be found. */
+  /** The version of the rules that made the terms. Each must find what the earlier ones stored. */
   termsVersion: number
 }
 
@@ -88,7 +88,7 @@ export function parsePiece(piece: Uint8Array, kind: IndexKind): Piece {
 function checkVersions(header: DataView, { name, termsVersion }: IndexKind): void {
   const stored = `${header.getUint16(1, true)}.${header.getUint16(3, true)}`
   const supported = `${FORMAT_VERSION}.${termsVersion}`
-  if (stored === supported) return
+  if (header.getUint16(1, true) === FORMAT_VERSION && header.getUint16(3, true) <= termsVersion) return
   throw new NearsideError(
     'unsupported_format',
     `The stored ${name} has format ${stored}, and this release reads ${supported}. Upgrade, or rebuild the shard.`,

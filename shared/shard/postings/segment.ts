@@ -1,3 +1,5 @@
+import type { ListSummary } from './posting-list.ts'
+
 /** Stands in a roster for a member that was removed. Its postings stay until the segment is rewritten. */
 export const REMOVED = -1
 
@@ -25,6 +27,10 @@ export class Segment {
   removedCount = 0
   readonly pages: Uint8Array[] = []
   pageBytes = 0
+  /** Counts the changes to which members are visible. */
+  revision = 0
+  readonly summaries = new Map<string, ListSummary>()
+  summaryBytes = 0
 
   constructor(roster: Int32Array) {
     this.roster = roster
@@ -36,6 +42,12 @@ export class Segment {
 
   get bytes(): number {
     return this.roster.byteLength + this.pageBytes + (this.pages.length + 2) * ARRAY_OVERHEAD_BYTES
+  }
+
+  keepSummary(term: string, summary: ListSummary): ListSummary {
+    this.summaries.set(term, summary)
+    this.summaryBytes += summary.blocks.byteLength + 2 * ARRAY_OVERHEAD_BYTES
+    return summary
   }
 
   addPage(page: Uint8Array): void {

@@ -11,6 +11,10 @@ export class TermChars {
     return this
   }
 
+  toString(): string {
+    return String.fromCharCode(...this.codes.slice(0, this.length))
+  }
+
   sharedLength(other: TermChars): number {
     const limit = Math.min(this.length, other.length)
     let shared = 0

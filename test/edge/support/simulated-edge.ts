@@ -31,6 +31,7 @@ function scriptedModel(world, clock, fingerprint) {
     identity: identityOf(fingerprint),
     bytes: 1000,
     ready: async (input) => input,
+    tokenizer: { count: () => 1 },
     tokenize: (text) => ({ ids: new Int32Array(4), truncated: text.length > 1000 }),
     async embed({ ids, truncated }) {
       world.embeds += 1

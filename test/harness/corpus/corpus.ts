@@ -60,12 +60,12 @@ export async function prepareCorpus(
   caches: Record<keyof Corpus, string>,
 ): Promise<Corpus> {
   const passages = CHUNKS + SPARE_CHUNKS
-  const { vectors, device } = await loadWikiVectors(collections, { passages, questions: 1 })
+  const { vectors } = await loadWikiVectors(collections, { passages, questions: 1 })
   const rows = await readRows(join(collections, 'wiki-75k/corpus.jsonl.gz'), passages)
   const model = await prepareModel(DEFAULT_EMBEDDER)
   const tokenizer = await loadTokenizer(model)
   const [forDocuments, forSpare] = [caches.documents, caches.spare].map(
-    (folder) => new VectorCache(folder, model, device),
+    (folder) => new VectorCache(folder, model),
   )
   const sections = rows.map(({ title, text }, at) => {
     const { markdown, embedded } = sectionOf(title, text, tokenizer, tokenizer.textTokensMax)

@@ -1,7 +1,6 @@
 import { join } from 'node:path'
 import { openEmbedder } from '../../../node/models/pool.ts'
 import { DEFAULT_EMBEDDER, prepareModel } from '../../../node/models/prepare.ts'
-import type { Device } from '../../../node/models/settings.ts'
 import { userCachePath } from '../../../node/system/user-cache.ts'
 import type { Embedder, TextKind, TokenCounter } from '../../../shared/model/model.ts'
 import { readTexts } from './rows.ts'
@@ -13,8 +12,6 @@ export interface WikiVectors {
   /** The collection's questions, and their vectors. */
   questions: string[]
   queries: Float32Array[]
-  /** What computed them. A vector cache is kept for each. */
-  device: Device
 }
 
 const OPENING_TOKENS = 24
@@ -32,13 +29,7 @@ export async function loadWikiVectors(
   try {
     const queries = await embedAll(embedder, questions, 'query')
     const openings = texts.map((text) => openingOf(text, embedder.tokenizer))
-    return {
-      texts,
-      vectors: await embedAll(embedder, openings, 'passage'),
-      questions,
-      queries,
-      device: embedder.device,
-    }
+    return { texts, vectors: await embedAll(embedder, openings, 'passage'), questions, queries }
   } finally {
     await embedder.close()
   }

@@ -1,6 +1,7 @@
 import type { Counter } from '../../../shared/base/metrics.ts'
 import type { Embedding } from '../../../shared/model/model.ts'
 import type { EdgeSettings } from '../../../shared/settings/edge.ts'
+import type { Findings } from '../../../shared/shard/findings.ts'
 import type { Ranked } from '../../../shared/wire/aggregator.ts'
 import type { Candidate } from '../../../shared/wire/search.ts'
 import type { Clock } from '../../runtime/clock.ts'
@@ -10,7 +11,7 @@ import { ByteCache } from './byte-cache.ts'
 
 const SWEEP_EVERY_MS = 30_000
 
-export interface StoredResult {
+export interface StoredResult extends Partial<Findings> {
   /** The shard confirms this on every use, so a hit is never older than a search would be. */
   revision: string
   candidates: Candidate[]

@@ -74,6 +74,7 @@ async function callAggregator<T>(
 export function rankAtAggregator(
   context: RequestContext,
   plan: Plan,
+  { query, multilingual }: { query: string; multilingual?: boolean },
   passages: Passage[],
   rerank: true | 'full',
 ): Promise<UpstreamResult<RankReply>> {
@@ -81,7 +82,8 @@ export function rankAtAggregator(
   const task = {
     tenant,
     priority,
-    query: request.query,
+    query,
+    multilingual,
     passages,
     rerank,
     explain: request.explain,

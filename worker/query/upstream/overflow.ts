@@ -12,11 +12,13 @@ async function send(
   query: string,
   call: UpstreamCall,
 ): Promise<UpstreamReply<SearchResponse>> {
-  const { filter, prefix, maxPerDocument, writeToken, maxStalenessMs, cache, explain } = plan.request
+  const { filter, prefix, typos, facets, maxPerDocument, writeToken, maxStalenessMs, cache, explain } =
+    plan.request
   const search: SearchRequest = {
-    ...{ filter, prefix, maxPerDocument, writeToken, maxStalenessMs, cache, explain },
+    ...{ filter, prefix, typos, facets, maxPerDocument, writeToken, maxStalenessMs, cache, explain },
     query,
-    topK: plan.depth,
+    topK: Math.min(plan.slice.topK, edge.settings.limits.topKMax),
+    offset: plan.slice.offset || undefined,
     mode: plan.mode,
     priority: plan.priority,
     tenantId: plan.tenant,

@@ -85,6 +85,7 @@ export async function loadFromAssets(
     get bytes(): number {
       return model.bytes
     },
+    tokenizer: model.tokenizer,
     tokenize: (text, kind) => model.tokenizer.single(text, kind),
     ready: (input) => model.ready(input),
     embed: (input) => model.embed(input),

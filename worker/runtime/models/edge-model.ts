@@ -1,4 +1,4 @@
-import type { Embedding, ModelIdentity, TextKind } from '../../../shared/model/model.ts'
+import type { Embedding, ModelIdentity, TextKind, TokenCounter } from '../../../shared/model/model.ts'
 import type { ModelInput } from '../../../shared/model/network.ts'
 
 /** The Worker's static assets binding. */
@@ -11,6 +11,7 @@ export interface EdgeModel {
   readonly identity: ModelIdentity
   /** Memory held: weights, working space and vocabulary. */
   readonly bytes: number
+  readonly tokenizer: TokenCounter
   tokenize(text: string, kind: TextKind): ModelInput
   /** Reads what the input needs from the assets, so that `embed` waits for no I/O while it has the processor. */
   ready(input: ModelInput): Promise<ModelInput>
