@@ -1,10 +1,10 @@
 import { Command } from 'commander'
 import { printable } from '../../node/system/printable.ts'
 import type { SearchRequest } from '../../shared/wire/search.ts'
+import { commaList } from '../common-options.ts'
 import { wholeNumber } from '../flag-values.ts'
 import { excerptOf, linkOf, metricsLine, placeOf } from '../output/result-lines.ts'
 import { addQueryFlags, edgeClientOf, type QueryFlags, requestOf } from '../query-flags.ts'
-import { commaList } from '../source-flags.ts'
 
 async function run(
   words: string[],

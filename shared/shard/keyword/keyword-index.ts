@@ -130,6 +130,8 @@ export class KeywordIndex {
   ): UnknownWord[] {
     const dictionaries = this.#postings.dictionaries()
     const languages = this.#languagesFor(language)
+    // A question in another language than the documents is not mistyped.
+    if (!languages.includes(language)) return []
     return words.flatMap((word) => {
       const mayGoOn = word === unfinished || (word.length > 5 && languages.some(joinsWords))
       const prefixes = mayGoOn ? [fold(word), MARKS.spelling + word] : []
