@@ -4,7 +4,7 @@ import { forEachField } from '../../shared/shard/filter/fields.ts'
 import type { Metadata } from '../../shared/wire/filter.ts'
 
 /** A chunk's vector, links and keywords, as measured with the default model. */
-const CHUNK_BYTES = 800
+const CHUNK_BYTES = 900
 /** For each chunk of `shardChunksMax`. At 60,000 that is 64 MiB: what a Worker has left beside the model and caches. */
 const SHARD_BYTES_PER_CHUNK_MAX = 1120
 

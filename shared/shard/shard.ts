@@ -148,7 +148,7 @@ export class Shard {
    */
   maintain({ thorough = true }: { thorough?: boolean } = {}): boolean {
     const { vectors, keywords, metadata } = this.#open()
-    const worked = vectors.maintain(thorough) || keywords.maintain() || metadata.maintain()
+    const worked = vectors.maintain(thorough) || keywords.maintain(thorough) || metadata.maintain()
     if (worked) this.#revision += 1
     return worked
   }

@@ -28,7 +28,7 @@ function bareBm25(texts: Map<number, string>, query: string) {
     par += idf
     for (const { slot, words } of holders) {
       const tf = words.filter((word) => word === term).length
-      const score = (idf * tf * 2.2) / (tf + 1.2 * (0.5 + (0.5 * words.length) / meanLength))
+      const score = (idf * tf * 2.2) / (tf + 1.2 * (0.4 + (0.6 * words.length) / meanLength))
       scores.set(slot, (scores.get(slot) ?? 0) + score)
     }
   }

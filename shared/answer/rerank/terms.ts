@@ -4,8 +4,7 @@ import { analyse } from '../../shard/keyword/analyser.ts'
 export function contentTerms(text: string, language?: string): Set<string> {
   const terms = new Set<string>()
   for (const { term, kind } of analyse(text, language)) {
-    // A part or a joined spelling would count its word twice.
-    if (kind !== 'stop' && kind !== 'part' && kind !== 'joined') terms.add(term)
+    if (kind !== 'stop' && kind !== 'joined') terms.add(term)
   }
   return terms
 }

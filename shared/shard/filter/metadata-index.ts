@@ -56,15 +56,14 @@ export class MetadataIndex {
   /** How many of `documents` have each value of a field, commonest first. */
   countValues(path: string, documents: SlotSet): Facet {
     const counts = new Map<string, number>()
-    for (const dictionary of this.#postings.dictionaries()) {
-      const { roster } = dictionary.segment
-      for (const prefix of scalarPrefixes(path)) {
-        for (const list of dictionary.startingWith(prefix)) {
-          let count = 0
-          for (let at = decodeAll(list) - 1; at >= 0; at--)
-            count += Number(documents.has(roster[decoded.ordinals[at]]))
-          if (count > 0) counts.set(list.term, (counts.get(list.term) ?? 0) + count)
-        }
+    const dictionary = this.#postings.dictionary()
+    for (const prefix of scalarPrefixes(path)) {
+      for (const list of dictionary.startingWith(prefix)) {
+        const { roster } = list.segment
+        let count = 0
+        for (let at = decodeAll(list) - 1; at >= 0; at--)
+          count += Number(documents.has(roster[decoded.ordinals[at]]))
+        if (count > 0) counts.set(list.term, (counts.get(list.term) ?? 0) + count)
       }
     }
     const commonest = [...counts]

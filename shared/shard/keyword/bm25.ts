@@ -1,8 +1,3 @@
-/**
- * BM25, a clause at a time, with block-max MaxScore: once the clauses that remain could not lift a new chunk among the
- * best, only the chunks still in reach are looked up, in the blocks that could hold them.
- */
-import type { Dictionary } from '../postings/dictionary.ts'
 import type { InvertedIndex } from '../postings/inverted-index.ts'
 import {
   BLOCK_FIELDS,
@@ -21,9 +16,12 @@ import { floorOfBest, type HitLimits, type KeywordHit, topHits } from './top-hit
 /** BM25's `k1` is how slowly repeats of a term stop counting; `b` is how much a long chunk is marked down. */
 const K1 = 1.2
 // Chunks are bounded, so a long one is seldom padding: the usual 0.75 measured worse.
-const B = 0.5
+const B = 0.6
 /** Covers the rounding of 32-bit sums. */
 const BOUND_SLACK = 1.0001
+
+/** Looking a chunk up costs about as much as scoring this many postings in a row. */
+const LOOKUP_COST = 8
 
 /** Positive amounts summed by slot, with a list of the slots that have one. */
 class Tally {
@@ -37,8 +35,8 @@ class Tally {
   }
 
   reset(slotLimit: number): void {
-    if (slotLimit > this.sums.length) {
-      this.sums = new Float32Array(Math.ceil(slotLimit * 1.25))
+    if (slotLimit >= this.sums.length) {
+      this.sums = new Float32Array(Math.ceil(slotLimit * 1.25) + 1)
       this.slots = new Uint32Array(this.sums.length)
     } else if (this.count * 16 > slotLimit) {
       this.sums.fill(0)
@@ -53,13 +51,18 @@ class Tally {
 const frequencies = new Tally()
 const scores = new Tally()
 
-/** A clause's postings, and what one adds: `ceiling × f / (f + fixedDamping + dampingPerWord × length)`. */
-interface Scorer {
+/** A clause's postings. */
+interface Postings {
   /** Of a single term, in each segment. */
   lists: PostingList[]
   /** Of several terms, whose frequencies had to be added up first. */
-  union?: { slots: Uint32Array; frequencies: Float32Array }
+  union: { slots: Uint32Array; frequencies: Float32Array } | undefined
   count: number
+}
+
+/** A posting adds `ceiling × frequency / (frequency + fixedDamping + dampingPerWord × length)`. */
+interface Scorer {
+  postings: Postings
   ceiling: number
   fixedDamping: number
   dampingPerWord: number
@@ -75,19 +78,27 @@ function scoreOf(
   return (ceiling * frequency) / (frequency + fixedDamping + dampingPerWord * length)
 }
 
-export function listsOf(
-  dictionaries: readonly Dictionary[],
-  { terms, prefixes = [] }: Pick<Clause, 'terms' | 'prefixes'>,
-): PostingList[] {
-  const lists: PostingList[] = []
-  for (const dictionary of dictionaries) {
-    for (const term of terms) {
-      const list = dictionary.find(term)
-      if (list) lists.push(list)
-    }
-    for (const prefix of prefixes) for (const list of dictionary.startingWith(prefix)) lists.push(list)
+/** The hottest loop of a search, so it calls nothing and reads only locals. */
+function scoreList(
+  list: PostingList,
+  { ceiling, fixedDamping, dampingPerWord }: Scorer,
+  lengths: Uint16Array,
+): void {
+  const { ordinals, frequencies } = decoded
+  const { roster } = list.segment
+  const { sums, slots } = scores
+  let scored = scores.count
+  for (let at = 0, count = decodeAll(list); at < count; at++) {
+    const slot = roster[ordinals[at]]
+    if (slot < 0) continue
+    const frequency = frequencies[at]
+    const before = sums[slot]
+    // Written either way, since a branch here is taken at random.
+    slots[scored] = slot
+    scored += +(before === 0)
+    sums[slot] = before + (ceiling * frequency) / (frequency + fixedDamping + dampingPerWord * lengths[slot])
   }
-  return lists
+  scores.count = scored
 }
 
 /** One query over one index, which must not change meanwhile. */
@@ -103,21 +114,16 @@ export class Bm25Search {
 
   add(lists: PostingList[], { weight, ignoresLength, isBonus }: Clause): void {
     const { visibleCount, visibleLength } = this.#postings
-    const scorer = this.#gather(lists)
-    const idf = Math.log(1 + (visibleCount - scorer.count + 0.5) / (scorer.count + 0.5))
+    const postings = this.#gather(lists)
+    const idf = Math.log(1 + (visibleCount - postings.count + 0.5) / (postings.count + 0.5))
     const b = ignoresLength ? 0 : B
-    this.#keep({
-      ...scorer,
-      ceiling: weight * idf * (K1 + 1),
-      fixedDamping: K1 * (1 - b),
-      dampingPerWord: (K1 * b * visibleCount) / visibleLength,
-    })
+    this.#keep(postings, weight * idf * (K1 + 1), K1 * (1 - b), (K1 * b * visibleCount) / visibleLength)
     if (!isBonus) this.par += weight * idf
   }
 
   /** Gives these chunks a fixed share of par. Call it after every `add`. */
   reward(lists: PostingList[], share: number): void {
-    this.#keep({ ...this.#gather(lists), ceiling: share * this.par, fixedDamping: 0, dampingPerWord: 0 })
+    this.#keep(this.#gather(lists), share * this.par, 0, 0)
   }
 
   /** With `onMatch`, nothing is skipped, and it is told of every chunk that scores. That is also the slow twin. */
@@ -127,31 +133,33 @@ export class Bm25Search {
       scorers.slice(at).reduce((sum, { bound }) => sum + bound, 0) * BOUND_SLACK
     scores.reset(this.#postings.slotLimit)
     let floor = 0
+    let floorMax = 0
     let at = 0
     for (; at < scorers.length; at++) {
       // Finding the floor takes a pass over the scores, so it is tried only where it could save more.
-      const left = scorers.slice(at).reduce((sum, { count }) => sum + count, 0)
-      if (!onMatch && left > 2 * scores.count && scores.count > 2 * limits.depth) {
+      const left = scorers.slice(at).reduce((sum, { postings }) => sum + postings.count, 0)
+      if (!onMatch && floorMax > boundFrom(at) && left > scores.count && scores.count > 2 * limits.depth) {
         floor = floorOfBest(scores.slots.subarray(0, scores.count), scores.sums, limits)
         if (floor > boundFrom(at)) break
+        floorMax = floor
       }
-      this.#scoreAll(scorers[at])
+      this.#score(scorers[at])
+      floorMax += scorers[at].bound
     }
     let slots = scores.slots.subarray(0, scores.count)
-    if (onMatch) slots.forEach((slot) => void onMatch(slot))
+    for (let place = 0; onMatch && place < slots.length; place++) onMatch(slots[place])
     if (at === scorers.length) return topHits(slots, slots.length, scores.sums, limits)
 
     for (; at < scorers.length; at++) {
-      slots = atLeast(floor - boundFrom(at), slots)
-      this.#scoreOnly(scorers[at], slots, floor - boundFrom(at + 1))
+      slots = slots.subarray(0, atLeast(floor - boundFrom(at), slots))
+      this.#score(scorers[at], slots, floor - boundFrom(at + 1))
     }
-    slots = atLeast(floor, slots)
-    const hits = topHits(slots, slots.length, scores.sums, limits)
+    const hits = topHits(slots, atLeast(floor, slots), scores.sums, limits)
     // The floor ignores the cap on each document, which may have turned too many away.
     return hits.length === limits.depth ? hits : this.best(limits, () => {})
   }
 
-  #gather(lists: PostingList[]): Pick<Scorer, 'lists' | 'union' | 'count'> {
+  #gather(lists: PostingList[]): Postings {
     const { lengths, slotLimit } = this.#postings
     if (lists.every(({ term }) => term === lists[0].term)) {
       return {
@@ -174,41 +182,31 @@ export class Bm25Search {
     return { lists: [], union, count }
   }
 
-  #keep(given: Omit<Scorer, 'bound'>): void {
-    const scorer = { ...given, bound: given.union ? given.ceiling : 0 }
-    for (const list of scorer.lists) {
+  #keep(postings: Postings, ceiling: number, fixedDamping: number, dampingPerWord: number): void {
+    if (postings.count === 0 || ceiling === 0) return
+    const scorer = { postings, ceiling, fixedDamping, dampingPerWord, bound: postings.union ? ceiling : 0 }
+    for (const list of postings.lists) {
       const summary = summaryOf(list, this.#postings.lengths)
       scorer.bound = Math.max(
         scorer.bound,
-        summary ? scoreOf(scorer, summary.frequencyMax, summary.lengthMin) : scorer.ceiling,
+        summary ? scoreOf(scorer, summary.frequencyMax, summary.lengthMin) : ceiling,
       )
     }
-    if (scorer.count > 0 && scorer.ceiling > 0) this.#scorers.push(scorer)
+    this.#scorers.push(scorer)
   }
 
-  #scoreAll(scorer: Scorer): void {
+  /** With `only`, long lists are looked into for those chunks alone, and where a block could lift one to `wanted`. */
+  #score(scorer: Scorer, only?: Uint32Array, wanted = 0): void {
     const { lengths } = this.#postings
-    const { lists, union } = scorer
+    const { lists, union } = scorer.postings
     for (let at = 0; union && at < union.slots.length; at++) {
       scores.add(union.slots[at], scoreOf(scorer, union.frequencies[at], lengths[union.slots[at]]))
     }
-    const { ordinals, frequencies } = decoded
     for (const list of lists) {
-      const { roster } = list.segment
-      for (let at = 0, count = decodeAll(list); at < count; at++) {
-        const slot = roster[ordinals[at]]
-        if (slot >= 0) scores.add(slot, scoreOf(scorer, frequencies[at], lengths[slot]))
-      }
+      if (only && summaryOf(list, lengths) && only.length * LOOKUP_COST < scorer.postings.count) {
+        this.#lookUp(scorer, list, list.segment, this.#postings.ordinalsIn(list.segment, only), wanted)
+      } else scoreList(list, scorer, lengths)
     }
-  }
-
-  /** Adds the clause to these chunks, unless its block could not lift one to `wanted`. */
-  #scoreOnly(scorer: Scorer, slots: Uint32Array, wanted: number): void {
-    const { lengths } = this.#postings
-    const long = scorer.lists.filter((list) => summaryOf(list, lengths))
-    this.#scoreAll({ ...scorer, lists: scorer.lists.filter((list) => !long.includes(list)) })
-    for (const list of long)
-      this.#lookUp(scorer, list, list.segment, this.#postings.ordinalsIn(list.segment, slots), wanted)
   }
 
   #lookUp(scorer: Scorer, list: PostingList, { roster }: Segment, sought: Uint16Array, wanted: number): void {
@@ -231,9 +229,15 @@ export class Bm25Search {
   }
 }
 
-function atLeast(scoreMin: number, slots: Uint32Array): Uint32Array<ArrayBuffer> {
-  const kept = new Uint32Array(slots.length)
+/** Moves those slots to the front, and counts them. */
+function atLeast(scoreMin: number, slots: Uint32Array): number {
+  const { sums } = scores
   let count = 0
-  for (let at = 0; at < slots.length; at++) if (scores.sums[slots[at]] >= scoreMin) kept[count++] = slots[at]
-  return kept.subarray(0, count)
+  for (let at = 0; at < slots.length; at++) {
+    const slot = slots[at]
+    slots[at] = slots[count]
+    slots[count] = slot
+    count += +(sums[slot] >= scoreMin)
+  }
+  return count
 }

@@ -1,7 +1,7 @@
 import type { Dictionary } from '../postings/dictionary.ts'
 import { InvertedIndex } from '../postings/inverted-index.ts'
-import { decodeAll, decoded, type PostingList, visibleCountOf } from '../postings/posting-list.ts'
-import { Bm25Search, listsOf } from './bm25.ts'
+import { decode, decodeAll, decoded, type PostingList, visibleCountOf } from '../postings/posting-list.ts'
+import { Bm25Search } from './bm25.ts'
 import { type KeywordText, MARKS, nameOf, TERMS_VERSION, termsOf } from './chunk-terms.ts'
 import { fold } from './fold.ts'
 import { parseKeywordQuery, type QueryOptions, termsFor } from './keyword-query.ts'
@@ -33,9 +33,10 @@ function slotsOf(list: PostingList): number[] {
 
 function hasAllowed(list: PostingList, allows: HitLimits['allows']): boolean {
   const { roster } = list.segment
-  return decoded.ordinals
-    .subarray(0, decodeAll(list))
-    .some((ordinal) => roster[ordinal] >= 0 && (!allows || allows(roster[ordinal])))
+  const isAllowed = (ordinal: number): boolean => roster[ordinal] >= 0 && (!allows || allows(roster[ordinal]))
+  // The first posting usually tells.
+  decode(list, list.start, 0, 1)
+  return isAllowed(decoded.ordinals[0]) || decoded.ordinals.subarray(0, decodeAll(list)).some(isAllowed)
 }
 
 /**
@@ -74,7 +75,10 @@ export class KeywordIndex {
     if (this.#languageCounts().reduce((sum, [, count]) => sum + count, 0) === this.#postings.visibleCount)
       return []
     const current = new Set(
-      listsOf(this.#postings.dictionaries(), { terms: [], prefixes: [MARKS.language] }).flatMap(slotsOf),
+      this.#postings
+        .dictionary()
+        .listsOf({ prefixes: [MARKS.language] })
+        .flatMap(slotsOf),
     )
     const slots: number[] = []
     this.#postings.forEachVisible((slot) => current.has(slot) || slots.push(slot))
@@ -99,8 +103,8 @@ export class KeywordIndex {
     { prefix, synonyms, onMatch, ...limits }: KeywordSearchOptions,
     language = this.languageOf(text),
   ): KeywordHit[] {
-    const dictionaries = this.#postings.dictionaries()
-    const holds = (terms: readonly string[]): boolean => this.#holds(dictionaries, { terms: [...terms] })
+    const dictionary = this.#postings.dictionary()
+    const holds = (terms: readonly string[]): boolean => this.#holds(dictionary, { terms })
     const search = new Bm25Search(this.#postings)
     for (const clause of parseKeywordQuery(text, {
       prefix,
@@ -109,13 +113,13 @@ export class KeywordIndex {
       languages: this.#languagesFor(language),
       holds,
     })) {
-      search.add(listsOf(dictionaries, clause), clause)
+      search.add(dictionary.listsOf(clause), clause)
     }
     const name = nameOf(text)
-    search.reward(listsOf(dictionaries, { terms: [MARKS.title + name] }), REWARDS.title)
-    search.reward(listsOf(dictionaries, { terms: [MARKS.heading + name] }), REWARDS.heading)
+    search.reward(dictionary.listsOf({ terms: [MARKS.title + name] }), REWARDS.title)
+    search.reward(dictionary.listsOf({ terms: [MARKS.heading + name] }), REWARDS.heading)
     if (prefix && name.length > 1)
-      search.reward(listsOf(dictionaries, { terms: [], prefixes: [MARKS.title + name] }), REWARDS.titleStart)
+      search.reward(dictionary.listsOf({ prefixes: [MARKS.title + name] }), REWARDS.titleStart)
     const hits = search.best(limits, onMatch)
     for (const hit of hits) hit.score /= search.par
     return hits
@@ -128,24 +132,24 @@ export class KeywordIndex {
     unfinished: string | undefined,
     allows: HitLimits['allows'],
   ): UnknownWord[] {
-    const dictionaries = this.#postings.dictionaries()
+    const dictionary = this.#postings.dictionary()
     const languages = this.#languagesFor(language)
     // A question in another language than the documents is not mistyped.
     if (!languages.includes(language)) return []
     return words.flatMap((word) => {
       const mayGoOn = word === unfinished || (word.length > 5 && languages.some(joinsWords))
       const prefixes = mayGoOn ? [fold(word), MARKS.spelling + word] : []
-      if (this.#holds(dictionaries, { terms: termsFor(word, languages), prefixes }, allows)) return []
+      if (this.#holds(dictionary, { terms: termsFor(word, languages), prefixes }, allows)) return []
       // A slip in the first letter and another besides would mean reading most of the dictionary.
-      const near = this.#suggest(dictionaries, word, 1, '', allows)
+      const near = this.#suggest(dictionary, word, 1, '', allows)
       const isOpen = near.length === 0 && editsAllowed(word) > 1
-      return { word, suggestions: isOpen ? this.#suggest(dictionaries, word, 2, word[0], allows) : near }
+      return { word, suggestions: isOpen ? this.#suggest(dictionary, word, 2, word[0], allows) : near }
     })
   }
 
   /** Does one short slice of merging, and says whether there was any to do. */
-  maintain(): boolean {
-    return this.#postings.maintain()
+  maintain(thorough = true): boolean {
+    return this.#postings.maintain(thorough)
   }
 
   /** The index as it is at this call, in small pieces. No term of a removed chunk is in them. */
@@ -159,23 +163,23 @@ export class KeywordIndex {
   }
 
   #holds(
-    dictionaries: Dictionary[],
-    clause: Parameters<typeof listsOf>[1],
+    dictionary: Dictionary,
+    clause: Parameters<Dictionary['listsOf']>[0],
     allows?: HitLimits['allows'],
   ): boolean {
-    return dictionaries.some((one) => listsOf([one], clause).some((list) => hasAllowed(list, allows)))
+    return dictionary.listsOf(clause).some((list) => hasAllowed(list, allows))
   }
 
   #suggest(
-    dictionaries: Dictionary[],
+    dictionary: Dictionary,
     word: string,
     editsMax: number,
     start: string,
     allows: HitLimits['allows'],
   ): UnknownWord['suggestions'] {
     const found = new Map<string, UnknownWord['suggestions'][number]>()
-    for (const dictionary of dictionaries) {
-      for (const { list, edits } of nearWords(dictionary, word, editsMax, start)) {
+    for (const segment of dictionary.segments) {
+      for (const { list, edits } of nearWords(segment, word, editsMax, start)) {
         const before = found.get(list.term)?.documents ?? 0
         const documents = before + slotsOf(list).filter((slot) => !allows || allows(slot)).length
         if (documents > 0)
@@ -188,7 +192,7 @@ export class KeywordIndex {
   #languageCounts(): Array<[string, number]> {
     if (this.#languages === undefined) {
       const counts = new Map<string, number>()
-      for (const list of listsOf(this.#postings.dictionaries(), { terms: [], prefixes: [MARKS.language] })) {
+      for (const list of this.#postings.dictionary().listsOf({ prefixes: [MARKS.language] })) {
         const language = list.term.slice(MARKS.language.length)
         counts.set(language, (counts.get(language) ?? 0) + visibleCountOf(list, this.#postings.lengths))
       }

@@ -23,7 +23,7 @@ const WEIGHTS: Record<TokenKind, number> = {
   compound: 0.25,
   link: 0.25,
   character: 0.3,
-  part: 0.3,
+  part: 0.5,
   joined: 0,
 }
 
@@ -177,7 +177,7 @@ function compoundClauses(
       termsFor(part, [language]),
     )
     if (parts.every(holds))
-      return [...clauses, ...parts.map((terms) => ({ terms, weight: WEIGHTS.part, isBonus: true }))]
+      return [...clauses, ...parts.map((terms) => ({ terms, weight: COMPOUND_SHARE, isBonus: true }))]
   }
   return clauses
 }

@@ -1,5 +1,7 @@
-import type { Dictionary } from '../postings/dictionary.ts'
+import { PageReader } from '../postings/page-reader.ts'
 import type { PostingList } from '../postings/posting-list.ts'
+import type { Segment } from '../postings/segment.ts'
+import { TermChars } from '../postings/term-chars.ts'
 import { MARKS } from './chunk-terms.ts'
 
 /**
@@ -8,16 +10,18 @@ import { MARKS } from './chunk-terms.ts'
  * Only terms that begin with `start` are looked at.
  */
 export function* nearWords(
-  dictionary: Dictionary,
+  segment: Segment,
   word: string,
   editsMax: number,
   start = '',
 ): Generator<{ list: PostingList; edits: number }> {
-  const { reader } = dictionary
+  const reader = new PageReader(segment.pages)
+  const target = new TermChars()
+  const seek = (term: string): void => reader.seek(target.spell(term))
   const within = MARKS.spelling + start
   const rows = [Array.from({ length: word.length + 1 }, (_, at) => at)]
   const letters: number[] = []
-  for (dictionary.seek(within); !reader.done; ) {
+  for (seek(within); !reader.done; ) {
     const { codes, length } = reader.term
     for (let at = 0; at < within.length; at++) if (at >= length || codes[at] !== within.charCodeAt(at)) return
     let depth = 0
@@ -30,13 +34,11 @@ export function* nearWords(
     if (isTooFar) {
       const last = letters.pop() ?? 0
       const next = nextUseful(last, rows[depth - 1], word, editsMax)
-      dictionary.seek(
-        MARKS.spelling + String.fromCharCode(...letters, next) + (next === 0xffff ? '\uffff' : ''),
-      )
+      seek(MARKS.spelling + String.fromCharCode(...letters, next) + (next === 0xffff ? '\uffff' : ''))
       continue
     }
     const edits = rows[depth][word.length]
-    if (edits <= editsMax) yield { list: reader.listIn(dictionary.segment, reader.term.toString()), edits }
+    if (edits <= editsMax) yield { list: reader.listIn(segment, reader.term.toString()), edits }
     reader.next()
   }
 }

@@ -11,8 +11,9 @@ export interface HitLimits {
   perDocument?: { max: number; documentOf: (slot: number) => number }
 }
 
-/** More groups give a tighter floor, and a longer sort to find it. */
-const GROUPS_PER_HIT = 4
+/** A positive float's bits sort as it does. These leading ones tell scores apart to 3%. */
+const BUCKET_SHIFT = 18
+const counts = new Uint32Array(2 ** (31 - BUCKET_SHIFT))
 /** Leaves room for the hits that a document's cap turns away. */
 const SPARE_SHARE = 0.25
 const SLOT_MAX = 2 ** 30 - 1
@@ -30,17 +31,20 @@ export function topHits(
   return hits.length === limits.depth || likelyFloor === 0 ? hits : bestFrom(0, scored, scores, limits)
 }
 
-/** A score that a little over `depth` allowed chunks reach: if that many groups have one so good, that many exist. */
+/** A score that a little over `depth` allowed chunks reach, or 0 if there are too few. */
 export function floorOfBest(slots: Uint32Array, scores: Float32Array, { depth, allows }: HitLimits): number {
-  const groups = GROUPS_PER_HIT * depth
-  if (slots.length <= groups) return 0
-  const bests = new Float32Array(groups)
-  for (let index = 0, group = 0; index < slots.length; index++) {
-    const score = scores[slots[index]]
-    if (score > bests[group] && (!allows || allows(slots[index]))) bests[group] = score
-    if (++group === groups) group = 0
+  const bits = new Uint32Array(scores.buffer, scores.byteOffset, scores.length)
+  let bucket = 0
+  counts.fill(0)
+  for (let index = 0; index < slots.length; index++) {
+    if (allows && !allows(slots[index])) continue
+    const own = bits[slots[index]] >>> BUCKET_SHIFT
+    counts[own] += 1
+    if (own > bucket) bucket = own
   }
-  return bests.sort()[groups - Math.ceil(depth * (1 + SPARE_SHARE))]
+  for (let wanted = depth * (1 + SPARE_SHARE) - counts[bucket]; wanted > 0 && bucket > 0; )
+    wanted -= counts[--bucket]
+  return new Float32Array(Uint32Array.of(bucket << BUCKET_SHIFT).buffer)[0]
 }
 
 function bestFrom(

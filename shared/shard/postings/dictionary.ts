@@ -1,41 +1,55 @@
-import { PageReader } from './page-reader.ts'
+import { findPostings, PageReader } from './page-reader.ts'
 import type { PostingList } from './posting-list.ts'
 import type { Segment } from './segment.ts'
 import { TermChars } from './term-chars.ts'
 
-/** Looks terms up in one segment. */
+/** Looks terms up in an index's segments, until its next write. A query asks for some terms twice. */
 export class Dictionary {
-  readonly segment: Segment
-  readonly reader: PageReader
-  readonly #target = new TermChars()
+  readonly segments: readonly Segment[]
+  readonly #found = new Map<string, PostingList[]>()
 
-  constructor(segment: Segment) {
-    this.segment = segment
-    this.reader = new PageReader(segment.pages)
+  constructor(segments: readonly Segment[]) {
+    this.segments = segments.filter(({ pages }) => pages.length > 0)
   }
 
-  find(term: string): PostingList | undefined {
-    const { reader } = this
-    this.seek(term)
-    return !reader.done && reader.term.compare(this.#target) === 0
-      ? reader.listIn(this.segment, term)
-      : undefined
+  /** Its list in each segment that has one. */
+  find(term: string): PostingList[] {
+    let lists = this.#found.get(term)
+    if (lists === undefined) {
+      lists = []
+      for (const segment of this.segments) {
+        const list = findPostings(segment, term)
+        if (list) lists.push(list)
+      }
+      this.#found.set(term, lists)
+    }
+    return lists
   }
 
   *startingWith(prefix: string): Generator<PostingList> {
-    const { reader } = this
     const start = new TermChars().spell(prefix)
-    for (
-      reader.seek(start);
-      !reader.done && reader.term.sharedLength(start) === prefix.length;
-      reader.next()
-    ) {
-      yield reader.listIn(this.segment, reader.term.toString())
+    for (const segment of this.segments) {
+      const reader = new PageReader(segment.pages)
+      for (
+        reader.seek(start);
+        !reader.done && reader.term.sharedLength(start) === prefix.length;
+        reader.next()
+      ) {
+        yield reader.listIn(segment, reader.term.toString())
+      }
     }
   }
 
-  /** Moves `reader` to the first term that is not before `term`. */
-  seek(term: string): void {
-    this.reader.seek(this.#target.spell(term))
+  listsOf({
+    terms = [],
+    prefixes = [],
+  }: {
+    terms?: readonly string[]
+    prefixes?: readonly string[]
+  }): PostingList[] {
+    return ([] as PostingList[]).concat(
+      ...terms.map((term) => this.find(term)),
+      ...prefixes.map((prefix) => [...this.startingWith(prefix)]),
+    )
   }
 }

@@ -107,10 +107,9 @@ export class InvertedIndex {
     return work
   }
 
-  /** A cursor over each segment's terms. They are valid until the next write. */
-  dictionaries(): Dictionary[] {
+  dictionary(): Dictionary {
     this.#sealBuffer()
-    return this.#segments.flatMap((segment) => (segment.pages.length > 0 ? new Dictionary(segment) : []))
+    return new Dictionary(this.#segments)
   }
 
   /** The ordinals that these slots have in a segment, in rising order. */
@@ -132,8 +131,8 @@ export class InvertedIndex {
   }
 
   /** Does one short slice of work that frees memory, and says whether there was any to do. */
-  maintain(): boolean {
-    return this.#sealBuffer() || this.#mergeSlice()
+  maintain(thorough = false): boolean {
+    return this.#sealBuffer() || this.#mergeSlice(thorough)
   }
 
   /** The index as it is at this call, without removed members. Writes may go on while the pieces are read. */
@@ -242,10 +241,10 @@ export class InvertedIndex {
     return true
   }
 
-  #mergeSlice(): boolean {
-    if (!this.#merging && this.#mayNeedMerge) {
+  #mergeSlice(thorough = false): boolean {
+    if (!this.#merging && (this.#mayNeedMerge || thorough)) {
       this.#retire(this.#segments.filter((segment) => segment.memberCount === 0))
-      const inputs = chooseMerge(this.#segments)
+      const inputs = chooseMerge(this.#segments, thorough)
       const merge = inputs && new Merge(inputs)
       this.#merging = merge && { merge, slices: merge.slices() }
       this.#mayNeedMerge = merge !== undefined

@@ -16,8 +16,8 @@ const SMALLEST_TIER_BYTES = 2048
 /** Past this share of removed members, a segment is rewritten without them. */
 const REMOVED_SHARE_MAX = 0.15
 
-/** The segments most worth merging now, if any. */
-export function chooseMerge(segments: readonly Segment[]): Segment[] | undefined {
+/** The segments most worth merging now, if any. `thorough` joins all small ones, since each costs a query its lookups. */
+export function chooseMerge(segments: readonly Segment[], thorough = false): Segment[] | undefined {
   const tiers = new Map<number, Segment[]>()
   for (const segment of segments.toSorted((a, b) => a.bytes - b.bytes)) {
     if (segment.bytes > MERGED_BYTES_MAX / 2 || segment.memberCount > MEMBERS_MAX / 2) continue
@@ -33,7 +33,9 @@ export function chooseMerge(segments: readonly Segment[]): Segment[] | undefined
   const wasteful = segments.find(
     (segment) => segment.removedCount > REMOVED_SHARE_MAX * segment.roster.length,
   )
-  return wasteful && [wasteful]
+  const small = [...tiers.values()].flat()
+  while (!fitTogether(small)) small.pop()
+  return wasteful ? [wasteful] : thorough && small.length > 1 ? small : undefined
 }
 
 function fitTogether(segments: readonly Segment[]): boolean {

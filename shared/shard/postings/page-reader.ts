@@ -23,19 +23,70 @@ function entriesEnd(page: Uint8Array): number {
   return page.length - 2 - 2 * restartCount(page)
 }
 
-function restartOffset(page: Uint8Array, restart: number): number {
-  return uint16At(page, entriesEnd(page) + 2 * restart)
+/** Where `varintAt` stopped. */
+let after = 0
+
+function varintAt(page: Uint8Array, offset: number): number {
+  let byte = page[offset]
+  let value = byte & 0x7f
+  after = offset + 1
+  for (let shift = 7; byte > 0x7f; shift += 7) {
+    byte = page[after++]
+    value |= (byte & 0x7f) << shift
+  }
+  return value
 }
 
-/** The last of `count` indexes that passes, or 0 if none does. Those that pass come first. */
-function lastPassing(count: number, passes: (index: number) => boolean): number {
-  let low = 0
-  for (let high = count - 1; low < high; ) {
-    const middle = (low + high + 1) >>> 1
-    if (passes(middle)) low = middle
+/** Whether the term of the restart at `offset` is at or before `term`. */
+function restartsBy(page: Uint8Array, offset: number, term: string): boolean {
+  const end = varintAt(page, offset + 1) + after
+  for (let index = 0; after < end; index++) {
+    if (index === term.length) return false
+    const difference = varintAt(page, after) - term.charCodeAt(index)
+    if (difference !== 0) return difference < 0
+  }
+  return true
+}
+
+/** The page and the restart after which `term` would be. */
+function locate(pages: readonly Uint8Array[], term: string): { index: number; offset: number } {
+  let index = 0
+  for (let high = pages.length - 1; index < high; ) {
+    const middle = (index + high + 1) >>> 1
+    if (restartsBy(pages[middle], 0, term)) index = middle
     else high = middle - 1
   }
-  return low
+  const page = pages[index]
+  const table = entriesEnd(page)
+  let restart = 0
+  for (let high = restartCount(page) - 1; restart < high; ) {
+    const middle = (restart + high + 1) >>> 1
+    if (restartsBy(page, uint16At(page, table + 2 * middle), term)) restart = middle
+    else high = middle - 1
+  }
+  return { index, offset: uint16At(page, table + 2 * restart) }
+}
+
+/** A query makes hundreds of these lookups, so no term is spelt out: only what follows the match so far is compared. */
+export function findPostings(segment: Segment, term: string): PostingList | undefined {
+  const { index, offset: first } = locate(segment.pages, term)
+  const page = segment.pages[index]
+  let matched = 0
+  for (let offset = first, last = entriesEnd(page); offset < last; ) {
+    const shared = varintAt(page, offset)
+    if (shared < matched) return undefined
+    const suffixEnd = varintAt(page, after) + after
+    let isEqual = shared === matched
+    while (isEqual && after < suffixEnd) {
+      const difference = matched === term.length ? 1 : varintAt(page, after) - term.charCodeAt(matched)
+      if (difference > 0) return undefined
+      if (difference === 0) matched++
+      else isEqual = false
+    }
+    offset = varintAt(page, suffixEnd) + after
+    if (isEqual && matched === term.length) return { term, segment, page, start: after, end: offset }
+  }
+  return undefined
 }
 
 /** A cursor over the entries of one segment's pages, which `page-writer.ts` describes. */
@@ -72,13 +123,9 @@ export class PageReader {
 
   /** Moves to the first term that is not before `target`. */
   seek(target: TermChars): void {
-    const pages = this.#pages
-    this.#openPage(lastPassing(pages.length, (index) => this.#restartsBy(pages[index], 0, target)))
-    const page = this.#page
-    const restart = lastPassing(restartCount(page), (index) =>
-      this.#restartsBy(page, restartOffset(page, index), target),
-    )
-    this.#postingsEnd = restartOffset(page, restart)
+    const { index, offset } = locate(this.#pages, target.toString())
+    this.#openPage(index)
+    this.#postingsEnd = offset
     this.done = false
     do this.next()
     while (!this.done && this.term.compare(target) < 0)
@@ -173,26 +220,9 @@ export class PageReader {
     this.#postingsEnd = 0
   }
 
-  /** Whether the term of the restart at `offset` is at or before `target`. */
-  #restartsBy(page: Uint8Array, offset: number, target: TermChars): boolean {
-    this.#page = page
-    this.#offset = offset + 1
-    const end = this.#varint() + this.#offset
-    for (let index = 0; this.#offset < end; index++) {
-      if (index === target.length) return false
-      const difference = this.#varint() - target.codes[index]
-      if (difference !== 0) return difference < 0
-    }
-    return true
-  }
-
   #varint(): number {
-    let byte = this.#page[this.#offset++]
-    let value = byte & 0x7f
-    for (let shift = 7; byte > 0x7f; shift += 7) {
-      byte = this.#page[this.#offset++]
-      value |= (byte & 0x7f) << shift
-    }
+    const value = varintAt(this.#page, this.#offset)
+    this.#offset = after
     return value
   }
 }

@@ -34,17 +34,16 @@ export function decode({ page, end }: PostingList, from: number, ordinal: number
   let count = 0
   let offset = from
   for (let last = ordinal; offset < end && count < countMax; count++) {
-    let code = page[offset++]
-    if (code > 0x7f) {
-      const second = page[offset++]
-      code = (code & 0x7f) | ((second & 0x7f) << 7) | (second > 0x7f ? page[offset++] << 14 : 0)
-    }
-    let frequency = 1
-    if (code & 1) {
-      frequency = page[offset++]
-      // BM25 cannot tell 127 repeats from more.
-      if (frequency > 0x7f) for (frequency = 0x7f; page[offset++] > 0x7f; );
-    }
+    // Whether a number goes on, and whether a frequency follows, is as good as random. So neither is a branch.
+    const first = page[offset]
+    const second = page[offset + 1] & -(first >>> 7)
+    let code = (first & 0x7f) | ((second & 0x7f) << 7)
+    offset += 1 + (first >>> 7)
+    if (second > 0x7f) code |= page[offset++] << 14
+    let frequency = 1 + ((page[offset] - 1) & -(code & 1))
+    offset += code & 1
+    // BM25 cannot tell 127 repeats from more.
+    if (frequency > 0x7f) for (frequency = 0x7f; page[offset++] > 0x7f; );
     last += code >>> 1
     ordinals[count] = last
     frequencies[count] = frequency

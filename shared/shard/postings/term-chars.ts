@@ -12,7 +12,9 @@ export class TermChars {
   }
 
   toString(): string {
-    return String.fromCharCode(...this.codes.slice(0, this.length))
+    let term = ''
+    for (let index = 0; index < this.length; index++) term += String.fromCharCode(this.codes[index])
+    return term
   }
 
   sharedLength(other: TermChars): number {
