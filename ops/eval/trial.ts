@@ -152,7 +152,7 @@ export async function runTrial(
   }
   if (!isQuestion) return trial
 
-  const relevant = relevantParts(judged, settings)
+  const relevant = relevantParts(judged, settings, searched[0].legs.readsOnlyEnglish === false)
   const { sources } = draftOf(relevant, task, settings, 1)
   const answered: JudgedPart[] = []
   for (const part of relevant) {

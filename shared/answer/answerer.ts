@@ -104,7 +104,7 @@ export class Answerer {
     const judged = await judgeParts(task, rerank && ((analysed) => rerank(analysed, rerankByMs)))
     if (rerank !== undefined) lap('rerank')
     signal.throwIfAborted()
-    const parts = relevantParts(judged, settings)
+    const parts = relevantParts(judged, settings, task.multilingual)
     const draft = draftOf(parts, task, settings, 1)
     lap('prune')
 

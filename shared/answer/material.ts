@@ -6,7 +6,7 @@ import { Excerpts } from './prune/excerpts.ts'
 import { hitsOf } from './prune/hits.ts'
 import type { Need } from './prune/prune.ts'
 import { kindOf } from './question.ts'
-import { type Evidence, evidenceOf, isRelevant } from './relevance.ts'
+import { type Evidence, evidenceOf, isRelevant, thresholdsFor } from './relevance.ts'
 import type { AnalysedPassages } from './rerank/analysed-passages.ts'
 import { firstStageRanking, type Judged } from './rerank/rerank.ts'
 import { RERANKED_MAX } from './rerank/rerank-state.ts'
@@ -63,8 +63,11 @@ export function judgeParts(
   )
 }
 
-export function relevantParts(parts: readonly JudgedPart[], settings: AnswerSettings): JudgedPart[] {
-  return parts.filter(
-    ({ evidence }) => !settings.refuseIrrelevant || isRelevant(evidence, settings.similarityMin),
-  )
+export function relevantParts(
+  parts: readonly JudgedPart[],
+  settings: AnswerSettings,
+  multilingual: boolean | undefined,
+): JudgedPart[] {
+  const thresholds = thresholdsFor(settings, multilingual)
+  return parts.filter(({ evidence }) => !settings.refuseIrrelevant || isRelevant(evidence, thresholds))
 }

@@ -1,3 +1,4 @@
+import type { AnswerSettings } from '../settings/answer.ts'
 import type { AnalysedPassages } from './rerank/analysed-passages.ts'
 import type { Judged } from './rerank/rerank.ts'
 
@@ -10,14 +11,24 @@ export type Evidence = {
 
 const PASSAGES_JUDGED = 5
 
-// MS MARCO cross-encoders give unrelated text about -11, and a loose paraphrase anything from -10 up.
-const LOGIT_RELEVANT = -6
-const LOGIT_UNRELATED = -10
-/** How far past its threshold the cosine must be when the cross-encoder sees no relation. */
-const SIMILARITY_OVERRULING = 0.07
+/**
+ * For the English models and the multilingual ones. On XQuAD, half of the questions on another subject reach
+ * `similarity`, and one in ten reaches `overruling` more than that, or `logitUnrelated`.
+ */
+const THRESHOLDS = {
+  english: { logitRelevant: -6, logitUnrelated: -10, similarity: 0.25, overruling: 0.07 },
+  multilingual: { logitRelevant: -4.5, logitUnrelated: -5.5, similarity: 0.35, overruling: 0.1 },
+}
 const COVERAGE_HIGH = 0.6
 /** After a keyword search, words are the only sign. */
 const COVERAGE_ALONE = 0.2
+
+type Thresholds = typeof THRESHOLDS.english
+
+export function thresholdsFor({ similarityMin }: AnswerSettings, multilingual = false): Thresholds {
+  const usual = multilingual ? THRESHOLDS.multilingual : THRESHOLDS.english
+  return { ...usual, similarity: similarityMin ?? usual.similarity }
+}
 
 function best(values: ReadonlyArray<number | undefined>): number | null {
   const known = values.filter((value) => value !== undefined)
@@ -36,10 +47,10 @@ export function evidenceOf(analysed: AnalysedPassages, ranking: readonly Judged[
  * Any one sign is enough, because each has a blind spot: words miss a paraphrase, the embedder a rare name, and
  * the cross-encoder both a loose paraphrase and another language. A wrong refusal is the worse mistake.
  */
-export function isRelevant({ coverage, similarity, logit }: Evidence, similarityMin: number): boolean {
-  if (logit !== null && logit >= LOGIT_RELEVANT) return true
-  const dismissed = logit !== null && logit < LOGIT_UNRELATED
+export function isRelevant({ coverage, similarity, logit }: Evidence, thresholds: Thresholds): boolean {
+  if (logit !== null && logit >= thresholds.logitRelevant) return true
+  const dismissed = logit !== null && logit < thresholds.logitUnrelated
   if (similarity === null) return coverage >= (dismissed ? COVERAGE_HIGH : COVERAGE_ALONE)
-  if (dismissed) return similarity >= similarityMin + SIMILARITY_OVERRULING
-  return similarity >= similarityMin || coverage >= COVERAGE_HIGH
+  if (dismissed) return similarity >= thresholds.similarity + thresholds.overruling
+  return similarity >= thresholds.similarity || coverage >= COVERAGE_HIGH
 }

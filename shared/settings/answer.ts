@@ -32,8 +32,10 @@ export const answerSettingsSchema = z.strictObject({
     .describe('Added to the system prompt: a tone, a language.'),
   similarityMin: z
     .number()
-    .default(0.25)
-    .describe('A cosine that shows relevance even with no word in common. It depends on the embedder.'),
+    .optional()
+    .describe(
+      'A cosine that shows relevance even with no word in common. By default it follows the embedder.',
+    ),
   refuseIrrelevant: z.boolean().default(true).describe('Whether to answer `none` when nothing is relevant.'),
 })
 

@@ -20,15 +20,16 @@ export function folderOf(files) {
   return folder
 }
 
-/** Documents come without their `source`, and the rest as lines such as "a.csv, line 3: its "id" is empty". */
+/** Documents come without their `source`, `path` and `folder`, and the rest as lines such as "a.csv, line 3: its "id" is empty". */
 export async function readFolder(folder, options = {}, paths = ['.']) {
   const result = { documents: [], ids: [], refused: [], skipped: [], warnings: [] }
   const roots = paths.map((path) => join(folder, path))
   for await (const event of readSources(roots, options)) {
     const where = relative(folder, event.path) + (event.place ? `, ${event.place}` : '')
     if (event.kind === 'document') {
-      const { op: _op, source: _source, ...document } = event.upsert
-      result.documents.push(document)
+      const { op: _op, source: _source, metadata: all, ...document } = event.upsert
+      const { path: _path, folder: _folder, ...metadata } = all
+      result.documents.push(Object.keys(metadata).length > 0 ? { ...document, metadata } : document)
       result.ids.push(document.id)
       if (event.warning) result.warnings.push(`${where}: ${event.warning}`)
     } else {

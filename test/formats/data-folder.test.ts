@@ -20,7 +20,7 @@ const KETTLE = {
   metadata: { shelf: 'x', bays: [1, 2] },
 }
 
-describe.each([1])('a data folder of version %i', (version) => {
+describe.each([1, 2])('a data folder of version %i', (version) => {
   const data = new DataFolder(temporaryFolder())
   let stack: TestStack
   let acme: Awaited<ReturnType<TestStack['tenant']>>
@@ -67,6 +67,12 @@ describe.each([1])('a data folder of version %i', (version) => {
     const lines = (text: string) => text.split('\n').filter((line) => !/queued|"end"/.test(line))
     expect(lines((await stack.cli('export')).stdout)).toEqual(
       lines(readFileSync(fixture(`backup-v${version}.jsonl`), 'utf8')),
+    )
+  })
+
+  it('gains the newest keywords, which hold the spellings for typos', async () => {
+    await eventually(async () =>
+      expect((await acme.search({ query: 'citirc', mode: 'keyword' })).body.correctedQuery).toBe('citric'),
     )
   })
 

@@ -56,10 +56,14 @@ function ranks(values: number[]): Float32Array {
   )
 }
 
+export function spearman(a: number[], b: number[]): number {
+  return dot(toUnitLength(ranks(a)), toUnitLength(ranks(b)))
+}
+
 export function scoreAgreement(cases: ReferenceCase[], scores: number[]) {
   const expected = cases.map(({ output }) => output[0])
   return {
-    spearman: dot(toUnitLength(ranks(expected)), toUnitLength(ranks(scores))),
+    spearman: spearman(expected, scores),
     largestError: Math.max(...scores.map((score, index) => Math.abs(score - expected[index]))),
   }
 }

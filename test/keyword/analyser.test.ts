@@ -8,16 +8,18 @@ const marked = (text, query, options?) =>
   highlight(text, query, options).map(({ start, end }) => text.slice(start, end))
 
 describe('analyse', () => {
-  // These terms are stored. If one has to change, ANALYSER_VERSION changes with it.
+  // These terms are stored. If one has to change, TERMS_VERSION changes with it.
   it.each([
     ['Descaling the KETTLES', ['descal', 'the', 'kettl']],
     ["Levi's don’t l'avion", ['levi', 'don', 'l', 'avion']],
     ['pâté Škoda Straße Łódź İzmir', ['pate', 'skoda', 'strass', 'lodz', 'izmir']],
     ['ｆｕｌｌ ﬁsh hy\u00adphen', ['full', 'fish', 'hyphen']],
-    ['ΟΔΌΣ Ёлка', ['οδοσ', 'елка']],
+    ['ΟΔΌΣ Ёлка', ['οδ', 'елк']],
     ['كَتَبَ שָׁלוֹם', ['كتب', 'שלום']],
     ['किताब', ['किताब']],
-    ['ERR_CONN_42.', ['err', 'conn', '42', 'err_conn*', 'conn_42*', 'err_conn_42']],
+    ['ERR_CONN_42.', ['err', 'conn', '42', 'err_conn*', 'conn_42*', 'err_conn_42', 'errconn42']],
+    ['getURLs 16GB', ['geturl', 'get', 'url', '16gb', '16', 'gb']],
+    ['12,500 by IT', ['12', '500', 'by', 'IT', '12500']],
     ['std::vector', ['std', 'vector', 'std::vector']],
     ['C++, F# or C', ['c', 'c++', 'f', 'f#', 'or', 'c']],
     ['小猫在', ['小', '猫', '小猫', '在', '猫在']],

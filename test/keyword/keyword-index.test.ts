@@ -166,12 +166,19 @@ describe('KeywordIndex', () => {
     expect(index.search('green carp', { depth: 1 })[0].score).toBeLessThan(0.5)
   })
 
-  it('opens format 1', () => {
-    const index = restoreFixture(new KeywordIndex(), 'keyword/index-v1.json')
-    const fresh = indexOf(['Descaling kettles', 'pâté ERR_CONN_42', '钥匙在盒子里'])
-    for (const query of ['descale', 'pate', 'ERR_CONN_42', '钥匙']) {
-      expect(index.search(query, { depth: 5 })).toHaveLength(1)
-      expect(index.search(query, { depth: 5 })).toEqual(fresh.search(query, { depth: 5 }))
-    }
+  it.each([
+    [1, [0, 1, 2]],
+    [2, []],
+  ])('opens terms of version %i, and knows which chunks to index again', (version, outdated) => {
+    const index = restoreFixture(new KeywordIndex(), `keyword/index-v${version}.json`)
+    const texts = ['Descaling kettles', 'pâté ERR_CONN_42', '钥匙在盒子里']
+    const slots = { descale: 0, pate: 1, ERR_CONN_42: 1, 钥匙: 2 }
+    for (const [query, slot] of Object.entries(slots))
+      expect(index.search(query, { depth: 5 })).toMatchObject([{ slot }])
+    expect(index.outdated().sort()).toEqual(outdated)
+
+    for (const slot of outdated) index.add(slot, texts[slot])
+    for (const query of Object.keys(slots))
+      expect(index.search(query, { depth: 5 })).toEqual(indexOf(texts).search(query, { depth: 5 }))
   })
 })

@@ -1,7 +1,9 @@
 // Real weights against float32 sentence-transformers. `npm run bench -- model-accuracy` runs every text everywhere.
+
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { loadInThisThread } from '../../node/models/load-model.ts'
 import { DEFAULT_EMBEDDER, DEFAULT_RERANKER, prepareModel } from '../../node/models/prepare.ts'
+import { MULTILINGUAL_EMBEDDER, MULTILINGUAL_RERANKER } from '../../node/models/presets.ts'
 import type { LoadedModel } from '../../shared/model/loaded-model.ts'
 import { startModelEdge } from '../harness/inference/edge.ts'
 import { cosines, hashIds, referenceCases, scoreAgreement } from '../harness/reference-models.ts'
@@ -21,6 +23,7 @@ async function embedAll(model, cases) {
 describe.each([
   [DEFAULT_EMBEDDER, 3, 26],
   ['intfloat/e5-small-v2', 7, 40],
+  [MULTILINGUAL_EMBEDDER, 7, 48],
 ])('%s', (name, step, mibMax) => {
   const cases = referenceCases(name)
   let model: LoadedModel
@@ -74,11 +77,14 @@ describe.each([
   })
 })
 
-describe(DEFAULT_RERANKER, () => {
-  const cases = referenceCases(DEFAULT_RERANKER)
+describe.each([
+  [DEFAULT_RERANKER, 5],
+  [MULTILINGUAL_RERANKER, 9],
+])('%s', (name, step) => {
+  const cases = referenceCases(name)
   let model: LoadedModel
   beforeAll(async () => {
-    model = await loadInThisThread(await prepareModel(DEFAULT_RERANKER))
+    model = await loadInThisThread(await prepareModel(name))
   })
 
   it('gives the reference token ids', () => {
@@ -90,16 +96,16 @@ describe(DEFAULT_RERANKER, () => {
 
   it('ranks as the reference does', async () => {
     const scores = []
-    for (const { query, text } of every(5, cases))
+    for (const { query, text } of every(step, cases))
       scores.push((await model.score(model.tokenizer.pair(query, text))).score)
-    const { spearman, largestError } = scoreAgreement(every(5, cases), scores)
+    const { spearman, largestError } = scoreAgreement(every(step, cases), scores)
     expect(spearman).toBeGreaterThan(0.99)
     expect(largestError).toBeLessThan(0.3)
   })
 
   it('cuts a 1,000-word query and a passage of 12,000 tokens evenly, and says so', async () => {
     const input = model.tokenizer.pair('which number comes next '.repeat(250), '7,1;'.repeat(3000))
-    expect(input.secondTextAt).toBe(256)
+    expect(input.ids.indexOf(input.ids.at(-1))).toBe(255)
     expect(await model.score(input)).toEqual({
       score: expect.toSatisfy(Number.isFinite),
       tokens: 512,

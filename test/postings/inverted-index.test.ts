@@ -148,12 +148,13 @@ describe('InvertedIndex', () => {
     expect(frequencies(copy, singleTerm('new')).size).toBe(0)
   })
 
-  it('refuses terms made by other rules, and pieces out of place', () => {
+  it('refuses terms made by later rules, and pieces out of place', () => {
     const index = new InvertedIndex(KIND)
     index.add(0, ['fern'], VISIBLE)
     const [header, roster, page] = index.serialize()
-    expect(() => restored([header], { ...KIND, termsVersion: 2 })).toThrow(
-      expect.objectContaining({ code: 'unsupported_format', message: expect.stringMatching(/1\.1.*1\.2/) }),
+    const [later] = new InvertedIndex({ ...KIND, termsVersion: 2 }).serialize()
+    expect(() => restored([later])).toThrow(
+      expect.objectContaining({ code: 'unsupported_format', message: expect.stringMatching(/1\.2.*1\.1/) }),
     )
     for (const pieces of [
       [roster],

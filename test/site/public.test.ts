@@ -103,10 +103,13 @@ it('publishes only the metadata that is for display, or is named', async () => {
   }
   const metadataIn = ({ documents }) => documents.map(({ fields }) => fields.metadata)
   const usual = await publish(files)
-  expect(metadataIn(usual)).toEqual([{ tags: ['tea'] }, { Description: 'd' }])
+  expect(metadataIn(usual)).toEqual([
+    { path: 'a.md', folder: '', tags: ['tea'] },
+    { path: 'b.jsonl', folder: '', Description: 'd' },
+  ])
   expect(usual.metadataLeftOut).toEqual(['api_key', 'author', 'owner', 'room'])
   const named = await publish(files, { columns: { metadata: ['Room'] } })
-  expect(metadataIn(named)[0]).toEqual({ tags: ['tea'], room: 'kitchen' })
+  expect(metadataIn(named)[0]).toEqual({ path: 'a.md', folder: '', tags: ['tea'], room: 'kitchen' })
 })
 
 it("leaves out comments, but not a code sample's", async () => {
@@ -183,7 +186,7 @@ it('keeps no trace of what it left out in any file, over an earlier build, and s
   onTestFinished(close)
   const { body } = await call(`${url}/v1/search`, null, { query: 'kettle', mode: 'keyword' })
   expect(body.candidates.map(({ documentId, metadata }) => [documentId, metadata])).toEqual([
-    ['kettle.md', { tags: ['tea'] }],
+    ['kettle.md', { path: 'kettle.md', folder: '', tags: ['tea'] }],
   ])
   for (const name of readdirSync(join(cwd, 'site/assets'), { recursive: true }))
     expect((await call(`${url}/${name}`, null)).status, name).toBe(404)

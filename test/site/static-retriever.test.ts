@@ -137,11 +137,12 @@ it('finds every passage on the page that its id leads to', async () => {
 })
 
 it('cuts a large site into small files, reads only the pages that it needs, and keeps only some', async () => {
+  const wordOf = (at) => `w${at}`.replace(/\d/g, (digit) => 'bcdfghjkmp'[digit])
   // Long ids make a large shard at little cost.
   const documents = Array.from({ length: 150 }, (_, at) => ({
     id: `${at}`.padEnd(60_000, '.'),
     fields: { version: null, metadata: {} },
-    chunks: [{ text: `word${at}x`, headings: [] }],
+    chunks: [{ text: wordOf(at), headings: [] }],
   }))
   const manifest = await writeSample(scratch, documents)
   const folder = join(scratch, 'sites', manifest.revision)
@@ -153,7 +154,7 @@ it('cuts a large site into small files, reads only the pages that it needs, and 
   const { search, fetched } = openSite(scratch, manifest)
   const pagesFetchedFor = async (at) => {
     fetched.length = 0
-    expect((await search({ text: `word${at}x` })).candidates[0].text).toBe(`word${at}x`)
+    expect((await search({ text: wordOf(at) })).candidates[0].text).toBe(wordOf(at))
     return fetched.filter((name) => name.startsWith('text')).length
   }
   expect([await pagesFetchedFor(0), await pagesFetchedFor(0)]).toEqual([1, 0])

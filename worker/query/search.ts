@@ -1,4 +1,5 @@
 import { applyRanking, toPassages } from '../../shared/answer/passages.ts'
+import { thresholdsFor } from '../../shared/answer/relevance.ts'
 import type { Caller } from '../../shared/http/authenticator.ts'
 import { knowsWord } from '../../shared/model/reading.ts'
 import { highlighter } from '../../shared/shard/keyword/highlight.ts'
@@ -34,7 +35,7 @@ export function withHighlights<Hit extends Candidate>(
 function relevant(
   { edge }: RequestContext,
   candidates: Candidate[],
-  { query, ranks = [], index }: Found,
+  { query, ranks = [], index, multilingual }: Found,
 ): Candidate[] {
   const tokenizer = index?.model && edge.models.loaded(index.model.fingerprint)?.tokenizer
   const words = query.match(/[\p{L}\p{M}]{3,}/gu) ?? []
@@ -42,10 +43,10 @@ function relevant(
     !tokenizer ||
     words.length === 0 ||
     words.some((word) => knowsWord(tokenizer, word) || /[^\0-~]/.test(word))
-  const { similarityMin } = edge.settings.answer
+  const { similarity } = thresholdsFor(edge.settings.answer, multilingual)
   const kept = ranks.filter(
     ({ keyword, vector }) =>
-      (keyword?.score ?? 0) >= KEYWORD_SHARE_MIN || (hasMeaning && (vector?.score ?? 0) >= similarityMin),
+      (keyword?.score ?? 0) >= KEYWORD_SHARE_MIN || (hasMeaning && (vector?.score ?? 0) >= similarity),
   )
   return candidates.filter(({ id }) => kept.some((one) => one.id === id))
 }

@@ -19,7 +19,7 @@ export class Repetitions {
 
   #describe(excerpt: Excerpt, at: number): Said & { size: number } {
     const text = textAt(excerpt, at)
-    const terms = contentTerms(text)
+    const terms = contentTerms(text.toLowerCase())
     const decisive = (text.match(DECISIVE) ?? []).join(' ').toLowerCase()
     const { label } = excerpt.chunks[excerpt.chunkOfFragment[at]]
     return { label, terms: ` ${[...terms].join(' ')} `, decisive, size: terms.size }
