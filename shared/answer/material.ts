@@ -24,6 +24,9 @@ export interface JudgedPart extends Need {
 }
 
 const LEADING_PASSAGES = 5
+/** Below this, nothing that the cross-encoder read is plainly the answer. So more hits get in, and a fact gets more room. */
+const LOGIT_SURE = 2
+const UNSURE_ROOM = 1.5
 const CODE_OR_STEPS = /^(?:```|~~~|\d{1,2}[.)] )/m
 
 /** Whether a few sentences will not do. Where the wording does not say, code or steps in the best passages do. */
@@ -52,12 +55,19 @@ export function judgeParts(
       const { ranking: reranking = [], degraded = [] } = (await rerank?.(analysed)) ?? {}
       const reranked = reranking.length > 0
       const ranking = reranked ? reranking : firstStageRanking(analysed)
-      const place = { excerpts, offset, wantsProcedure: wantsProcedure(part.question, analysed, ranking) }
+      const evidence = evidenceOf(analysed, ranking)
+      const isUnsure = evidence.logit !== null && evidence.logit < LOGIT_SURE
+      const place = {
+        excerpts,
+        offset,
+        isUnsure,
+        wantsProcedure: wantsProcedure(part.question, analysed, ranking),
+      }
       return {
         ...{ analysed, ranking, reranked, degraded, wantsProcedure: place.wantsProcedure },
-        tokens: place.wantsProcedure ? PROCEDURE_TOKENS : FACT_TOKENS,
+        tokens: place.wantsProcedure ? PROCEDURE_TOKENS : FACT_TOKENS * (isUnsure ? UNSURE_ROOM : 1),
         hits: hitsOf(analysed, ranking.slice(0, Math.max(RERANKED_MAX, sourcesMax)), place),
-        evidence: evidenceOf(analysed, ranking),
+        evidence,
       }
     }),
   )

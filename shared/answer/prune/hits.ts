@@ -24,6 +24,7 @@ export interface Hit {
 const BLEND = {
   fact: { probability: 0.7, cosine: 0.3, code: 0 },
   procedure: { probability: 0.3, cosine: 0.5, code: 0.7 },
+  unsure: { probability: 0.15, cosine: 0.5 },
 }
 const COSINE_DEVIATION_MIN = 0.04
 
@@ -62,13 +63,21 @@ function fragmentsOf(
   return fragments
 }
 
-/** Best first. `offset` is the place of the first analysed passage among those of `excerpts`. */
+interface Placement {
+  excerpts: Excerpts
+  /** The place of the first analysed passage among those of `excerpts`. */
+  offset: number
+  wantsProcedure: boolean
+  isUnsure: boolean
+}
+
+/** Best first. */
 export function hitsOf(
   analysed: AnalysedPassages,
   ranking: readonly Ranked[],
-  { excerpts, offset, wantsProcedure }: { excerpts: Excerpts; offset: number; wantsProcedure: boolean },
+  { excerpts, offset, wantsProcedure, isUnsure }: Placement,
 ): Hit[] {
-  const blend = BLEND[wantsProcedure ? 'procedure' : 'fact']
+  const blend = { ...BLEND[wantsProcedure ? 'procedure' : 'fact'], ...(isUnsure && BLEND.unsure) }
   const cosines = standardCosines(analysed)
   const hits = ranking.map(({ index, score }) => {
     const { excerpt, at } = excerpts.around(offset + index)

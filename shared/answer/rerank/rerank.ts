@@ -31,7 +31,7 @@ export interface RerankOptions {
 /** An unread passage with a smaller probability of winning is left unread. */
 const PROSPECT_MIN = 0.04
 /** It bounds the tail: the question that nothing answers would read on and on. */
-export const EFFORT_TOKENS_MAX = 500
+export const EFFORT_TOKENS_MAX = 600
 const SKIMMED_PROSPECT_MIN = 0.003
 const SKIMMED_PASSAGES_MAX = 8
 /** Passages with nearly the best prospects are read together: on several threads, if there are. */

@@ -2,7 +2,7 @@ import { utf8Length } from '../../wire/names.ts'
 import type { AnalysedPassage } from './analysed-passages.ts'
 
 /** In bytes, because a script that takes more of them for a character takes more tokens too. */
-const BYTES_MAX = 500
+const BYTES_MAX = 600
 const SHARE_WANTED = 0.95
 
 /**
