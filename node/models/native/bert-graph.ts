@@ -1,6 +1,6 @@
 /** A BERT's forward pass as an ONNX graph, in ONNX Runtime's fused operators. */
 import { type BertTensors, INT8_MAX, rowsOf, scaleFor } from '../packing/bert-tensors.ts'
-import type { MatrixProduct } from './matrix-products.ts'
+import { inFloats, type MatrixProduct } from './matrix-products.ts'
 import { FLOAT, OnnxGraph } from './onnx-writer.ts'
 
 export const GRAPH_FILE = 'model.onnx'
@@ -9,8 +9,6 @@ const TABLE_FILE = 'tokens.bin'
 
 export interface GraphOptions {
   product: MatrixProduct
-  /** For the layer that narrows the feed-forward's output, where a few activations are huge. */
-  narrowingProduct: MatrixProduct
   /** Whether only the [CLS] token's state is read, so that the last layer can skip the others. */
   firstRowOnly: boolean
 }
@@ -55,7 +53,7 @@ class BertGraph {
   layer(index: number, hidden: string): string {
     const { graph } = this
     const { width, innerWidth, layers } = this.#bert.shape
-    const { product, narrowingProduct, firstRowOnly } = this.#options
+    const { product, firstRowOnly } = this.#options
     const name = `encoder.layer.${index}`
     const [from, to, axis] =
       firstRowOnly && index === layers - 1
@@ -74,7 +72,8 @@ class BertGraph {
       'com.microsoft.BiasGelu',
       this.#linear(product, `${name}.intermediate.dense`, attended, innerWidth, width),
     )
-    const narrowed = this.#linear(narrowingProduct, `${name}.output.dense`, inner, width, innerWidth)
+    // A few of these activations are huge, and would cost the others their precision.
+    const narrowed = this.#linear(inFloats, `${name}.output.dense`, inner, width, innerWidth)
     return this.#addAndNormalize(`${name}.output`, narrowed[0], attended, narrowed[1])
   }
 

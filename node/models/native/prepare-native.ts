@@ -7,7 +7,7 @@ import { openSource } from '../source.ts'
 import { ARCHIVES_FOLDER, ensureOnnxRuntime } from './install.ts'
 
 /** Raise this when the graph changes. */
-const GRAPH_VERSION = 1
+const GRAPH_VERSION = 2
 
 export interface NativeSetup {
   packageFolder: string
@@ -25,14 +25,12 @@ async function writeGraph(
   const { BertTensors } = await import('../packing/bert-tensors.ts')
   const { readWeights } = await import('../packing/safetensors.ts')
   const { bertGraph } = await import('./bert-graph.ts')
-  const { inBlocks, inFloats, withOneScale } = await import('./matrix-products.ts')
-  const exact = onGpu ? inFloats : inBlocks
+  const { inFloats, withOneScale } = await import('./matrix-products.ts')
   const files = bertGraph(
     new BertTensors(await readWeights(await openSource(source)), manifest.network.shape),
     {
-      // An embedder's vectors must agree with the edge's. A reranker need only keep the order.
-      product: onGpu || manifest.task === 'embedder' ? exact : withOneScale,
-      narrowingProduct: exact,
+      // An embedder's vectors must agree with the edge's. A reranker need only keep the order. A GPU has no int8 kernel.
+      product: onGpu || manifest.task === 'embedder' ? inFloats : withOneScale,
       firstRowOnly: manifest.pooling === 'cls',
     },
   )
@@ -49,7 +47,7 @@ export async function prepareNative(
   const packageFolder = await ensureOnnxRuntime(device === 'cuda', pulled)
   if (prepared.runtime === 'onnx') return { packageFolder, device }
   const onGpu = device !== 'cpu'
-  const graphFolder = join(prepared.folder, `native-${onGpu ? 'float' : 'int8'}-${GRAPH_VERSION}`)
+  const graphFolder = join(prepared.folder, `native-${onGpu ? 'gpu' : 'cpu'}-${GRAPH_VERSION}`)
   await ensureFolder(graphFolder, (draft) => writeGraph(prepared, onGpu, draft))
   return { packageFolder, device, graphFolder }
 }
