@@ -1,9 +1,11 @@
-// `npm run loadtest [-- SCENARIO… --scale 0.2 --write-docs]`. docs/benchmarks/load.md has the method.
+// `npm run loadtest [-- SCENARIO… --scale 0.2 --charts DIR]`. docs/benchmarks/load.md has the method.
+import { writeFileSync } from 'node:fs'
 import { cpus } from 'node:os'
+import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { messageOf } from '../shared/base/errors.ts'
 import { requireK6 } from './k6/run.ts'
-import { writeToManual } from './report/manual.ts'
+import { latencyChart } from './report/chart.ts'
 import { Report } from './report/report.ts'
 import { startRig } from './rig/rig.ts'
 import { brownout } from './scenarios/brownout.ts'
@@ -27,7 +29,7 @@ async function main(): Promise<boolean> {
       scale: { type: 'string', default: '1' },
       fresh: { type: 'boolean', default: false },
       inspect: { type: 'boolean', default: false },
-      'write-docs': { type: 'boolean', default: false },
+      charts: { type: 'string' },
     },
   })
   const unknown = positionals.find((name) => !Object.hasOwn(SCENARIOS, name))
@@ -55,7 +57,8 @@ async function main(): Promise<boolean> {
       const command = `npm run loadtest -- ${name}${scale === 1 ? '' : ` --scale ${scale}`}`
       report.note(`\`${command}\`: ${seconds} s on ${cpus().length} cores of an ${cpus()[0].model.trim()}.`)
       console.log(report.toMarkdown())
-      if (values['write-docs']) writeToManual(name, title, report)
+      if (values.charts)
+        writeFileSync(join(values.charts, `load-${name}.svg`), latencyChart(title, report.latencies))
       missed += report.missed
     }
   } finally {

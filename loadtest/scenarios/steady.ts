@@ -53,6 +53,7 @@ async function searches(rig: Rig, traffic: Traffic, report: Report): Promise<voi
   report.run('The same, beside writes', churned, seconds)
   report.run('Those writes, to ingest', ofStream(mixed, 'write'), seconds)
   const [p50, p99] = [50, 99].map((rank) => latencyMs(plain, rank))
+  report.atMost('One search alone over its embedding', latencyMs(alone, 50) / embedMs, 1.25, 'ratio')
   report.atMost('Search p50 over the bare embedding time', p50 / embedMs, 2, 'ratio')
   report.atMost('Search p99 over p50', p99 / p50, 5, 'ratio')
   report.atMost('Search p99 with writes, over without', latencyMs(churned, 99) / p99, 1.5, 'ratio')
