@@ -11,7 +11,7 @@ import {
 } from '../postings/posting-list.ts'
 import type { Segment } from '../postings/segment.ts'
 import type { Clause } from './keyword-query.ts'
-import { floorOfBest, type HitLimits, type KeywordHit, topHits } from './top-hits.ts'
+import { floorOfBest, type HitLimits, type KeywordHit, READ_PER_HIT, topHits } from './top-hits.ts'
 
 /** BM25's `k1` is how slowly repeats of a term stop counting; `b` is how much a long chunk is marked down. */
 const K1 = 1.2
@@ -21,7 +21,7 @@ const B = 0.6
 const BOUND_SLACK = 1.0001
 
 /** Looking a chunk up costs about as much as scoring this many postings in a row. */
-const LOOKUP_COST = 8
+const LOOKUP_COST = 5
 
 /** Positive amounts summed by slot, with a list of the slots that have one. */
 class Tally {
@@ -136,9 +136,14 @@ export class Bm25Search {
     let floorMax = 0
     let at = 0
     for (; at < scorers.length; at++) {
-      // Finding the floor takes a pass over the scores, so it is tried only where it could save more.
+      // Finding the floor takes time too, so it is tried only where it could save more.
       const left = scorers.slice(at).reduce((sum, { postings }) => sum + postings.count, 0)
-      if (!onMatch && floorMax > boundFrom(at) && left > scores.count && scores.count > 2 * limits.depth) {
+      if (
+        !onMatch &&
+        floorMax > boundFrom(at) &&
+        left > READ_PER_HIT * limits.depth &&
+        scores.count > 2 * limits.depth
+      ) {
         floor = floorOfBest(scores.slots.subarray(0, scores.count), scores.sums, limits)
         if (floor > boundFrom(at)) break
         floorMax = floor

@@ -11,11 +11,12 @@ export interface HitLimits {
   perDocument?: { max: number; documentOf: (slot: number) => number }
 }
 
-/** A positive float's bits sort as it does. These leading ones tell scores apart to 3%. */
-const BUCKET_SHIFT = 18
+/** A positive float's bits sort as it does. These leading ones tell scores apart to 6%. */
+const BUCKET_SHIFT = 19
 const counts = new Uint32Array(2 ** (31 - BUCKET_SHIFT))
 /** Leaves room for the hits that a document's cap turns away. */
 const SPARE_SHARE = 0.25
+export const READ_PER_HIT = 20
 const SLOT_MAX = 2 ** 30 - 1
 
 /** The best of the first `count` of `slots`, by their `scores`, with the lower slot first among equals. */
@@ -31,13 +32,17 @@ export function topHits(
   return hits.length === limits.depth || likelyFloor === 0 ? hits : bestFrom(0, scored, scores, limits)
 }
 
-/** A score that a little over `depth` allowed chunks reach, or 0 if there are too few. */
+/**
+ * A score that a little over `depth` allowed chunks reach, or 0 if there are too few. Only the first slots are
+ * read: they hold the query's rarest terms, so the best are mostly among them.
+ */
 export function floorOfBest(slots: Uint32Array, scores: Float32Array, { depth, allows }: HitLimits): number {
   const bits = new Uint32Array(scores.buffer, scores.byteOffset, scores.length)
   let bucket = 0
   counts.fill(0)
-  for (let index = 0; index < slots.length; index++) {
+  for (let index = 0, left = depth * READ_PER_HIT; index < slots.length && left > 0; index++) {
     if (allows && !allows(slots[index])) continue
+    left -= 1
     const own = bits[slots[index]] >>> BUCKET_SHIFT
     counts[own] += 1
     if (own > bucket) bucket = own

@@ -58,11 +58,12 @@ function documentsOf(sections: readonly string[]): Upsert[] {
 export async function prepareCorpus(
   collections: string,
   caches: Record<keyof Corpus, string>,
+  embedder = DEFAULT_EMBEDDER,
 ): Promise<Corpus> {
   const passages = CHUNKS + SPARE_CHUNKS
   const { vectors } = await loadWikiVectors(collections, { passages, questions: 1 })
   const rows = await readRows(join(collections, 'wiki-75k/corpus.jsonl.gz'), passages)
-  const model = await prepareModel(DEFAULT_EMBEDDER)
+  const model = await prepareModel(embedder)
   const tokenizer = await loadTokenizer(model)
   const [forDocuments, forSpare] = [caches.documents, caches.spare].map(
     (folder) => new VectorCache(folder, model),
