@@ -29,7 +29,7 @@ const BUSY_SECONDS: Record<Route, number> = { search: 1, answer: 4 }
 const CONNECTIONS_MIN = 16
 const WRITES_PER_SECOND = 20
 /** Enough to keep the processor busy; an answer spends most of its time waiting for the LLM. */
-const SATURATING_CONNECTIONS: Record<Route, number> = { search: 4, answer: 12 }
+const SATURATING_CONNECTIONS: Record<Route, number> = { search: 4, answer: 24 }
 const PATIENT = { budgetMs: 60_000 }
 /** More than a closed loop on one core gets through. */
 const CLOSED_REQUESTS_PER_SECOND = 1000

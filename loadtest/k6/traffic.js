@@ -57,7 +57,11 @@ function endingOf(events) {
 function send(body, atMs, lateMs) {
   const isAnswer = __ENV.URL.endsWith('/answer')
   const response = http.post(__ENV.URL, body, {
-    headers: { authorization: `Bearer ${__ENV.TOKEN}`, 'content-type': 'application/json' },
+    headers: {
+      authorization: `Bearer ${__ENV.TOKEN}`,
+      'content-type': 'application/json',
+      'accept-encoding': 'gzip',
+    },
     responseType: isAnswer ? 'text' : 'none',
     timeout: `${TIMEOUT_SECONDS}s`,
   })

@@ -38,6 +38,14 @@ export function stepCounts(samples: readonly Sample[]): Array<[step: string, cou
   return [...counts].sort((a, b) => b[1] - a[1])
 }
 
+export function fallbacksIn(samples: readonly Sample[]): string {
+  return (
+    stepCounts(samples)
+      .map(([step, count]) => `${count} \`${step}\``)
+      .join(', ') || 'none'
+  )
+}
+
 /** How long each response says that it spent in a stage. */
 export function stageMs(samples: readonly Sample[], stage: string): number[] {
   const pattern = new RegExp(`\\b${stage};dur=([\\d.]+)`)

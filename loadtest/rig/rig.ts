@@ -71,7 +71,7 @@ export function startRig({ collections, fresh, inspect }: RigOptions) {
       metric: (name: string) => readMetric(stack.edgeUrl, `nearside_edge_${name}`),
       usage: async (): Promise<Usage> => ({
         edge: await usageOf(stack.edgePid),
-        aggregator: await usageOf(aggregator.pid),
+        aggregator: await usageOf(aggregator.pid, ...aggregator.modelPids),
         ingest: await usageOf(stack.pid),
         NATS: await usageOf(stack.natsPid),
       }),

@@ -4,6 +4,7 @@ import { TENANT } from '../../test/harness/corpus/corpus.ts'
 import { runK6, type Sample } from '../k6/run.ts'
 import {
   between,
+  fallbacksIn,
   firstGoodSecondMs,
   isRefused,
   isServed,
@@ -13,7 +14,7 @@ import {
   shareOf,
 } from '../report/figures.ts'
 import { number, type Report } from '../report/report.ts'
-import type { Rig } from '../rig/rig.ts'
+import { LLM_SCRIPT, type Rig } from '../rig/rig.ts'
 import { BUDGET_MS, type Traffic } from '../traffic.ts'
 import type { Scenario } from './scenario.ts'
 
@@ -23,8 +24,6 @@ const RECOVERY_SECONDS = 6
 const RESETS_AT_ONCE = 25
 /** From before the request is read to after its turn at the processor. */
 const RESET_AFTER_MS_MAX = 150
-/** Leaves a whole rerank the time that it needs on a saturated machine. */
-const ROOMY_BUDGET_MS = 2000
 
 interface Run {
   label: string
@@ -71,18 +70,17 @@ async function searchFlood(traffic: Traffic, report: Report): Promise<void> {
   )
 }
 
-async function answerFlood(
-  label: string,
-  traffic: Traffic,
-  report: Report,
-  budgetMs = BUDGET_MS.answer,
-): Promise<void> {
+async function answerFlood(traffic: Traffic, report: Report, budgetMs?: number): Promise<void> {
+  const label = `First token at ${FLOOD}× capacity, ${budgetMs ? `budget of ${budgetMs} ms` : 'no budget'}`
   const capacity = await traffic.measureCapacity('answer')
   const flood = { perSecond: FLOOD * capacity, seconds: traffic.seconds(25) }
   const samples = await runK6([traffic.open('answer', [flood], { budgetMs })])
-  const run = { label, samples, seconds: flood.seconds, capacity, budgetMs }
+  // With no budget, the LLM's time comes on top of the edge's own.
+  const promisedMs = budgetMs ?? BUDGET_MS.answer + LLM_SCRIPT.firstTokenMs
+  const run = { label, samples, seconds: flood.seconds, capacity, budgetMs: promisedMs }
   judge(run, report)
   judgeRefusals(run, report)
+  report.note(`${label}. Degraded: ${fallbacksIn(samples)}.`)
 }
 
 async function crowd(label: string, traffic: Traffic, eager: boolean): Promise<Run> {
@@ -152,12 +150,7 @@ export const overload: Scenario = {
     await manyConnections(traffic, report)
     await neighbours(traffic, report)
     await resets(rig, traffic, report)
-    await answerFlood(`First token at ${FLOOD}× capacity`, traffic, report)
-    await answerFlood(
-      `The same, with a budget of ${ROOMY_BUDGET_MS / 1000} s`,
-      traffic,
-      report,
-      ROOMY_BUDGET_MS,
-    )
+    await answerFlood(traffic, report)
+    await answerFlood(traffic, report, BUDGET_MS.answer)
   },
 }

@@ -1,5 +1,6 @@
 import { runK6, type Sample } from '../k6/run.ts'
 import {
+  fallbacksIn,
   isServed,
   isWhole,
   latencyMs,
@@ -7,7 +8,6 @@ import {
   ofStream,
   shareOf,
   stageMs,
-  stepCounts,
 } from '../report/figures.ts'
 import { number, type Report } from '../report/report.ts'
 import type { Rig } from '../rig/rig.ts'
@@ -74,8 +74,7 @@ async function answers(traffic: Traffic, report: Report): Promise<void> {
   report.run('First token at half capacity', samples, half.seconds)
   report.atMost('First token p99', latencyMs(samples.filter(isServed), 99), BUDGET_MS.answer, 'ms')
   report.atLeast('Answers reranked and from the LLM', shareOf(samples, isRerankedLlmAnswer), 0.95, 'share')
-  const steps = stepCounts(samples).map(([step, count]) => `${count} \`${step}\``)
-  report.note(`Capacity was ${number(capacity)} answers a second. Degraded: ${steps.join(', ') || 'none'}.`)
+  report.note(`Capacity was ${number(capacity)} answers a second. Degraded: ${fallbacksIn(samples)}.`)
 }
 
 export const steady: Scenario = {

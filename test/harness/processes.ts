@@ -67,14 +67,15 @@ export async function tokenFor(folder: string, tenant: string): Promise<string> 
   return signToken(key, { tenant, scopes: ['query', 'write'], ttlSeconds: TOKEN_TTL_SECONDS })
 }
 
-export async function usageOf(pid: number): Promise<ProcessUsage> {
-  const { ctime, memory } = await pidusage(pid)
-  return { cpuMs: ctime, residentBytes: memory }
+export async function usageOf(...pids: number[]): Promise<ProcessUsage> {
+  const all = Object.values(await pidusage(pids))
+  const total = (key: 'ctime' | 'memory'): number => all.reduce((sum, one) => sum + one[key], 0)
+  return { cpuMs: total('ctime'), residentBytes: total('memory') }
 }
 
 /** Waits for background work, such as a snapshot or a checkpoint, to end. */
 export async function untilIdle(pids: readonly number[]): Promise<void> {
-  const cpuMs = async () => (await Promise.all(pids.map(usageOf))).reduce((sum, one) => sum + one.cpuMs, 0)
+  const cpuMs = async () => (await usageOf(...pids)).cpuMs
   for (let check = 0; check < IDLE_CHECKS_MAX; check++) {
     const beforeMs = await cpuMs()
     await sleep(IDLE_CHECK_MS)

@@ -35,12 +35,14 @@ async function stack(data: DataFolder, { inspect, ...order }: Orders['stack']) {
 
 async function aggregator(data: DataFolder, { port, ...order }: Orders['aggregator']) {
   const secrets = [ensureSecrets(data)(`tier ${REGION}`)]
-  return startAggregator({
+  const reranker = await openCrossEncoder(await prepareModel(DEFAULT_RERANKER))
+  const tier = await startAggregator({
     settings: aggregatorSettingsSchema.parse({ region: REGION, secrets, ...order }),
-    reranker: await openCrossEncoder(await prepareModel(DEFAULT_RERANKER)),
+    reranker,
     log: tierLogger('info', { tier: 'aggregator' }),
     address: { host: LOOPBACK, port },
   })
+  return { ...tier, modelPids: reranker.pids() }
 }
 
 const ROLES = { stack, aggregator }

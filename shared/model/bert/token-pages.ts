@@ -3,8 +3,8 @@ import { type PartSource, readParts } from '../parts.ts'
 
 /** About 100 KB, and a thousand files for 250,000 tokens. Cloudflare allows a Worker 20,000. */
 export const ROWS_PER_PAGE = 256
-/** About 6 MB, which holds a language's usual tokens. They are spread over every page, so rows are kept, not pages. */
-const ROWS_KEPT = 16_384
+/** About 3 MB, which holds a language's usual tokens. They are spread over every page, so rows are kept, not pages. */
+const ROWS_KEPT = 8192
 /** A Worker may have six connections open. */
 const READS_AT_ONCE = 6
 
