@@ -1,3 +1,4 @@
+import { EFFORT_TOKENS_MAX } from '../shared/answer/rerank/rerank.ts'
 import { LatencyWindow } from '../shared/base/resilience/latency-window.ts'
 import type { CrossEncoder, PairScore } from '../shared/model/model.ts'
 import { PRIORITIES, type Priority } from '../shared/wire/search.ts'
@@ -120,7 +121,9 @@ export class RerankQueue {
   }
 
   #admit({ tenant, priority, deadlineAtMs }: RerankJob, tokens: number): Entry | Refusal {
-    const spareMs = deadlineAtMs - this.#now() - this.msToRead(tokens)
+    // A default rerank reads one window after another, so more threads hardly shorten it.
+    const ownMs = Math.max(this.msToRead(tokens), Math.min(tokens, EFFORT_TOKENS_MAX) * this.msPerToken)
+    const spareMs = deadlineAtMs - this.#now() - ownMs
     if (spareMs < 0) return 'deadline'
     const rank = PRIORITIES.indexOf(priority)
     const own = this.#entries.filter((other) => other.tenant === tenant && other.rank === rank)

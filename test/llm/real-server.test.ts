@@ -1,4 +1,4 @@
-// Runs only with NEARSIDE_TEST_LLM_URL set; docs/answers.md says how to start a server.
+// Runs only with NEARSIDE_TEST_LLM_URL set; to-gguf.py says how to start a server.
 import { describe, expect, test } from 'vitest'
 import { answerer, collect, task } from '../answer/answering.ts'
 

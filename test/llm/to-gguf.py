@@ -2,6 +2,8 @@
 
     pip install gguf torch safetensors huggingface_hub
     python test/llm/to-gguf.py HuggingFaceTB/SmolLM2-135M-Instruct smollm2.gguf
+    llama-server -m smollm2.gguf -c 1024 -np 1 -t 1 --port 8000 &
+    NEARSIDE_TEST_LLM_URL=http://127.0.0.1:8000/v1 npx vitest run test/llm/real-server
 """
 
 import json
