@@ -24,9 +24,8 @@ export interface JudgedPart extends Need {
 }
 
 const LEADING_PASSAGES = 5
-/** Below this, nothing that the cross-encoder read is plainly the answer. So more hits get in, and a fact gets more room. */
+/** Below this, nothing that the cross-encoder read is plainly the answer. So more hits get in. */
 const LOGIT_SURE = 2
-const UNSURE_ROOM = 1.5
 const CODE_OR_STEPS = /^(?:```|~~~|\d{1,2}[.)] )/m
 
 /** Whether a few sentences will not do. Where the wording does not say, code or steps in the best passages do. */
@@ -65,7 +64,7 @@ export function judgeParts(
       }
       return {
         ...{ analysed, ranking, reranked, degraded, wantsProcedure: place.wantsProcedure },
-        tokens: place.wantsProcedure ? PROCEDURE_TOKENS : FACT_TOKENS * (isUnsure ? UNSURE_ROOM : 1),
+        tokens: place.wantsProcedure ? PROCEDURE_TOKENS : FACT_TOKENS,
         hits: hitsOf(analysed, ranking.slice(0, Math.max(RERANKED_MAX, sourcesMax)), place),
         evidence,
       }
