@@ -3,7 +3,9 @@
  * Angular" is close to every page about the logger. What gives it away is that without "Angular", the word that the
  * best passages lack, it comes closer still. Without the user's own word for what they say, it moves away.
  */
+
 import { analyse, type Token } from '../shard/keyword/analyser.ts'
+import { detectLanguage } from '../shard/keyword/languages.ts'
 import { type SearchedPart, toPassages } from './passages.ts'
 import { AnalysedPassages } from './rerank/analysed-passages.ts'
 import { firstStageRanking } from './rerank/rerank.ts'
@@ -55,7 +57,10 @@ export async function isUnanswered(
   const gain = meanOfBest(without.cosines) - meanOfBest(cosines)
   // How much of the question's meaning lay in those words.
   const drift = 1 - vector.reduce((sum, value, at) => sum + value * without.vector[at], 0)
-  const lacksName = lacking.some(({ start, end }) => start > 0 && /\p{Lu}/u.test(query.slice(start, end)))
+  // German gives every noun a capital.
+  const showsNames = analysed.language !== 'de' && detectLanguage(query) !== 'de'
+  const lacksName =
+    showsNames && lacking.some(({ start, end }) => start > 0 && /\p{Lu}/u.test(query.slice(start, end)))
   const logOdds =
     WEIGHTS.base +
     WEIGHTS.gain * gain +
