@@ -24,8 +24,6 @@ export interface JudgedPart extends Need {
 }
 
 const LEADING_PASSAGES = 5
-/** Below this, nothing that the cross-encoder read is plainly the answer. So more hits get in. */
-const LOGIT_SURE = 2
 const CODE_OR_STEPS = /^(?:```|~~~|\d{1,2}[.)] )/m
 
 /** Whether a few sentences will not do. Where the wording does not say, code or steps in the best passages do. */
@@ -37,6 +35,17 @@ function wantsProcedure(
   const kind = kindOf(question)
   if (kind !== undefined) return kind === 'procedure'
   return ranking.slice(0, LEADING_PASSAGES).some(({ index }) => CODE_OR_STEPS.test(passages[index].text))
+}
+
+/**
+ * The mean of the rerank's probabilities and the first stage's. A cross-encoder that learnt from prose misjudges
+ * code and lists of options, and a prompt has room for both favourites.
+ */
+function hedged(analysed: AnalysedPassages, ranking: readonly Judged[]): Judged[] {
+  const before = new Map(firstStageRanking(analysed).map(({ index, score }) => [index, score]))
+  return ranking
+    .map((one) => ({ ...one, score: (one.score + (before.get(one.index) ?? 0)) / 2 }))
+    .sort((a, b) => b.score - a.score)
 }
 
 /** Ranks each part's passages, and places them among their neighbours. */
@@ -54,19 +63,16 @@ export function judgeParts(
       const { ranking: reranking = [], degraded = [] } = (await rerank?.(analysed)) ?? {}
       const reranked = reranking.length > 0
       const ranking = reranked ? reranking : firstStageRanking(analysed)
-      const evidence = evidenceOf(analysed, ranking)
-      const isUnsure = evidence.logit !== null && evidence.logit < LOGIT_SURE
-      const place = {
-        excerpts,
-        offset,
-        isUnsure,
-        wantsProcedure: wantsProcedure(part.question, analysed, ranking),
-      }
+      const place = { excerpts, offset, wantsProcedure: wantsProcedure(part.question, analysed, ranking) }
+      const likeliest = (reranked ? hedged(analysed, ranking) : ranking).slice(
+        0,
+        Math.max(RERANKED_MAX, sourcesMax),
+      )
       return {
         ...{ analysed, ranking, reranked, degraded, wantsProcedure: place.wantsProcedure },
         tokens: place.wantsProcedure ? PROCEDURE_TOKENS : FACT_TOKENS,
-        hits: hitsOf(analysed, ranking.slice(0, Math.max(RERANKED_MAX, sourcesMax)), place),
-        evidence,
+        hits: hitsOf(analysed, likeliest, place),
+        evidence: evidenceOf(analysed, ranking),
       }
     }),
   )

@@ -6,8 +6,8 @@ import { contextSizeSchema, INSTRUCTIONS_CHARS_MAX } from '../wire/answer.ts'
 export const PROMPT_TOKENS_MIN = 256
 
 /** The usual room for sources: about 2 KB of English for a fact, and 5 KB for a procedure. */
-export const FACT_TOKENS = 600
-export const PROCEDURE_TOKENS = 1600
+export const FACT_TOKENS = 575
+export const PROCEDURE_TOKENS = 1500
 /** For a question of several parts. */
 export const USUAL_TOKENS_MAX = FACT_TOKENS + PROCEDURE_TOKENS
 

@@ -24,7 +24,6 @@ export interface Hit {
 const BLEND = {
   fact: { probability: 0.7, cosine: 0.3, code: 0 },
   procedure: { probability: 0.3, cosine: 0.5, code: 0.7 },
-  unsure: { probability: 0.15, cosine: 0.5 },
 }
 const COSINE_DEVIATION_MIN = 0.04
 
@@ -63,21 +62,13 @@ function fragmentsOf(
   return fragments
 }
 
-interface Placement {
-  excerpts: Excerpts
-  /** The place of the first analysed passage among those of `excerpts`. */
-  offset: number
-  wantsProcedure: boolean
-  isUnsure: boolean
-}
-
-/** Best first. */
+/** Best first. `offset` is the place of the first analysed passage among those of `excerpts`. */
 export function hitsOf(
   analysed: AnalysedPassages,
   ranking: readonly Ranked[],
-  { excerpts, offset, wantsProcedure, isUnsure }: Placement,
+  { excerpts, offset, wantsProcedure }: { excerpts: Excerpts; offset: number; wantsProcedure: boolean },
 ): Hit[] {
-  const blend = { ...BLEND[wantsProcedure ? 'procedure' : 'fact'], ...(isUnsure && BLEND.unsure) }
+  const blend = BLEND[wantsProcedure ? 'procedure' : 'fact']
   const cosines = standardCosines(analysed)
   const hits = ranking.map(({ index, score }) => {
     const { excerpt, at } = excerpts.around(offset + index)
