@@ -114,8 +114,9 @@ function findHeader(rows: CsvRow[], options: ExtractOptions): CsvRow | undefined
   const isWide = (row: CsvRow): boolean => extent(row) >= tableExtent && filled(row).length >= tableExtent / 2
   const keyed = candidates.find(namesKey)
   const wide = candidates.find(isWide)
-  // Under a header that is wider than any note, a cell that says "text" is data.
-  const keyedIsData = keyed && wide && wide.info.lines < keyed.info.lines && tableExtent > 2
+  // Under a header that is wider than any note, one cell that says "text" is data. Two such cells are a header.
+  const keys = new Set(keyed?.record.filter((cell) => isKeyColumn(cell, columns)))
+  const keyedIsData = keyed && wide && wide.info.lines < keyed.info.lines && tableExtent > 2 && keys.size < 2
   const header = keyedIsData ? wide : (keyed ?? wide)
   const number = header?.record.find(isNumber)
   if (number === undefined) return header

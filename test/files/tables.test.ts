@@ -149,3 +149,13 @@ describe('a fault', () => {
     })
   })
 })
+
+it.each(['Item,,Details,', 'Item,Item,Details,Details'])(
+  'finds the header under the row of groups %s',
+  async (groups) => {
+    const table = 'id,title,text,price\nk,Kettle,Descale it.,12.5\nb,Bike,Oil the chain.,1200\n'
+    const { documents, ids } = await read({ 'a.csv': `${groups}\n${table}` })
+    expect(ids).toEqual(['k', 'b'])
+    expect(documents).toEqual((await read({ 'a.csv': table })).documents)
+  },
+)
