@@ -105,6 +105,8 @@ describe.each([
 
   it('cuts a 1,000-word query and a passage of 12,000 tokens evenly, and says so', async () => {
     const input = model.tokenizer.pair('which number comes next '.repeat(250), '7,1;'.repeat(3000))
+    // XLM-R has no token types, so there only the separator shows the cut.
+    if (name === DEFAULT_RERANKER) expect(input.secondTextAt).toBe(256)
     expect(input.ids.indexOf(input.ids.at(-1))).toBe(255)
     expect(await model.score(input)).toEqual({
       score: expect.toSatisfy(Number.isFinite),
