@@ -1,13 +1,21 @@
 import { type Command, InvalidArgumentError, Option } from 'commander'
+import { DATE_ORDERS, type DateOrder } from '../documents/formats/dates.ts'
 import { isKnownEncoding } from '../documents/formats/encoding.ts'
-import { FILE_FORMATS, type FileFormat } from '../documents/formats/extract.ts'
+import { FILE_FORMATS, type FileFormat } from '../documents/formats/file-formats.ts'
+import { quoteLargeNumbers } from '../documents/formats/json-values.ts'
+import { GENERATOR_NAMES, type GeneratorName } from '../documents/sites/generators.ts'
 import type { SourceOptions } from '../documents/sources/read-sources.ts'
+import type { Metadata } from '../shared/wire/filter.ts'
+import { isJsonObject } from '../shared/wire/json-object.ts'
 import { type CommonOptions, commaList } from './common-options.ts'
 import { positiveInteger } from './flag-values.ts'
 
 export interface SourceFlags extends CommonOptions {
   baseUrl?: string
   cleanUrls?: boolean
+  site?: GeneratorName
+  metadata?: Metadata
+  dateOrder?: DateOrder
   exclude?: string[]
   followLinks?: boolean
   ignore?: boolean
@@ -39,6 +47,20 @@ function delimiter(value: string): string {
   throw new InvalidArgumentError('It must be one character, or "tab".')
 }
 
+function metadata(value: string): Metadata {
+  let json: unknown
+  try {
+    json = JSON.parse(value)
+  } catch {
+    // The message below shows what is wanted.
+  }
+  if (!isJsonObject(json))
+    throw new InvalidArgumentError(`It must be a JSON object, such as '{"acl":["hr"]}'.`)
+  if (quoteLargeNumbers(value) !== value)
+    throw new InvalidArgumentError('Put a number beyond 2^53 in quotes, to keep it exact.')
+  return json
+}
+
 function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value]
 }
@@ -50,13 +72,21 @@ export function addSourceFlags(command: Command): Command {
     .optionsGroup('Files:')
     .option('--base-url <url>', 'where the folder is published, for links', baseUrl)
     .option('--clean-urls', 'leave the extension and a final "index" out of links')
+    .addOption(
+      new Option(
+        '--site <generator>',
+        'whose links and anchors to use (default: by its configuration file)',
+      ).choices(GENERATOR_NAMES),
+    )
+    .option('--metadata <json>', 'add this to every document', metadata)
     .option('--exclude <glob>', 'skip what matches; may be repeated', repeated)
     .option('--no-ignore', 'also read what .gitignore and .nearsideignore hide')
     .option('--follow-links', 'follow symbolic links inside folders')
     .option('--id-prefix <text>', 'put this before every id')
     .addOption(format.choices(FILE_FORMATS))
     .option('--encoding <name>', 'of files that are not Unicode (default: windows-1252)', encoding)
-    .optionsGroup('Rows of CSV and records of JSON (guessed by default):')
+    .addOption(new Option('--date-order <order>', 'for dates such as 05/03/2024').choices(DATE_ORDERS))
+    .optionsGroup('Rows of CSV and XLSX, and records of JSON (guessed by default):')
     .option('--id-column <name>', 'the id')
     .option('--title-column <name>', 'the title')
     .option('--url-column <name>', 'the link')
@@ -82,5 +112,6 @@ export function sourceOptionsOf(flags: SourceFlags): SourceOptions {
     metadata: flags.metadataColumns,
   }
   const files = { exclude, followLinks, ignore: flags.ignore, format, encoding, skipFolders: [flags.data] }
-  return { ...files, baseUrl, cleanUrls, idPrefix, columns, delimiter, headerLine }
+  const { site, metadata, dateOrder } = flags
+  return { ...files, baseUrl, cleanUrls, site, metadata, idPrefix, columns, delimiter, headerLine, dateOrder }
 }

@@ -1,7 +1,7 @@
 // Ingests a folder of ordinary files, and looks for each with sentences that no other file holds.
 import { extname, join } from 'node:path'
 import { chunkDocument } from '../../documents/chunking/chunker.ts'
-import { formatOf } from '../../documents/formats/extract.ts'
+import { formatOf } from '../../documents/formats/file-formats.ts'
 import { readSources } from '../../documents/sources/read-sources.ts'
 import { userCachePath } from '../../node/system/user-cache.ts'
 import { ingestPaths } from '../../ops/sync/ingest-paths.ts'

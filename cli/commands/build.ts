@@ -10,6 +10,7 @@ import { counted, IngestReport, noticeLines } from '../../ops/sync/ingest-report
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { RuntimeName } from '../../shared/model/model.ts'
 import { tenantSchema } from '../../shared/wire/names.ts'
+import { addCrawlFlags, type CrawlFlags, withCrawled } from '../crawl-flags.ts'
 import { positiveInteger } from '../flag-values.ts'
 import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
 import { addModelFlags, embedderFor, type ModelFlags } from '../model-flags.ts'
@@ -23,10 +24,9 @@ const MIB = 1024 * 1024
 /** What those 128 MB leave after the script, the caches and requests in flight. */
 const MEMORY_BYTES_MAX = 84 * MIB
 
-interface BuildFlags extends SourceFlags, LlmFlags, ModelFlags {
+interface BuildFlags extends SourceFlags, CrawlFlags, LlmFlags, ModelFlags {
   out: string
   public?: boolean
-  drafts?: boolean
   tenant: string
   synonyms?: string
   runtime?: RuntimeName
@@ -62,12 +62,13 @@ async function run(paths: string[], flags: BuildFlags): Promise<void> {
   requireValid('--tenant', tenantSchema.safeParse(tenant))
   const llm = await llmOf(flags)
   const synonyms = flags.synonyms === undefined ? undefined : await readSynonyms(flags.synonyms)
-  const sources = sourceOptionsOf(flags)
-  const model =
-    (await embedderFor(flags, paths, {
-      ...sources,
-      skipFolders: [...(sources.skipFolders ?? []), resolve(out)],
-    })) ?? DEFAULT_EMBEDDER
+  const named = sourceOptionsOf(flags)
+  const sources = await withCrawled(
+    paths,
+    { ...named, skipFolders: [...(named.skipFolders ?? []), resolve(out)] },
+    flags,
+  )
+  const model = (await embedderFor(flags, paths, sources)) ?? DEFAULT_EMBEDDER
   const options = {
     ...{ paths, out, tenant, model, runtime, threads, chunksMax, drafts, sources, synonyms },
     isPublic: flags.public === true,
@@ -104,14 +105,17 @@ async function run(paths: string[], flags: BuildFlags): Promise<void> {
 export function command(): Command {
   const build = new Command('build')
     .description('write a Worker that searches and answers from files, with no broker or server')
-    .argument('<path...>', "files and folders; a file's id is its path inside the folder")
+    .argument(
+      '<path...>',
+      "files, folders, or the URL of a site or sitemap; a file's id is its path inside the folder",
+    )
     .requiredOption('--out <dir>', 'a folder that is new, empty or from an earlier build')
     .option('--public', 'open search and answer to anyone, limited per address')
-    .option('--drafts', 'with --public: include drafts and noindex pages')
+    .option('--drafts', 'with --public or a URL: include drafts and noindex pages')
     .option('--tenant <name>', 'whose tokens may search the documents', DEMO_TENANT)
     .option('--synonyms <file>', SYNONYMS_HELP)
     .addOption(new Option('--runtime <name>', "the model's runtime").choices(['tuned', 'onnx']))
     .option('--threads <count>', 'model threads (default: one for each core)', positiveInteger)
     .option('--chunks-max <count>', 'refuse a larger site', positiveInteger, CHUNKS_MAX)
-  return addSourceFlags(addLlmFlags(addModelFlags(build))).action(run)
+  return addCrawlFlags(addSourceFlags(addLlmFlags(addModelFlags(build)))).action(run)
 }

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs'
 import { Command, Option } from 'commander'
 import { z } from 'zod'
 import type { LogLevel } from '../../node/server/logger.ts'
+import { isUrl } from '../../ops/crawl/scope.ts'
 import { DataFolder } from '../../ops/data/data-folder.ts'
 import type { StackOptions } from '../../ops/dev/config.ts'
 import { DEFAULT_PORT } from '../../ops/dev/ports.ts'
@@ -98,6 +99,8 @@ async function run(paths: string[], flags: DevFlags): Promise<void> {
   if (flags.empty && paths.length > 0)
     throw new NearsideError('invalid_config', 'Give paths or --empty, not both.')
   const missing = paths.find((path) => !existsSync(path))
+  if (missing !== undefined && isUrl(missing))
+    throw new NearsideError('invalid_request', `Start with --empty, and then run: nearside ingest ${missing}`)
   if (missing !== undefined) throw new NearsideError('not_found', `There is no file or folder ${missing}.`)
   const options = await stackOptionsOf(paths, flags)
   const { startStack } = await import('../../ops/dev/stack.ts')

@@ -1,5 +1,7 @@
 import { Command, Option } from 'commander'
+import { FORMAT_LIST } from '../../documents/formats/file-formats.ts'
 import { printable } from '../../node/system/printable.ts'
+import { isUrl } from '../../ops/crawl/scope.ts'
 import { type IngestOptions, ingestPaths } from '../../ops/sync/ingest-paths.ts'
 import { type IngestReport, noticeLines, summaryLine } from '../../ops/sync/ingest-report.ts'
 import { waitUntilSearchable } from '../../ops/sync/searchable.ts'
@@ -7,6 +9,7 @@ import { watchPaths } from '../../ops/sync/watch-paths.ts'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import { NearsideClient } from '../../shared/client/client.ts'
 import { commaList } from '../common-options.ts'
+import { addCrawlFlags, type CrawlFlags, withCrawled } from '../crawl-flags.ts'
 import { printDryRun } from '../output/dry-run.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../source-flags.ts'
 import { addTargetOptions, resolveTarget, type Target, type TargetOptions } from '../target.ts'
@@ -15,7 +18,7 @@ import { addTargetOptions, resolveTarget, type Target, type TargetOptions } from
 const RETRIES = 60
 const EXIT_INTERRUPTED = 130
 
-interface IngestFlags extends SourceFlags, TargetOptions {
+interface IngestFlags extends SourceFlags, CrawlFlags, TargetOptions {
   regions?: string[]
   sync?: boolean
   watch?: boolean
@@ -44,20 +47,24 @@ async function targetOf(flags: IngestFlags): Promise<Target | undefined> {
 
 function assertFoundFiles(report: IngestReport, flags: IngestFlags): void {
   if (report.files > 0 || report.refusedCount > 0 || flags.sync) return
-  const formats = 'Markdown, MDX, HTML, PDF, DOCX, text, CSV, TSV, JSON and JSONL'
   throw new NearsideError(
     'not_found',
-    `There is nothing to ingest. Nearside reads ${formats}; for files that .gitignore hides, pass --no-ignore.`,
+    `There is nothing to ingest. Nearside reads ${FORMAT_LIST}; for files that .gitignore hides, pass --no-ignore.`,
   )
 }
 
 async function ingest(paths: string[], flags: IngestFlags, signal: AbortSignal): Promise<void> {
   if (flags.regions?.length === 0) throw new NearsideError('invalid_request', '--regions must name a region.')
+  if (flags.watch && paths.some(isUrl))
+    throw new NearsideError(
+      'invalid_request',
+      'A site cannot be watched; run this with --sync on a schedule.',
+    )
   const target = await targetOf(flags)
   const client = new NearsideClient({ ingestUrl: target?.url, token: target?.token, retries: RETRIES })
   const { regions, sync, replace, allowMassDelete, source: sourceName } = flags
-  const chosen = { regions, sync, replace, allowMassDelete, sourceName }
-  const options = { ...sourceOptionsOf(flags), ...chosen, paths, client, signal }
+  const sources = await withCrawled(paths, { ...sourceOptionsOf(flags), sourceName, signal }, flags)
+  const options = { ...sources, regions, sync, replace, allowMassDelete, paths, client, signal }
   const live = { ...options, progress: true } satisfies IngestOptions
 
   const onReport = async (report: IngestReport): Promise<void> => {
@@ -94,12 +101,16 @@ async function run(paths: string[], flags: IngestFlags): Promise<void> {
 
 export function command(): Command {
   const ingestCommand = new Command('ingest')
-    .description('make files and folders searchable')
-    .argument('<path...>', "files and folders; a file's id is its path inside the folder")
+    .description('make files, folders and sites searchable')
+    .argument(
+      '<path...>',
+      "files, folders, or the URL of a site or sitemap; a file's id is its path inside the folder",
+    )
     .option('--regions <names>', 'keep the documents in these regions only, in later runs too', commaList)
     .option('--sync', 'also delete the documents whose files or rows are gone')
     .addOption(new Option('--watch', 'sync, and again after every change').conflicts('dryRun'))
     .option('--allow-mass-delete', "let a sync delete most of a path's documents")
+    .option('--drafts', "include a crawled site's noindex pages")
     .option('--dry-run', 'show what would be sent, and change nothing')
     .option(
       '--source <name>',
@@ -107,5 +118,5 @@ export function command(): Command {
     )
     .option('--replace', 'take over ids that another source wrote')
     .option('--edge-url <urls>', 'with --url: also wait until these edges show the documents', commaList)
-  return addSourceFlags(addTargetOptions(ingestCommand)).action(run)
+  return addCrawlFlags(addSourceFlags(addTargetOptions(ingestCommand))).action(run)
 }

@@ -3,7 +3,7 @@ import type { TokenCounter } from '../../shared/model/model.ts'
 import { type Chunk, searchableText, type TextFormat } from '../../shared/wire/chunk.ts'
 import { BLOCKS_MAX, type Block, type Content, type Heading, tooManyBlocks } from './block.ts'
 import { FragmentCutter } from './fragments.ts'
-import { htmlPageBlocks } from './html-blocks.ts'
+import { htmlPage } from './html-blocks.ts'
 import { markdownBlocks } from './markdown-blocks.ts'
 import { pack } from './packing.ts'
 import { splitLazily, textBlocks } from './text-blocks.ts'
@@ -39,7 +39,7 @@ const PAGE_BREAK = /\f/g
 const READERS: Record<TextFormat, (text: string, blocksMax: number) => Iterable<Block>> = {
   text: textBlocks,
   markdown: markdownBlocks,
-  html: htmlPageBlocks,
+  html: (html, blocksMax) => htmlPage(html, blocksMax).blocks,
 }
 
 interface OpenHeading extends Heading {

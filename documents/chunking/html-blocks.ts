@@ -1,7 +1,9 @@
 import { type Block, collapseSpace, itemMarker, tooManyBlocks } from './block.ts'
-import { isBoilerplate, isHidden, isMain, isUnseen } from './html-boilerplate.ts'
+import { isMain } from './html-boilerplate.ts'
 import { type Attributes, type HtmlListener, parseHtml } from './html-events.ts'
+import { ShownHtml } from './html-shown.ts'
 import { TableGrid } from './html-table.ts'
+import { SCRIPT_END, SCRIPT_MARKS, spellScripts } from './math.ts'
 
 const BLOCK_TAGS = new Set(
   (
@@ -10,13 +12,22 @@ const BLOCK_TAGS = new Set(
   ).split(' '),
 )
 const HEADING_TAG = /^h[1-6]$/
+const CODE_LANGUAGE = /(?:^|\s)(?:language|highlight)-(?!default|none)([\w+#-]{1,30})/
+/** Highlighters put line numbers and code side by side in a table. */
+const CODE_TABLE = /\b(?:\w*highlighttable|codehilitetable|lntable|rouge-table|hljs-ln)\b/
+
+/** An outermost `article`. */
+interface Article {
+  parent: Scope
+  blocks: Block[]
+}
 
 /** What an element's descendants inherit. */
 interface Scope {
   attributes: Attributes
-  skipped: boolean
   inMain: boolean
-  inContent: boolean
+  article?: Article
+  language?: string
   /** The outermost element, by its depth, that gathers its text into one block: a heading, a `pre` or a cell. */
   gatherer?: { tag: string; depth: number }
   list?: { depth: number; nextNumber: number | undefined }
@@ -26,54 +37,47 @@ interface Scope {
 class BlockReader implements HtmlListener {
   readonly blocks: Block[] = []
   readonly mainBlocks: Block[] = []
-  readonly #skipsBoilerplate: boolean
+  readonly articles: Article[] = []
   readonly #blocksMax: number
   readonly #outer: Scope[] = []
-  #scope: Scope = { attributes: {}, skipped: false, inMain: false, inContent: false }
+  #scope: Scope = { attributes: {}, inMain: false }
   #text = ''
+  #endsLine = true
   #marker = ''
-  #raised = false
-  #lastChar = ''
+  #codeLanguage = ''
   /** The last id met with no text since: a heading's own, or that of the section which it opens. */
   #anchor: string | undefined
 
-  constructor(skipsBoilerplate: boolean, blocksMax: number) {
+  constructor(blocksMax: number) {
     this.#blocksMax = blocksMax
-    this.#skipsBoilerplate = skipsBoilerplate
   }
 
   open(tag: string, attributes: Attributes): void {
     const parent = this.#scope
-    const skipped =
-      parent.skipped ||
-      isUnseen(tag) ||
-      isHidden(tag, attributes) ||
-      (this.#skipsBoilerplate && isBoilerplate(tag, attributes, parent.inContent))
-    if (!skipped && (tag === 'table' || HEADING_TAG.test(tag))) this.#abandonGrid()
-    if (!skipped && BLOCK_TAGS.has(tag)) this.#breakBlock()
+    if (tag === 'table' || HEADING_TAG.test(tag)) this.#abandonGrid()
+    if (BLOCK_TAGS.has(tag)) this.#breakBlock()
     this.#outer.push(parent)
-    this.#scope = { ...parent, attributes, skipped }
-    if (!skipped) this.#enter(tag, attributes, this.#scope)
+    this.#scope = { ...parent, attributes }
+    if (tag === 'article' && !parent.article) {
+      this.#scope.article = { parent, blocks: [] }
+      this.articles.push(this.#scope.article)
+    }
+    this.#enter(tag, attributes, this.#scope)
   }
 
   text(text: string): void {
-    if (this.#scope.skipped) return
-    // 10<sup>3</sup> is not 103.
-    if (this.#raised && /\d/.test(this.#lastChar) && /^[\d−-]/.test(text)) this.#text += '^'
-    this.#raised = false
-    this.#lastChar = text.slice(-1)
     this.#text += text
+    if (text !== '') this.#endsLine = text.endsWith('\n')
     if (!this.#scope.gatherer && text.trim() !== '') this.#anchor = undefined
   }
 
   close(tag: string): void {
-    const { skipped, gatherer, table } = this.#scope
-    if (!skipped) {
-      if (gatherer?.depth === this.#outer.length) this.#finishGathered(gatherer.tag)
-      else if (BLOCK_TAGS.has(tag) || isMain(tag, this.#scope.attributes)) this.#breakBlock()
-      if (tag === 'table') this.#emitAll(table?.grid?.toBlocks() ?? [])
-      if (tag === 'li') this.#marker = ''
-    }
+    const { gatherer, table } = this.#scope
+    if (gatherer?.depth === this.#outer.length) this.#finishGathered(gatherer.tag)
+    else if (BLOCK_TAGS.has(tag) || isMain(tag, this.#scope.attributes)) this.#breakBlock()
+    if (tag === 'table') this.#emitAll(table?.grid?.toBlocks() ?? [])
+    if (tag === 'li') this.#marker = ''
+    if (SCRIPT_MARKS[tag]) this.#text += SCRIPT_END
     this.#scope = this.#outer.pop() ?? this.#scope
   }
 
@@ -83,16 +87,19 @@ class BlockReader implements HtmlListener {
 
   #enter(tag: string, attributes: Attributes, scope: Scope): void {
     scope.inMain ||= isMain(tag, attributes)
-    scope.inContent ||= scope.inMain || tag === 'article' || tag === 'section'
+    const named = attributes['data-language'] ?? attributes['data-lang'] ?? ''
+    scope.language = CODE_LANGUAGE.exec(`language-${named} ${attributes.class}`)?.[1] ?? scope.language
+    if (tag === 'pre' || tag === 'code') this.#codeLanguage = scope.language ?? ''
     const id = attributes.id || (tag === 'a' ? attributes.name : undefined)
     if (id) this.#anchor = scope.gatherer ? (this.#anchor ?? id) : id
 
-    if (tag === 'br') this.#text += '\n'
+    if (tag === 'br') this.text('\n')
     else if (tag === 'img' && attributes.alt) this.#text += ` ${attributes.alt} `
-    else if (tag === 'sup') this.#raised = true
+    else if (SCRIPT_MARKS[tag]) this.#text += SCRIPT_MARKS[tag]
     else if (attributes.class === 'classifier') this.#text += ': '
     else if (scope.gatherer) return
-    else if (tag === 'table') scope.table = { grid: new TableGrid() }
+    else if (tag === 'table')
+      scope.table = { grid: CODE_TABLE.test(attributes.class ?? '') ? undefined : new TableGrid() }
     else if (tag === 'tr') scope.table?.grid?.startRow()
     else if (tag === 'ul' || tag === 'ol') {
       const nextNumber = tag === 'ol' ? Number.parseInt(attributes.start ?? '', 10) || 1 : undefined
@@ -115,7 +122,7 @@ class BlockReader implements HtmlListener {
 
   #breakBlock(): void {
     if (this.#scope.gatherer) {
-      this.#text += '\n'
+      if (!this.#endsLine) this.text('\n')
       return
     }
     const text = collapseSpace(this.#takeText())
@@ -127,7 +134,7 @@ class BlockReader implements HtmlListener {
   #finishGathered(tag: string): void {
     const text = this.#takeText()
     if (tag === 'pre') {
-      this.#emit({ kind: 'code', language: '', text })
+      this.#emit({ kind: 'code', language: this.#codeLanguage, text })
     } else if (HEADING_TAG.test(tag)) {
       // Without the permalink that generators put at either end.
       const label = collapseSpace(text).replace(/^[#¶§] | ?[¶§]$| #$/g, '')
@@ -139,14 +146,16 @@ class BlockReader implements HtmlListener {
   }
 
   #takeText(): string {
-    const text = this.#text
+    const text = spellScripts(this.#text)
     this.#text = ''
+    this.#endsLine = true
     return text
   }
 
   #emit(block: Block): void {
     if (this.blocks.push(block) > this.#blocksMax) throw tooManyBlocks()
     if (this.#scope.inMain) this.mainBlocks.push(block)
+    this.#scope.article?.blocks.push(block)
   }
 
   #emitAll(blocks: Block[]): void {
@@ -160,16 +169,33 @@ function read(
   blocksMax = Infinity,
   ...others: HtmlListener[]
 ): BlockReader {
-  const reader = new BlockReader(skipsBoilerplate, blocksMax)
-  parseHtml(html, reader, ...others)
+  const reader = new BlockReader(blocksMax)
+  parseHtml(html, new ShownHtml(html, skipsBoilerplate, reader), ...others)
   reader.finish()
   return reader
 }
 
-/** A page's content: its `main` element if it has one, and never its navigation or scripts. `others` share the parse. */
-export function htmlPageBlocks(html: string, blocksMax?: number, ...others: HtmlListener[]): Block[] {
-  const { blocks, mainBlocks } = read(html, true, blocksMax, ...others)
-  return mainBlocks.length > 0 ? mainBlocks : blocks
+/** The article under the page's first `h1`, with those beside it. Teasers and comments stand elsewhere. */
+function leadingArticles({ blocks, articles }: BlockReader): Block[] {
+  const title = blocks.find((block) => block.kind === 'heading' && block.level === 1)
+  const lead = articles.find(
+    (article) => title && article.blocks.length > 1 && article.blocks.includes(title),
+  )
+  return articles.filter(({ parent }) => parent === lead?.parent).flatMap((article) => article.blocks)
+}
+
+/**
+ * A page's content, never its navigation or scripts. `isMarked` if a `main` or an `article` says where that is.
+ * `others` share the parse.
+ */
+export function htmlPage(
+  html: string,
+  blocksMax?: number,
+  ...others: HtmlListener[]
+): { blocks: Block[]; isMarked: boolean } {
+  const reader = read(html, true, blocksMax, ...others)
+  const marked = reader.mainBlocks.length > 0 ? reader.mainBlocks : leadingArticles(reader)
+  return { blocks: marked.length > 0 ? marked : reader.blocks, isMarked: marked.length > 0 }
 }
 
 /** HTML that an author wrote inside a document, where all that shows is content. */

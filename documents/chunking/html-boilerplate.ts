@@ -9,10 +9,16 @@ const CONTROL_TAGS = words('nav dialog textarea')
 const CONTROL_ROLES = words('navigation search menu menubar toolbar banner contentinfo dialog doc-toc')
 const CONTROL_CLASSES = words(
   'headerlink hash-link anchorjs-link header-anchor mw-editsection sr-only visually-hidden screen-reader-text ' +
-    'skip-link breadcrumb breadcrumbs toc table-of-contents navbox noprint linenos cookie-banner search-results ' +
-    'mw-portlet catlinks printfooter',
+    'skip-link breadcrumb breadcrumbs toc table-of-contents navbox noprint cookie-banner search-results ' +
+    'mw-portlet catlinks printfooter modal',
 )
-const HIDING_STYLE = /display\s*:\s*none|visibility\s*:\s*hidden/i
+/** What stands around an article, and often inside its element. */
+const SIDE_NAMES = words(
+  'comments comment-list comments-area comment-section disqus_thread ad ads advert advertisement adsbygoogle ' +
+    'sponsored related-posts related-articles newsletter-signup share-buttons social-share',
+)
+/** Line numbers and labels of highlighted code, and a formula's second rendering. */
+const DECORATION_CLASSES = words('linenos lineno lnt ln rouge-gutter line-numbers-wrapper katex-html')
 const MARGIN_TAGS = words('header footer aside')
 const MARGIN_NAMES = words('nav navbar navigation menu sidebar footer site-header site-footer')
 
@@ -21,18 +27,14 @@ function hasName(attributes: Attributes, names: Set<string>): boolean {
 }
 
 /** Elements whose text no reader sees. */
-export function isUnseen(tag: string): boolean {
-  return UNSEEN_TAGS.has(tag)
+export function isUnseen(tag: string, attributes: Attributes): boolean {
+  if (attributes.class === undefined) return UNSEEN_TAGS.has(tag)
+  return UNSEEN_TAGS.has(tag) || hasName({ class: attributes.class }, DECORATION_CLASSES)
 }
 
-function opensOnRequest({ role, hidden }: Attributes): boolean {
-  return role === 'tabpanel' || hidden === 'until-found'
-}
-
-/** Elements that their author has hidden. A whole page is hidden only until it has loaded. */
-export function isHidden(tag: string, attributes: Attributes): boolean {
-  if (tag === 'html' || tag === 'body' || opensOnRequest(attributes)) return false
-  return attributes.hidden !== undefined || HIDING_STYLE.test(attributes.style ?? '')
+/** Inside the content, an id is made from a heading, which may well be "Comments". */
+function isBesideArticle(attributes: Attributes, insideContent: boolean): boolean {
+  return hasName(insideContent ? { class: attributes.class } : attributes, SIDE_NAMES)
 }
 
 export function isMain(tag: string, attributes: Attributes): boolean {
@@ -42,7 +44,8 @@ export function isMain(tag: string, attributes: Attributes): boolean {
 /** Elements that serve the site rather than say anything. Inside the content, a header or an aside is content. */
 export function isBoilerplate(tag: string, attributes: Attributes, insideContent: boolean): boolean {
   if (CONTROL_TAGS.has(tag) || CONTROL_ROLES.has(attributes.role ?? '')) return true
-  if (opensOnRequest(attributes)) return false
+  if (attributes.role === 'tabpanel') return false
+  if (/^(?:div|section|aside|ins|ol|ul)$/.test(tag) && isBesideArticle(attributes, insideContent)) return true
   // These get an id from their own words, and classes that describe the page: "navigation", "toc".
   if (/^(?:html|body|main|article|section|h\d)$/.test(tag)) return false
   if (hasName({ class: attributes.class }, CONTROL_CLASSES)) return true

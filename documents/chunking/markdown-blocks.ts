@@ -10,7 +10,8 @@ import { markdownParser } from './markdown-parser.ts'
 /** A longer document is parsed a window at a time, since its tokens can take 500 times its size. */
 const WINDOW_CHARS = 128 * 1024
 
-const EXPLICIT_ANCHOR = /\{:? ?#([^\s{}]{1,200}) ?\}$/
+/** `{#}` says that a heading has none. */
+export const EXPLICIT_ANCHOR = /\{:? ?#([^\s{}]{0,200})(?: [^{}]{0,200})?\}$/
 const ATTRIBUTE_LIST = /\{:[^{}\n]{0,200}\}$/
 const FRONT_MATTER = /^---\n([\w"'-][^\n]{0,200}:[\s\S]{0,16384}?)\n---(?:\n|$)/
 

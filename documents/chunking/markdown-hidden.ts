@@ -1,7 +1,7 @@
-/** Takes out of Markdown what its HTML hides. A hidden element or a comment may span any number of blocks. */
+/** Takes out of Markdown what its HTML hides or strikes out. A hidden element or a comment may span any number of blocks. */
 import type { Token } from 'markdown-it'
-import { isHidden } from './html-boilerplate.ts'
 import { parseHtml } from './html-events.ts'
+import { isHidden, isStruck } from './html-visibility.ts'
 
 const COMMENT = '<!--'
 const MARKUP = /<!--|-->|<(\/?)([a-z][\w-]{0,63})(?:\s(?:"[^"<]*"|[^<>"])*)?>/gi
@@ -11,13 +11,13 @@ const VOID_TAG = /^(?:area|br|col|embed|hr|img|input|link|meta|source|track|wbr)
 const OPTIONAL_END_TAG = /^(?:p|li|d[td]|t[rdh]|option)$/
 
 function hides(openingTag: string): boolean {
-  if (!/hidden|none/i.test(openingTag)) return false
+  if (!/hidden|none|through|^<(?:s|del|strike)\b/i.test(openingTag)) return false
   let hidden = false
   // MDX writes a style as an object.
   const html = openingTag.replace(/=\{\{([^{}]*)\}\}/g, (_, style) => `="${style.replace(/["']/g, '')}"`)
   parseHtml(html, {
     open(tag, attributes) {
-      hidden ||= isHidden(tag, attributes)
+      hidden ||= isHidden(tag, attributes) || isStruck(tag, attributes)
     },
     text() {},
     close() {},
@@ -31,6 +31,7 @@ class HiddenHtml {
 
   shownPart(source: string, isProse: boolean): string {
     const wasOpen = this.open
+    const hasStrikeEnd = /<\/s>/i.test(source)
     let shown = ''
     let from = 0
     for (const { 0: mark, 1: closes, 2: tag, index } of source.matchAll(isProse ? PROSE_MARKUP : MARKUP)) {
@@ -40,6 +41,8 @@ class HiddenHtml {
         else if (name === this.open.name) this.open.depth += closes ? -1 : 1
         if (this.open.depth === 0) this.open = undefined
       } else if (tag ? !closes && hides(mark) : mark === COMMENT && !isProse) {
+        // With no end, it is the token that starts a language model's input.
+        if (name === 's' && !hasStrikeEnd) continue
         // Only the HTML parser can tell where such an element ends, unless it opens on the Markdown that follows.
         const endsSource = index + mark.length >= source.trimEnd().length
         if (!isProse && OPTIONAL_END_TAG.test(name) && !endsSource) continue

@@ -1,7 +1,7 @@
 import type { Token } from 'markdown-it'
 
 /** Elements that hold blocks, and whose end tag may not be left out. */
-const CONTAINER_TAG = /<(\/?)(?:table|ul|ol|dl|div|section|aside|blockquote|figure|details)[\s>]/gi
+const CONTAINER_TAG = /<(\/?)(?:table|ul|ol|dl|div|section|aside|blockquote|figure|details|math)[\s>]/gi
 const STRUCTURE_FIRST = /^\s*<\/?(?:t(?:able|head|body|foot|r|d|h)|[uod]l|li|d[td])[\s>]/i
 /** After these, authors write Markdown, and indented text is code. */
 const OPENS_MARKDOWN = /<(?:\/summary|details[^<>]*|div[^<>]*markdown[^<>]*)>\s*$/i

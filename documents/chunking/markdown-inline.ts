@@ -1,16 +1,22 @@
 import type { Env, Token } from 'markdown-it'
 import { collapseSpace } from './block.ts'
+import { htmlFragmentBlocks } from './html-blocks.ts'
 import { markdownParser } from './markdown-parser.ts'
+import { SCRIPT_END, SCRIPT_MARKS, spellScripts } from './math.ts'
 
 // Any other "tag" in prose is more likely text, such as `<your name>` or `List<String>`.
 const INLINE_TAG =
   /^<(?:!--|\/?(?:a|abbr|b|big|br|cite|code|del|div|em|font|i|img|ins|kbd|li|mark|ol|p|q|s|samp|small|span|strong|sub|sup|td|th|tr|tt|u|ul|var|wbr)[\s/>])/
 const SPACING_TAG = /^<\/?(?:br|div|li|p|td|th)\b/
+const CODE_OR_MATHML = /`[^`]{1,500}`|<math[\s>](?:(?!<\/?math).){0,4000}<\/math>/gs
 const MARKUP = /[\\`*_~[<&\n]/
 
 function plainText(tokens: Token[]): string {
   const keptMarks: string[] = []
+  let struckDepth = 0
   const texts = tokens.map((token, index) => {
+    if (token.type === 's_open' || token.type === 's_close') struckDepth += token.nesting
+    if (struckDepth > 0) return ''
     switch (token.type) {
       case 'code_inline':
         return token.markup + token.content + token.markup
@@ -21,7 +27,8 @@ function plainText(tokens: Token[]): string {
         return plainText(token.children ?? [])
       case 'html_inline':
         if (SPACING_TAG.test(token.content)) return ' '
-        if (token.content === '<sup>' && /\d/.test(tokens[index - 1]?.content.slice(-1) ?? '')) return '^'
+        if (/^<\/su[bp]>/.test(token.content)) return SCRIPT_END
+        if (/^<su[bp][\s>]/.test(token.content)) return SCRIPT_MARKS[token.content.slice(1, 4)]
         return INLINE_TAG.test(token.content) ? '' : token.content
       case 'em_open':
       case 'strong_open':
@@ -30,10 +37,6 @@ function plainText(tokens: Token[]): string {
       case 'em_close':
       case 'strong_close':
         return keptMarks.pop()
-      // Struck text without its marks would say the opposite of what was meant.
-      case 's_open':
-      case 's_close':
-        return token.markup
       default:
         return token.content
     }
@@ -47,10 +50,18 @@ function isLiteralEmphasis(tokens: Token[], index: number): boolean {
   return tokens[index].markup === '__' && /^[a-z_]+$/.test(tokens[index + 1].content)
 }
 
+function withFormulasSpelt(markdown: string): string {
+  if (!markdown.includes('</math>')) return markdown
+  return markdown.replace(CODE_OR_MATHML, (found) => {
+    const [formula] = found.startsWith('`') ? [] : htmlFragmentBlocks(found)
+    return formula?.kind === 'paragraph' ? formula.text.replace(/[\\`*_~[<&]/g, '\\$&') : found
+  })
+}
+
 /** Inline Markdown as it reads: links become their labels, and code keeps its backticks. */
 export function inlineText(markdown: string, env: Env): string {
   if (!MARKUP.test(markdown)) return collapseSpace(markdown)
   const tokens: Token[] = []
-  markdownParser.inline.parse(markdown, markdownParser, env, tokens)
-  return collapseSpace(plainText(tokens))
+  markdownParser.inline.parse(withFormulasSpelt(markdown), markdownParser, env, tokens)
+  return collapseSpace(spellScripts(plainText(tokens)))
 }

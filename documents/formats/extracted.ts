@@ -1,5 +1,7 @@
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
+import type { GeneratorName } from '../sites/generators.ts'
+import type { DateOrder } from './dates.ts'
 
 /** What a file, or one record in it, says about a document. */
 export type Extracted = Omit<Upsert, 'op' | 'id' | 'source'> & {
@@ -17,6 +19,8 @@ export type Extracted = Omit<Upsert, 'op' | 'id' | 'source'> & {
 export interface RecordPlace {
   /** Counted from 1, without empty rows. It names a record that has no id. */
   ordinal: number
+  /** The sheet of a workbook. Each has its own ids and ordinals. */
+  sheet?: string
   /** For people: "line 7", "record 3". */
   label: string
 }
@@ -40,8 +44,12 @@ export interface ExtractOptions {
   /** For text that is neither UTF-8 nor UTF-16, such as `shift_jis`. */
   encoding?: string
   delimiter?: string
-  /** The line of a CSV file that names its columns. */
+  /** The line of a CSV file, or the row of a sheet, that names its columns. */
   headerLine?: number
+  /** For dates such as 05/03/2024. */
+  dateOrder?: DateOrder
+  /** The generator whose source a page is. */
+  site?: GeneratorName
   signal?: AbortSignal
 }
 

@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs'
-import { pipeline } from 'node:stream'
+import { pipeline, Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { unreadable } from './extracted.ts'
 
@@ -9,13 +9,23 @@ export const MIB = 1024 * 1024
 const EXPANSION_RATIO_MAX = 200
 const EXPANSION_BYTES_UNCHECKED = 64 * MIB
 
+const PIECE_BYTES = 64 * 1024
+
+function* piecesOf({ buffer, byteOffset, length }: Uint8Array): Generator<Buffer> {
+  for (let at = 0; at < length; at += PIECE_BYTES)
+    yield Buffer.from(buffer, byteOffset + at, Math.min(PIECE_BYTES, length - at))
+}
+
 /** A file's content, unzipped if its name ends in `.gz`. It can be read more than once. */
 export class FileBytes {
   readonly path: string
+  /** Set for a file that is in memory, whose `path` is only its name. */
+  readonly bytes: Uint8Array | undefined
   #bytesRead: () => number = () => 0
 
-  constructor(path: string) {
+  constructor(path: string, bytes?: Uint8Array) {
     this.path = path
+    this.bytes = bytes
   }
 
   /** How far the latest reading has come, in bytes on disk. */
@@ -24,7 +34,10 @@ export class FileBytes {
   }
 
   async *stream(): AsyncGenerator<Buffer> {
-    const file = createReadStream(this.path)
+    const { bytes } = this
+    const file = bytes
+      ? Object.assign(Readable.from(piecesOf(bytes)), { bytesRead: bytes.length })
+      : createReadStream(this.path)
     this.#bytesRead = () => file.bytesRead
     if (!/\.gz$/i.test(this.path)) return yield* file
 

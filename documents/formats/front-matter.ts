@@ -4,13 +4,15 @@ import { messageOf } from '../../shared/base/errors.ts'
 import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { needsQuotes } from '../../shared/wire/numbers.ts'
+import { ambiguousDateWarning, isAmbiguous, readDate } from './dates.ts'
 import { draftMark } from './drafts.ts'
-import { type ColumnNames, type Extracted, unreadable } from './extracted.ts'
+import { type Extracted, type ExtractOptions, unreadable } from './extracted.ts'
 import { LARGE_NUMBER_WARNING } from './json-values.ts'
 import type { Fields } from './record.ts'
 import { narrowRegions, takeRegions } from './regions.ts'
 
 const FRONT_MATTER_CHARS_MAX = 64 * 1024
+const NEVER_A_DATE = /(?:title|label|slug|url|permalink|version|^id)$/i
 
 /** Stands for a number that a double would round, with its digits as they were written. */
 class LargeNumber {
@@ -96,16 +98,30 @@ function splitFrontMatter(source: string, isPlainText: boolean): FrontMatter | u
   return undefined
 }
 
+/** Rewrites dates in place. Returns a warning about one that could be either of two days. */
+function makeDatesComparable(fields: Fields, { dateOrder }: ExtractOptions): string | undefined {
+  let warning: string | undefined
+  for (const [name, value] of fields) {
+    if (typeof value !== 'string' || NEVER_A_DATE.test(name)) continue
+    const date = readDate(value)
+    if (isAmbiguous(date) && !dateOrder) warning = ambiguousDateWarning(value, name)
+    else fields.set(name, date[dateOrder ?? 'dmy'] ?? date.dmy ?? date.mdy ?? value)
+  }
+  return warning
+}
+
 /** The page that `readBody` finds after the front matter, with what the front matter says about it. */
 export function withFrontMatter(
   source: string,
-  { columns = {}, isPlainText = false }: { columns?: ColumnNames; isPlainText?: boolean },
-  readBody: (body: string) => Extracted,
+  options: ExtractOptions & { isPlainText?: boolean },
+  readBody: (body: string, fields: Fields) => Extracted,
 ): Extracted {
+  const { columns = {}, isPlainText = false } = options
   const frontMatter = splitFrontMatter(source, isPlainText)
-  if (frontMatter === undefined) return readBody(source)
+  if (frontMatter === undefined) return readBody(source, new Map())
   const { fields, body, hasLargeNumber } = frontMatter
-  const page = readBody(body)
+  const page = readBody(body, fields)
+  const dateWarning = makeDatesComparable(fields, options)
   const regions = narrowRegions(takeRegions(fields, columns), page.regions, 'its other "regions"')
   const textIn = (name: string): string => {
     const value = [...fields].find(([key]) => key.toLowerCase() === name)?.[1]
@@ -118,6 +134,6 @@ export function withFrontMatter(
     metadata: { ...page.metadata, ...Object.fromEntries(fields) },
     regions,
     draftMark: draftMark(fields, 'page') ?? page.draftMark,
-    warning: hasLargeNumber ? LARGE_NUMBER_WARNING : page.warning,
+    warning: hasLargeNumber ? LARGE_NUMBER_WARNING : (dateWarning ?? page.warning),
   }
 }

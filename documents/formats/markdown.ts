@@ -1,7 +1,9 @@
 import { markdownBlocks } from '../chunking/markdown-blocks.ts'
-import type { ColumnNames, Extracted } from './extracted.ts'
+import { textOf } from '../sites/generator.ts'
+import { GENERATORS } from '../sites/generators.ts'
+import { plainMarkdown } from '../sites/markup/page.ts'
+import type { Extracted, ExtractOptions } from './extracted.ts'
 import { withFrontMatter } from './front-matter.ts'
-import { mdxToMarkdown, withoutLiquidWrappers } from './markdown-templates.ts'
 
 /** A title stands near the top, perhaps under some badges. */
 const TITLE_SEARCH_CHARS = 8192
@@ -16,10 +18,14 @@ export function openingHeading(markdown: string): string | undefined {
 export function extractMarkdown(
   source: string,
   dialect: 'markdown' | 'mdx',
-  columns?: ColumnNames,
+  options: ExtractOptions,
 ): Extracted {
-  return withFrontMatter(source, { columns }, (body) => {
-    const markdown = dialect === 'mdx' ? mdxToMarkdown(body) : withoutLiquidWrappers(body)
+  return withFrontMatter(source, options, (body, fields) => {
+    const markdown = plainMarkdown(body, {
+      isMdx: dialect === 'mdx',
+      generator: options.site && GENERATORS[options.site],
+      fieldText: (name) => textOf(fields.get(name)),
+    })
     const text = markdown.replace(/^\s*\n/, '').trimEnd()
     return { text, format: 'markdown', title: openingHeading(text) }
   })

@@ -1,9 +1,12 @@
 import { posix } from 'node:path'
 import type { Upsert } from '../../shared/wire/changes.ts'
+import type { Metadata } from '../../shared/wire/filter.ts'
 import { DEFAULT_LIMITS, type Limits } from '../../shared/wire/limits.ts'
 import { collapseSpace } from '../chunking/block.ts'
 import { type Extracted, unreadable } from '../formats/extracted.ts'
 import { narrowRegions } from '../formats/regions.ts'
+import { pageUrl } from '../sites/page-url.ts'
+import type { SitePlace } from '../sites/site-finder.ts'
 
 const TITLE_CHARS_MAX = 2000
 
@@ -14,6 +17,8 @@ export interface DocumentOptions {
   cleanUrls?: boolean
   /** Confines every document to these regions. */
   regions?: readonly string[]
+  /** Laid over every document's own. */
+  metadata?: Metadata
   /** The server's, where they are not the defaults. */
   limits?: Limits
 }
@@ -25,6 +30,10 @@ export interface Origin {
   relativePath: string
   /** Whether the document is the whole file, rather than a record in it. */
   isFile: boolean
+  /** Set for the source of a site's page. */
+  site?: SitePlace
+  /** Where it was fetched from. */
+  address?: string
 }
 
 function fileUrl({ relativePath, isFile }: Origin, { baseUrl, cleanUrls }: DocumentOptions): string {
@@ -49,6 +58,12 @@ function urlOf(
   options: DocumentOptions,
 ): string | undefined {
   const { baseUrl, cleanUrls } = options
+  const { site, address, relativePath } = origin
+  if (address !== undefined) return origin.isFile || !own ? address : own
+  const isElsewhere = own && baseUrl === undefined
+  const published =
+    site && !isElsewhere && pageUrl(site, metadata ?? {}, { relativePath, baseUrl, cleanUrls })
+  if (published) return published
   const permalink = origin.isFile && cleanUrls ? metadata?.permalink : undefined
   // One with a colon is a pattern, such as /:year/:title.
   if (typeof permalink === 'string' && /^\/(?!\/)[^:\s]*$/.test(permalink))
@@ -93,13 +108,23 @@ export function placeOf(relativePath: string): { path: string; folder: string } 
   return { path: relativePath, folder: relativePath.slice(0, Math.max(0, relativePath.lastIndexOf('/'))) }
 }
 
+/** A filter reads `a.b` and `{a: {b}}` alike, so a field in one spelling must not add to a given one in the other. */
+export function overlaid(own: Metadata, given: Metadata = {}): Metadata {
+  const clashes = (field: string): boolean =>
+    Object.keys(given).some((other) => `${field}.`.startsWith(`${other}.`) || other.startsWith(`${field}.`))
+  return Object.fromEntries([
+    ...Object.entries(own).filter(([field]) => !clashes(field)),
+    ...Object.entries(given),
+  ])
+}
+
 export function toUpsert(document: Extracted, origin: Origin, options: DocumentOptions): Upsert {
   const named = document.title || (origin.isFile ? titleFromName(origin.relativePath) : '')
   const title = collapseSpace(withoutControlCodes(named))
   const url = urlOf(document, origin, options)
   const regions = narrowRegions(document.regions, options.regions, '--regions')
   const { text, format = 'text', version } = document
-  const metadata = { ...placeOf(origin.relativePath), ...document.metadata }
+  const metadata = overlaid({ ...placeOf(origin.relativePath), ...document.metadata }, options.metadata)
   const upsert: Upsert = {
     op: 'upsert',
     id: origin.id,

@@ -3,7 +3,7 @@ import { lstat, readdir, realpath, stat } from 'node:fs/promises'
 import { basename, dirname, extname, join, relative, resolve, sep } from 'node:path'
 import picomatch from 'picomatch'
 import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import { type FileFormat, formatOf } from '../formats/extract.ts'
+import { type FileFormat, formatOf } from '../formats/file-formats.ts'
 import { IgnoreRules } from './ignore-rules.ts'
 import { type SourceScope, sourceName } from './source-name.ts'
 
@@ -14,7 +14,7 @@ export const CLUTTER = /^(?:\.|~\$|node_modules$|__MACOSX$|__pycache__$)/
 const PROJECT_FILE = /^(?:package(?:-lock)?|npm-shrinkwrap|[jt]sconfig(?:\.[\w-]+)?|composer|biome)\.json$/i
 export const SECRETS_FILE =
   /(?:^|[._ -])(?:secrets?|credentials?|passwords?|tokens?|service[_-]?account|(?:api|access|private)[_-]?keys?)(?:[._ -].*)?\.(?:json|txt|csv)$/i
-const UNREAD_DOCUMENT = /\.(?:doc|odt|rtf|pages|epub|xlsx?|ods|pptx?|odp)$/i
+const UNREAD_DOCUMENT = /\.(?:doc|odt|rtf|pages|xls|ods|ppt|odp)$/i
 const ARCHIVE = /\.(?:zip|tar|tgz|tar\.gz|7z|rar|bz2|xz)$/i
 
 export interface ListingOptions {
@@ -43,6 +43,8 @@ export interface ListedFile {
   sizeBytes: number
   /** Changes whenever the file does. */
   stamp: string
+  /** Set for a page that was crawled. `copy` is the file that holds it. */
+  fetched?: { url: string; copy: string; encoding?: string }
 }
 
 /** Something that should have been read and was not. */
@@ -75,6 +77,8 @@ export interface Listing {
   scopes: NamedScope[]
   /** Those with nothing in them, as a mount point has when its disk is away. */
   emptyFolders: NamedScope[]
+  /** Sources that are known to be gone, even inside a scope that could not be read. */
+  gone: string[]
 }
 
 interface Root {
@@ -87,7 +91,7 @@ interface Root {
 function unreadReason(name: string): string {
   if (ARCHIVE.test(name)) return 'archives are not opened; unpack it first'
   const extension = extname(name).toLowerCase()
-  if (UNREAD_DOCUMENT.test(name)) return `${extension} files are not read; save it as DOCX, PDF or CSV`
+  if (UNREAD_DOCUMENT.test(name)) return `${extension} files are not read; save it as DOCX, XLSX, PPTX or PDF`
   return extension === '' ? 'files without an extension are not read' : `${extension} files are not read`
 }
 
@@ -116,8 +120,14 @@ function portable(path: string): string {
   return path.replaceAll(sep, '/').normalize('NFC')
 }
 
+export function exclusionTest(exclude: ListingOptions['exclude'] = []): (path: string) => boolean {
+  const globs = exclude.map((glob) => glob.replace(/\/$/, '')).filter((glob) => glob !== '')
+  const anchored = globs.map((glob) => (glob.includes('/') ? glob.replace(/^\.?\//, '') : `**/${glob}`))
+  return picomatch(anchored, { dot: true })
+}
+
 class Walk {
-  readonly listing: Listing = { files: [], notices: [], scopes: [], emptyFolders: [] }
+  readonly listing: Listing = { files: [], notices: [], scopes: [], emptyFolders: [], gone: [] }
   readonly #options: ListingOptions
   readonly #shared: string
   readonly #isExcluded: (path: string) => boolean
@@ -128,9 +138,7 @@ class Walk {
     this.#options = options
     this.#shared = shared
     this.#visited = new Set(skippedFolders)
-    const globs = (options.exclude ?? []).map((glob) => glob.replace(/\/$/, '')).filter((glob) => glob !== '')
-    const anchored = globs.map((glob) => (glob.includes('/') ? glob.replace(/^\.?\//, '') : `**/${glob}`))
-    this.#isExcluded = picomatch(anchored, { dot: true })
+    this.#isExcluded = exclusionTest(options.exclude)
   }
 
   async addRoot(root: Root): Promise<void> {

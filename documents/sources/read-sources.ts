@@ -1,11 +1,16 @@
 import { hasCode, messageOf } from '../../shared/base/errors.ts'
 import type { Upsert } from '../../shared/wire/changes.ts'
 import { extract } from '../formats/extract.ts'
+import type { RecordPlace } from '../formats/extracted.ts'
 import { type Extracted, type Extraction, type ExtractOptions, unreadable } from '../formats/extracted.ts'
-import { FileBytes } from '../formats/file-bytes.ts'
+import { FileBytes, MIB } from '../formats/file-bytes.ts'
+import { isBinary } from '../formats/file-formats.ts'
+import { ReaderPool } from '../isolation/reader-pool.ts'
+import { SiteFinder, type SitePlace } from '../sites/site-finder.ts'
 import { type DocumentOptions, toUpsert } from './document-fields.ts'
 import {
   type ListedFile,
+  type Listing,
   type ListingOptions,
   listSources,
   type Refusal,
@@ -13,7 +18,11 @@ import {
   systemReason,
 } from './listing.ts'
 
+const BINARY_READERS = new ReaderPool({ timeMsMax: 180_000, memoryBytesMax: 3072 * MIB })
+
 export interface SourceOptions extends ListingOptions, ExtractOptions, DocumentOptions {
+  /** What the paths hold, if that is known already, as it is after a crawl. */
+  listing?: Listing
   /** Put before every id, to keep two folders apart in one tenant. */
   idPrefix?: string
 }
@@ -33,10 +42,13 @@ export type SourceEvent = SourceDocument | Refusal | Skip
 /** Reads listed files, and sees that no two documents of one run share an id. */
 export class SourceReader {
   readonly #options: SourceOptions
+  readonly #sites: SiteFinder
   readonly #fileById = new Map<string, ListedFile>()
+  readonly #sheetById = new Map<string, string>()
 
   constructor(options: SourceOptions) {
     this.#options = options
+    this.#sites = new SiteFinder(options.site)
   }
 
   has(id: string): boolean {
@@ -51,15 +63,20 @@ export class SourceReader {
   }
 
   async *read(file: ListedFile): AsyncGenerator<SourceEvent> {
-    const bytes = new FileBytes(file.path)
+    const bytes = new FileBytes(file.fetched?.copy ?? file.path)
     let isEmpty = true
     try {
-      for await (const extraction of extract(bytes, file.format, this.#options)) {
+      const site = file.fetched ? undefined : await this.#sites.placeOf(file.path, file.relativePath)
+      const encoding = this.#options.encoding ?? file.fetched?.encoding
+      const task = [bytes, file.format, { ...this.#options, encoding, site: site?.generator }] as const
+      for await (const extraction of isBinary(file.format)
+        ? BINARY_READERS.extract(...task)
+        : extract(...task)) {
         this.#options.signal?.throwIfAborted()
         if ('document' in extraction && extraction.document.text.trim() === '' && !extraction.document.title)
           continue
         isEmpty = false
-        yield this.#eventOf(extraction, file, bytes.position)
+        yield this.#eventOf(extraction, file, site, bytes.position)
       }
       if (isEmpty) yield { kind: 'skipped', path: file.path, reason: 'it is empty' }
     } catch (error) {
@@ -69,21 +86,31 @@ export class SourceReader {
     }
   }
 
-  #eventOf(extraction: Extraction, file: ListedFile, bytesRead: number): SourceEvent {
+  #eventOf(
+    extraction: Extraction,
+    file: ListedFile,
+    site: SitePlace | undefined,
+    bytesRead: number,
+  ): SourceEvent {
     const { record } = extraction
     if ('reason' in extraction) return refusal(file, record?.label, extraction.reason)
     try {
-      const id = this.#freeId(file, extraction.document.id, record?.ordinal)
+      const id = this.#freeId(file, extraction.document.id, record)
       const origin = {
         id,
         source: file.source,
         // Unpublished, a link is only a path for people, and must tell two files of one name apart as the id does.
         relativePath:
-          id.endsWith(file.qualifiedPath) && !this.#options.baseUrl ? file.qualifiedPath : file.relativePath,
+          id.endsWith(file.qualifiedPath) && !this.#options.baseUrl && !file.fetched
+            ? file.qualifiedPath
+            : file.relativePath,
         isFile: record === undefined,
+        site,
+        address: file.fetched?.url,
       }
       const upsert = toUpsert(extraction.document, origin, this.#options)
       this.#fileById.set(id, file)
+      if (record?.sheet !== undefined) this.#sheetById.set(id, record.sheet)
       const { warning, draftMark, isRawData } = extraction.document
       const where = { path: file.path, place: record?.label }
       return { kind: 'document', ...where, upsert, warning, draftMark, isRawData, bytesRead }
@@ -94,18 +121,25 @@ export class SourceReader {
   }
 
   /** Two folders may each have an `index.md`, and two tables a row 1. The later one's id says where it is from. */
-  #freeId(file: ListedFile, ownId: string | undefined, ordinal: number | undefined): string {
-    const suffix = (ownId ?? ordinal) === undefined ? '' : `#${ownId ?? ordinal}`
+  #freeId(file: ListedFile, ownId: string | undefined, record: RecordPlace | undefined): string {
+    const suffix = recordSuffix(ownId, record)
     const { idPrefix = '' } = this.#options
-    const plain = idPrefix + (ownId ?? file.relativePath + suffix)
+    const plain = idPrefix + (ownId ?? (file.fetched ? file.path : file.relativePath) + suffix)
     const holder = this.#fileById.get(plain)
     if (holder === undefined) return plain
     const qualified = idPrefix + file.qualifiedPath + suffix
-    if (holder !== file && !this.has(qualified)) return qualified
+    const isOwn = holder === file && this.#sheetById.get(plain) === record?.sheet
+    if (!isOwn && !this.has(qualified)) return qualified
     const other =
       holder === file || this.#fileById.get(qualified) === file ? 'an earlier record' : holder.path
     throw unreadable(`its id "${plain}" is already that of ${other}`)
   }
+}
+
+/** What follows a file's name in the id of one of its records. */
+export function recordSuffix(ownId: string | undefined, record: RecordPlace | undefined): string {
+  const key = ownId ?? record?.ordinal
+  return key === undefined ? '' : `#${record?.sheet === undefined ? '' : `${record.sheet}/`}${key}`
 }
 
 function refusal({ path, source }: ListedFile, place: string | undefined, reason: string): Refusal {
@@ -120,7 +154,7 @@ export async function* readSources(
   paths: readonly string[],
   options: SourceOptions = {},
 ): AsyncGenerator<SourceEvent> {
-  const { files, notices } = await listSources(paths, options)
+  const { files, notices } = options.listing ?? (await listSources(paths, options))
   const reader = new SourceReader(options)
   yield* notices
   for (const file of files) yield* reader.read(file)

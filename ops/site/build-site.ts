@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto'
 import { join } from 'node:path'
+import { FORMAT_LIST } from '../../documents/formats/file-formats.ts'
 import type { SourceOptions } from '../../documents/sources/read-sources.ts'
 import { loadTokenizer, type PreparedModel, prepareModel } from '../../node/models/prepare.ts'
 import { expectTask } from '../../node/models/prepared-model.ts'
@@ -10,6 +11,7 @@ import { totalBytes } from '../../shared/model/parts.ts'
 import { SITES_FOLDER } from '../../shared/replication/site-format.ts'
 import type { EdgeSettingsInput } from '../../shared/settings/edge.ts'
 import type { Synonyms } from '../../shared/wire/search.ts'
+import { isUrl } from '../crawl/scope.ts'
 import type { DataFolder } from '../data/data-folder.ts'
 import { installModels } from '../deploying/model-assets.ts'
 import { ASSETS, OutputFolder, WRANGLER_CONFIG } from '../deploying/output-folder.ts'
@@ -96,7 +98,7 @@ export async function buildSite(
 ): Promise<SiteSummary> {
   const { paths, sources, tenant, isPublic, llms, chunksMax } = options
   const output = new OutputFolder(options.out, 'site')
-  const inside = paths.find((path) => output.contains(path))
+  const inside = paths.find((path) => !isUrl(path) && output.contains(path))
   if (inside !== undefined) {
     throw new NearsideError('invalid_request', `${inside} is inside --out; keep the documents elsewhere.`)
   }
@@ -111,15 +113,15 @@ export async function buildSite(
   }
   const skipFolders = [...(sources.skipFolders ?? []), output.root]
   const reading = { ...sources, skipFolders, chunksMax, loadTokenizer: () => getModel().then(loadTokenizer) }
+  const namedMetadata = [...(sources.columns?.metadata ?? []), ...Object.keys(sources.metadata ?? {})]
   const publicContent = isPublic
-    ? new PublicContent({ drafts: options.drafts, namedMetadata: sources.columns?.metadata }, omissions)
+    ? new PublicContent({ drafts: options.drafts, namedMetadata }, omissions)
     : undefined
   const documents = await readDocuments(paths, { ...reading, publicContent }, report)
   if (documents.length === 0) {
-    const formats = 'Markdown, MDX, HTML, PDF, DOCX, text, CSV, TSV, JSON and JSONL'
     throw new NearsideError(
       'not_found',
-      `There is nothing to build. Nearside reads ${formats}, unless hidden, ignored or left out.`,
+      `There is nothing to build. Nearside reads ${FORMAT_LIST}, unless hidden, ignored or left out.`,
     )
   }
 

@@ -35,7 +35,7 @@ export async function readDocuments(
   report: IngestReport,
 ): Promise<SiteDocument[]> {
   const { publicContent } = options
-  const listing = await listSources(paths, options)
+  const listing = options.listing ?? (await listSources(paths, options))
   for (const notice of listing.notices) report.note(notice)
   const files = publicContent?.files(listing.files) ?? listing.files
   if (files.length === 0) return []

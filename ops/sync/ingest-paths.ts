@@ -68,6 +68,7 @@ class IngestRun {
   readonly #progress: TextProgress
   /** What could not be read, and whose documents therefore stay. */
   readonly #unread = new Map<string, SourceScope>()
+  readonly #gone: Set<string>
   readonly #languages = new LanguageTally()
   readonly #languageAdvice: string | undefined
   readonly #emptyFiles: NamedScope[] = []
@@ -75,6 +76,7 @@ class IngestRun {
   constructor(options: IngestOptions, listing: Listing, state: RunState) {
     this.#options = options
     this.#listing = listing
+    this.#gone = new Set(listing.gone)
     this.#stored = state.stored
     this.#isStoredOld = state.isStoredOld
     this.#regions = state.regions
@@ -198,6 +200,7 @@ class IngestRun {
       const empty = [...this.#listing.emptyFolders, ...this.#emptyFiles]
       for (const { scope, reason } of massDeletes(this.#listing.scopes, empty, { before, after })) {
         this.#unread.set(scope.source, scope)
+        this.#gone.clear()
         this.#refuse(scope, reason)
       }
     }
@@ -216,10 +219,9 @@ class IngestRun {
 
   #removalTest(): (id: string, source: string) => boolean {
     const unreadFolders = [...this.#unread.values()].filter((scope) => scope.isFolder)
-    return (id, source) =>
-      !this.#reader.has(id) &&
-      !this.#unread.has(source) &&
-      !unreadFolders.some((scope) => inScope(source, scope))
+    const isUnread = (source: string): boolean =>
+      this.#unread.has(source) || unreadFolders.some((scope) => inScope(source, scope))
+    return (id, source) => !this.#reader.has(id) && (this.#gone.has(source) || !isUnread(source))
   }
 
   /** The ids and sources of the stored documents that a sync is responsible for. */
@@ -294,7 +296,7 @@ export async function ingestPaths(
   options: IngestOptions,
   memory: IngestMemory = { settledFiles: new Map() },
 ): Promise<IngestReport> {
-  const listing = await listSources(options.paths, options)
+  const listing = options.listing ?? (await listSources(options.paths, options))
   const isStoredOld = memory.stored !== undefined
   memory.stored ??= await listStored(options)
   const ofTenant = await askAboutTenant(options, listing, memory.stored)

@@ -1,4 +1,4 @@
-import type { FileFormat } from '../../documents/formats/extract.ts'
+import type { FileFormat } from '../../documents/formats/file-formats.ts'
 import type { ListedFile } from '../../documents/sources/listing.ts'
 import { type Progress, startProgress } from '../../node/system/progress.ts'
 
@@ -6,7 +6,13 @@ import { type Progress, startProgress } from '../../node/system/progress.ts'
 const TICK_MS = 1000
 
 // Rough characters of text per byte on disk, until a file has been read.
-const CHARS_PER_BYTE: Partial<Record<FileFormat, number>> = { pdf: 0.1, docx: 0.2, html: 0.2 }
+const CHARS_PER_BYTE: Partial<Record<FileFormat, number>> = {
+  pdf: 0.1,
+  docx: 0.2,
+  pptx: 0.02,
+  xlsx: 2,
+  html: 0.2,
+}
 const GZIP_EXPANSION = 3
 
 function expectedChars({ path, format }: ListedFile, bytes: number): number {

@@ -3,6 +3,7 @@ import type { Filter, JsonValue } from '../../wire/filter.ts'
 import { isJsonObject } from '../../wire/json-object.ts'
 import type { Limits } from '../../wire/limits.ts'
 import { isMagnitude, mayBeRounded, ROUNDED_NUMBER_COMPLAINT } from '../../wire/numbers.ts'
+import { boundOf, timesOn } from './days.ts'
 import { type Circle, isPoint } from './geo.ts'
 
 export type Scalar = string | number | boolean | null
@@ -52,6 +53,12 @@ function not(operand: Condition): Condition {
 
 function every(operands: Condition[]): Condition {
   return operands.length === 1 ? operands[0] : { kind: 'and', operands }
+}
+
+function oneOf(path: string, values: Scalar[]): Condition {
+  const exact: Condition = { kind: 'in', path, values }
+  const times = timesOn(path, values)
+  return times.length === 0 ? exact : { kind: 'or', operands: [exact, ...times] }
 }
 
 class FilterParser {
@@ -109,21 +116,20 @@ class FilterParser {
     this.#countValue(place, Array.isArray(operand) ? Math.max(1, operand.length) : 1)
     switch (operator) {
       case '$eq':
-        return { kind: 'in', path, values: [this.#scalar(operand, place)] }
+        return oneOf(path, [this.#scalar(operand, place)])
       case '$in':
         if (!Array.isArray(operand)) throw invalid(place, 'must be a list of values')
-        return {
-          kind: 'in',
+        return oneOf(
           path,
-          values: operand.map((item, index) => this.#scalar(item, `${place}[${index}]`)),
-        }
+          operand.map((item, index) => this.#scalar(item, `${place}[${index}]`)),
+        )
       case '$lt':
       case '$lte':
       case '$gt':
       case '$gte':
         if (typeof operand !== 'number' || !isMagnitude(operand)) this.#checkExact(operand, place)
         if (typeof operand === 'string' || isFiniteNumber(operand)) {
-          return { kind: 'compare', path, operator, bound: operand }
+          return { kind: 'compare', path, operator, bound: boundOf(operator, operand) }
         }
         throw invalid(place, 'must be a finite number or a string')
       case '$exists':

@@ -18,12 +18,15 @@ const PLAIN_SPELLINGS: Record<string, string> = {
   '\u2010': '-',
 }
 const RESPELT = new RegExp(`[${Object.keys(PLAIN_SPELLINGS).join('')}]`, 'g')
+/** 10² is not 102, nor 1½ eleven halves. */
+const DIGIT_BEFORE_SMALL_DIGITS = /\d(?=[²³¹⁰-⁹₀-₉¼-¾⅐-⅞])/g
 const NOT_ASCII = /[^ -~]/
 
 /** Removes differences of case, accent, width and composition. */
 export function fold(text: string): string {
   if (!NOT_ASCII.test(text)) return text.toLowerCase()
   return text
+    .replace(DIGIT_BEFORE_SMALL_DIGITS, '$&^')
     .normalize('NFKD')
     .toLowerCase()
     .replace(IGNORED, '')

@@ -1,5 +1,5 @@
-import type { JsonValue } from '../../shared/wire/filter.ts'
-import { needsQuotes } from '../../shared/wire/numbers.ts'
+import type { JsonValue } from '../../../shared/wire/filter.ts'
+import { needsQuotes } from '../../../shared/wire/numbers.ts'
 
 type DecimalMark = '.' | ','
 
@@ -14,6 +14,8 @@ const NOTATIONS: Record<DecimalMark, RegExp> = {
 const CODE = /^0\d+$/
 
 function numberIn(cell: string, mark: DecimalMark): number | undefined {
+  // Normalising would make 102 of 10².
+  if (/\p{No}/u.test(cell)) return undefined
   const plain = cell.normalize('NFKC').replace('−', '-')
   if (!NOTATIONS[mark].test(plain) || plain.replace(/\D/g, '').length > DIGITS_MAX) return undefined
   const spelling = plain.replace(mark === '.' ? /[, '’]/g : /[. '’]/g, '').replace(',', '.')
@@ -40,8 +42,7 @@ export class CellValues {
   ambiguous: { column: number; cell: string } | undefined
   readonly #columns: { mark: DecimalMark | undefined; holdsCodes: boolean }[]
 
-  constructor(sampleRows: string[][], columnCount: number, delimiter: string) {
-    const rows = sampleRows.map((row) => row.map((cell) => cell.trim()))
+  constructor(rows: string[][], columnCount: number, delimiter: string | undefined) {
     const fileMark = evidentMark(rows.flat()) ?? (delimiter === ',' ? '.' : undefined)
     this.#columns = Array.from({ length: columnCount }, (_, column) => {
       const cells = rows.map((row) => row[column] ?? '')

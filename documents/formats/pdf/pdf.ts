@@ -1,8 +1,11 @@
 import { getDocumentProxy } from 'unpdf'
-import { messageOf, NearsideError } from '../../shared/base/errors.ts'
-import { type Extracted, unreadable } from './extracted.ts'
-import { openingHeading } from './markdown.ts'
-import { pagesToMarkdown, type TextRun } from './pdf-layout.ts'
+import { messageOf, NearsideError } from '../../../shared/base/errors.ts'
+import { type Extracted, unreadable } from '../extracted.ts'
+import { openingHeading } from '../markdown.ts'
+import { toLines } from './lines.ts'
+import { type Page, pagesToMarkdown } from './pages.ts'
+import { pageRuns } from './runs.ts'
+import { taggedParagraphs } from './tags.ts'
 
 const PAGES_MAX = 5000
 
@@ -10,23 +13,27 @@ const PAGES_MAX = 5000
 const BLANK_SHARE_MAX = 0.2
 
 /** What programs put in the title when the author gave none. */
-const PLACEHOLDER_TITLE = /^(?:untitled|document\d*$|microsoft \w+ - )|\.[a-z]{3,4}$/i
+const PLACEHOLDER_TITLE =
+  /^[([]?(?:untitled|microsoft \w+ - |about:|(?:anonymous|unknown|unspecified|none|null|no title|title|(?:powerpoint[ -]|word )?(?:do[ck]ument|pr[eéä]sentation)|slide|book|sheet)\W*\d*$|$)|\.[a-z]{3,4}$/iu
+
+/** A page's drawing is read for its lines alone, so no picture is decoded and no font is built. */
+const OPTIONS = { verbosity: 0, maxImageSize: 0, disableFontFace: true }
+
+// Node 20 lacks this. Without it, pdf.js silently ends a page's drawing at the first font.
+ArrayBuffer.prototype.transferToFixedLength ??= function (this: ArrayBuffer, length = this.byteLength) {
+  const copy = new Uint8Array(length)
+  copy.set(new Uint8Array(this).subarray(0, length))
+  return copy.buffer
+}
 
 type Pdf = Awaited<ReturnType<typeof getDocumentProxy>>
 
-async function pageRuns(pdf: Pdf, pageNumber: number): Promise<TextRun[]> {
+async function readPage(pdf: Pdf, pageNumber: number): Promise<Page> {
   const page = await pdf.getPage(pageNumber)
-  const { items } = await page.getTextContent()
+  const runs = await pageRuns(page)
+  const tagged = taggedParagraphs(await page.getStructTree(), runs)
   page.cleanup()
-  return items
-    .filter((item) => 'str' in item)
-    .map(({ str, hasEOL, fontName, width, transform: [, , upX, upY, pageX, pageY] }) => {
-      const fontSize = Math.hypot(upX, upY) || 1
-      // Measured along the text's own axes, so that a rotated page reads like any other.
-      const x = (pageX * upY - pageY * upX) / fontSize
-      const y = (pageX * upX + pageY * upY) / fontSize
-      return { text: str, x, y, width, font: fontName, fontSize, endsLine: hasEOL }
-    })
+  return { lines: toLines(runs), tagged }
 }
 
 function blankPagesWarning(markdown: string): string | undefined {
@@ -38,9 +45,9 @@ function blankPagesWarning(markdown: string): string | undefined {
 
 async function readPdf(pdf: Pdf): Promise<Extracted> {
   if (pdf.numPages > PAGES_MAX) throw unreadable(`it has more than ${PAGES_MAX} pages; split it`)
-  const pages: TextRun[][] = []
+  const pages: Page[] = []
   for (let pageNumber = 1; pageNumber <= pdf.numPages; pageNumber++)
-    pages.push(await pageRuns(pdf, pageNumber))
+    pages.push(await readPage(pdf, pageNumber))
   const text = pagesToMarkdown(pages)
   if (!/\p{L}/u.test(text))
     throw unreadable('it holds no readable text; if it is scanned, run OCR on it first')
@@ -54,7 +61,7 @@ async function readPdf(pdf: Pdf): Promise<Extracted> {
 export async function extractPdf(bytes: Uint8Array): Promise<Extracted> {
   let pdf: Pdf | undefined
   try {
-    pdf = await getDocumentProxy(new Uint8Array(bytes), { verbosity: 0 })
+    pdf = await getDocumentProxy(new Uint8Array(bytes), OPTIONS)
     return await readPdf(pdf)
   } catch (error) {
     if (error instanceof NearsideError) throw error

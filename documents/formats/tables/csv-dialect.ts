@@ -1,22 +1,13 @@
 import { type Info, type Options, parse } from 'csv-parse/sync'
-import { isKeyColumn } from './columns.ts'
-import { type ExtractOptions, unreadable } from './extracted.ts'
+import { isKeyColumn } from '../columns.ts'
+import type { ExtractOptions } from '../extracted.ts'
+import { commonestLargest, PREAMBLE_ROWS_MAX, SAMPLE_ROWS } from './header.ts'
 
 const DELIMITERS = [',', ';', '\t', '|']
-const SAMPLE_ROWS = 200
-const PREAMBLE_ROWS_MAX = 20
 
 export interface CsvRow {
   record: string[]
   info: Info
-}
-
-export interface CsvLayout {
-  dialect: Options
-  /** The line that the header ends on. */
-  headerLine: number
-  header: string[]
-  firstRows: string[][]
 }
 
 interface Parse {
@@ -25,11 +16,6 @@ interface Parse {
   width: number
   /** The share of rows that have `width` cells; 0 for a single column, which every delimiter yields. */
   regularity: number
-}
-
-function commonestLargest(counts: number[]): number {
-  const frequency = (count: number): number => counts.filter((other) => other === count).length
-  return counts.toSorted((a, b) => frequency(b) - frequency(a) || b - a)[0] ?? 0
 }
 
 /** `a, "b, c"`: a space before a quote is common, and `ltrim` would eat the tabs of empty cells. */
@@ -91,52 +77,11 @@ function isSplit({ record }: CsvRow): boolean {
   return record.length > 1
 }
 
-function isNumber(cell: string): boolean {
-  return /^[-+]?[\d.,]*\d%?$/.test(cell.trim()) && !/^(?:19|20)\d\d$/.test(cell.trim())
-}
-
-/** Titles and notes above the header are narrower than the table. */
-function findHeader(rows: CsvRow[], options: ExtractOptions): CsvRow | undefined {
-  const { headerLine, columns = {} } = options
-  if (headerLine !== undefined) return rows.find(({ info }) => info.lines >= headerLine)
-
-  const extent = ({ record }: CsvRow): number => record.findLastIndex((cell) => cell.trim() !== '') + 1
-  const filled = ({ record }: CsvRow): string[] => record.filter((cell) => cell.trim() !== '')
-  const extents = rows.map(extent)
-  const tableExtent = commonestLargest(
-    extents.some((cells) => cells > 1) ? extents.filter((cells) => cells > 1) : [1],
-  )
-  const candidates = rows
-    .slice(0, PREAMBLE_ROWS_MAX)
-    .filter((row) => filled(row).length >= Math.min(tableExtent, 2))
-  const namesKey = (row: CsvRow): boolean =>
-    row.record.some((cell) => isKeyColumn(cell, columns)) && !row.record.some(isNumber)
-  const isWide = (row: CsvRow): boolean => extent(row) >= tableExtent && filled(row).length >= tableExtent / 2
-  const keyed = candidates.find(namesKey)
-  const wide = candidates.find(isWide)
-  // Under a header that is wider than any note, one cell that says "text" is data. Two such cells are a header.
-  const keys = new Set(keyed?.record.filter((cell) => isKeyColumn(cell, columns)))
-  const keyedIsData = keyed && wide && wide.info.lines < keyed.info.lines && tableExtent > 2 && keys.size < 2
-  const header = keyedIsData ? wide : (keyed ?? wide)
-  const number = header?.record.find(isNumber)
-  if (number === undefined) return header
-  throw unreadable(
-    `line ${header?.info.lines} should name the columns, but holds the number ${number.trim()}; ` +
-      'add a header, or point to it with --header-line',
-  )
-}
-
-/** Finds the delimiter and the header from the start of a file. Undefined if it holds no rows. */
-export function detectLayout(
+/** How a file that begins with `sample` is written. Undefined if it holds no rows. */
+export function detectDialect(
   sample: string,
   usualDelimiter: string,
   options: ExtractOptions,
-): CsvLayout | undefined {
-  const { dialect, rows } = readBest(sample, usualDelimiter, options)
-  if (!/[^\s,;|"]/.test(sample)) return undefined
-  const header = findHeader(rows, options)
-  if (header === undefined)
-    throw unreadable('no header was found in its first lines; point to it with --header-line')
-  const firstRows = rows.slice(rows.indexOf(header) + 1).map(({ record }) => record)
-  return { dialect, headerLine: header.info.lines, header: header.record, firstRows }
+): Pick<Parse, 'dialect' | 'rows'> | undefined {
+  return /[^\s,;|"]/.test(sample) ? readBest(sample, usualDelimiter, options) : undefined
 }

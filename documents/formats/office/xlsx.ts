@@ -1,0 +1,121 @@
+import { hasCode } from '../../../shared/base/errors.ts'
+import { collapseSpace } from '../../chunking/block.ts'
+import { assignRoles } from '../columns.ts'
+import type { Extraction, ExtractOptions } from '../extracted.ts'
+import { MIB } from '../file-bytes.ts'
+import { tableMarkdown } from '../markdown-text.ts'
+import { findHeader, type Header, type Row, SAMPLE_ROWS } from '../tables/header.ts'
+import { extractTable } from '../tables/table.ts'
+import { attribute, descendants, relationId } from '../xml.ts'
+import { Archive } from './archive.ts'
+import { CellReader } from './xlsx-cells.ts'
+import { Sheet } from './xlsx-rows.ts'
+
+/** About a million rows of six cells. */
+const XML_BYTES_MAX = 256 * MIB
+const HIDDEN_WARNING = 'its hidden sheets, rows and columns were left out; unhide those that should be found'
+
+/** `onHidden` is told when something is left out. Columns in `kept` are read although they are hidden. */
+function* shownRows(sheet: Sheet, kept: (column: number) => boolean, onHidden: () => void): Generator<Row> {
+  for (const row of sheet.rows()) {
+    const isLeftOut = (cell: string, column: number): boolean =>
+      cell !== '' && (row.isHidden || (sheet.hiddenColumns.has(column) && !kept(column)))
+    if (row.cells.some(isLeftOut)) {
+      onHidden()
+      row.cells = row.cells.map((cell, column) => (isLeftOut(cell, column) ? '' : cell))
+    }
+    if (!row.isHidden) yield row
+  }
+}
+
+function firstOf(rows: Iterable<Row>): Row[] {
+  const sample: Row[] = []
+  for (const row of rows) if (sample.push(row) === SAMPLE_ROWS) break
+  return sample
+}
+
+/** A hidden id still names its row, and hidden regions still confine it. */
+function keyColumns({ names }: Header, { columns = {} }: ExtractOptions): Set<number> {
+  const { id, url } = assignRoles(names, columns)
+  const keys = [id, url, 'regions']
+  return new Set(names.flatMap((name, column) => (keys.includes(name) ? column : [])))
+}
+
+/** A note, a form or a summary is no table of records, and is read as one document. */
+function wholeSheet(name: string, rows: Row[], warning?: string): Extraction {
+  const cells = rows.map((row) => row.cells.map(collapseSpace))
+  const text = tableMarkdown(cells)
+  const record = { ordinal: 1, label: `sheet "${name}"`, sheet: name }
+  return { record, document: { text, format: 'markdown', title: name, warning, isRawData: true } }
+}
+
+async function* extractSheet(
+  name: string,
+  sheet: Sheet,
+  options: ExtractOptions,
+  onHidden: () => void,
+): AsyncGenerator<Extraction> {
+  const start = firstOf(shownRows(sheet, () => true, onHidden))
+  const shown = (kept: Set<number>): Generator<Row> =>
+    shownRows(sheet, (column) => kept.has(column), onHidden)
+  const confines = start.some(({ cells }) => cells.some((cell) => cell.toLowerCase() === 'regions'))
+  let header: Header
+  try {
+    if (start.length < 2) return yield* start.map(() => wholeSheet(name, [...shown(new Set())]))
+    header = findHeader(start, options)
+  } catch (error) {
+    if (!hasCode(error, 'unreadable_file') || start.length === SAMPLE_ROWS || confines) throw error
+    return yield wholeSheet(
+      name,
+      [...shown(new Set())],
+      `it was read as one document, since ${error.message}`,
+    )
+  }
+  // Unlike a line of CSV, a row has no length, so a cell may stand beyond the last name.
+  const width = Math.max(...start.map(({ cells }) => cells.length))
+  while (header.names.length < width) header.names.push(`column ${header.names.length + 1}`)
+  const kept = keyColumns(header, options)
+  const isHeader = (row: Row): boolean =>
+    header.row.cells.every((cell, at) => !row.cells[at] || row.cells[at] === cell) &&
+    row.cells.filter(Boolean).length > 1
+  function* rows(): Generator<Row> {
+    for (const row of shown(kept)) if (sheet.hiddenColumns.size === 0 || !isHeader(row)) yield row
+  }
+  yield* extractTable({ header, sample: firstOf(rows()), rows, sheet: name }, options)
+}
+
+/** One document per row of every sheet that shows. A sheet that cannot be read costs only itself. */
+export async function* extractXlsx(bytes: Uint8Array, options: ExtractOptions): AsyncGenerator<Extraction> {
+  const archive = new Archive(bytes, 'a workbook', XML_BYTES_MAX)
+  const workbook = archive.related('', 'officeDocument') ?? 'xl/workbook.xml'
+  const relations = archive.relations(workbook)
+  const listed = descendants(archive.xml(workbook), 'sheet')
+  if (listed.length === 0) throw archive.broken('it has no sheets')
+  const cells = new CellReader(archive, workbook)
+  const visible = listed.filter((each) => (attribute(each, 'state') ?? 'visible') === 'visible')
+  let hasHidden = visible.length < listed.length
+  for (const each of visible) {
+    const name = attribute(each, 'name') ?? ''
+    const { type = 'worksheet', part = name } = relations.get(relationId(each)) ?? {}
+    if (type !== 'worksheet') continue
+    const tables = [...archive.relations(part).values()].filter((relation) => relation.type === 'table')
+    const sheet = new Sheet(
+      archive.bytes(part),
+      cells,
+      tables.some((table) => archive.bytes(table.part).includes('filterColumn')),
+    )
+    if (!sheet.isWhole) throw archive.broken(`the sheet "${name}" is cut short`)
+    try {
+      for await (const extraction of extractSheet(name, sheet, options, () => (hasHidden = true))) {
+        if ('document' in extraction) {
+          extraction.document.metadata = { sheet: name, ...extraction.document.metadata }
+          if (hasHidden) extraction.document.warning ??= HIDDEN_WARNING
+        }
+        yield extraction
+      }
+    } catch (error) {
+      if (!hasCode(error, 'unreadable_file')) throw error
+      yield { reason: error.message, record: { ordinal: 1, label: `sheet "${name}"`, sheet: name } }
+    }
+  }
+}

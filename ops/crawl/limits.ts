@@ -1,0 +1,1 @@
+export const CRAWL_DEFAULTS = { pagesMax: 10_000, depthMax: 50, concurrency: 4 }
