@@ -56,12 +56,13 @@ export const mappingsSchema = z
   .refine(noPair(mayShareIds), 'tables that may share a tenant each need an "idPrefix" of their own')
   .default([])
 
+export function namesTable({ table: own }: Mapping, table: string): boolean {
+  return `.${table}`.endsWith(`.${own}`) || `.${own}`.endsWith(`.${table}`)
+}
+
 /** `table` is as much of the name as the event gave, or null if it gave none. */
 export function mappingFor(mappings: readonly Mapping[], table: string | null): Mapping {
-  const endsIn = (name: string, end: string): boolean => `.${name}`.endsWith(`.${end}`)
-  const fitting = mappings.filter(
-    (each) => table === null || endsIn(table, each.table) || endsIn(each.table, table),
-  )
+  const fitting = mappings.filter((each) => table === null || namesTable(each, table))
   if (fitting.length === 1) return fitting[0]
   const fault =
     table === null

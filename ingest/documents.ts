@@ -19,8 +19,20 @@ function summaryOf<Regions>(
   return { id, ...fields, regions: regions ?? everywhere, version: version ?? undefined }
 }
 
-async function regionsOf(core: Core, tenant: string): Promise<string[]> {
+export async function regionsOf(core: Core, tenant: string): Promise<string[]> {
   return allowedRegions((await core.tenants.get(tenant))?.value ?? { regions: null }, core.regions)
+}
+
+export async function requireRegions(
+  core: Core,
+  tenant: string,
+  regions: readonly string[] | null = null,
+): Promise<void> {
+  const allowed = regions === null ? [] : await regionsOf(core, tenant)
+  const refused = regions?.find((region) => !allowed.includes(region))
+  if (refused === undefined) return
+  const detail = `The tenant has no region "${refused.slice(0, 100)}"; choose from ${allowed.join(', ')}.`
+  throw new NearsideError('unknown_region', detail)
 }
 
 /** A head and its text, which is null for a deleted document. Null if the id was never written. */

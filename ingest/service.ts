@@ -7,6 +7,7 @@ import { type IngestContext, IngestMetrics } from './context.ts'
 import { establishDebezium, followDebezium } from './debezium/nats-source.ts'
 import { recentVectors } from './embedding/body-builder.ts'
 import type { IngestModels } from './embedding/models.ts'
+import { UploadReader } from './files/upload-reader.ts'
 import { ingestApp } from './http/app.ts'
 import { BackgroundVerifier } from './integrity/background-verifier.ts'
 import { runMaintenance } from './maintenance.ts'
@@ -90,14 +91,21 @@ export async function startIngestService({ connections, ...parts }: IngestParts)
     repeat('maintenance', parts.settings.upkeepEveryMs, () => runMaintenance(context, wake, signal)),
   ]
   if (mapsTables) loops.push(repeat('debezium', SCAN_EVERY_MS, () => followDebezium(context, signal)))
+  for (const source of parts.settings.kafka) {
+    const follow = async (): Promise<void> =>
+      (await import('./kafka/follow.ts')).followKafka(context, source, signal)
+    loops.push(repeat('kafka', SCAN_EVERY_MS, follow))
+  }
   const fault = (): string | null => (signal.aborted ? 'This process is stopping.' : brokerFault)
   announceProcess(core, fault)
   const writeFault = writeFaults(core)
-  const app = ingestApp(context, async () => fault() ?? writeFault())
+  const uploads = new UploadReader()
+  const app = ingestApp(context, uploads, async () => fault() ?? writeFault())
   return {
     fetch: (request) => app.fetch(request),
     async stop() {
       stopping.abort()
+      uploads.close()
       await Promise.all([dispatcher.stopped(), ...loops])
     },
   }

@@ -5,6 +5,7 @@ import { limitsSchema } from '../shared/wire/limits.ts'
 import { regionSchema } from '../shared/wire/names.ts'
 import { POSITIONS_PER_BATCH } from '../shared/wire/position.ts'
 import { mappingsSchema } from './debezium-mapping.ts'
+import { kafkaSourcesSchema } from './kafka-settings.ts'
 
 const MIB = 1024 * 1024
 
@@ -39,6 +40,8 @@ export const ingestSettingsSchema = z.strictObject({
   scrubEveryMs: positiveInt(6 * 3600_000),
   /** The tables whose Debezium events become documents. */
   debezium: mappingsSchema,
+  /** Topics of changes, or of Debezium events. */
+  kafka: kafkaSourcesSchema,
   /** Origins whose pages may call ingest. */
   corsOrigins: z.array(z.string()).default([]),
 })

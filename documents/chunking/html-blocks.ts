@@ -78,11 +78,18 @@ class BlockReader implements HtmlListener {
     if (tag === 'table') this.#emitAll(table?.grid?.toBlocks() ?? [])
     if (tag === 'li') this.#marker = ''
     if (SCRIPT_MARKS[tag]) this.#text += SCRIPT_END
+    if (tag === 'code' && this.#isProse)
+      this.#text = this.#text.endsWith('`') ? this.#text.slice(0, -1) : `${this.#text}\``
     this.#scope = this.#outer.pop() ?? this.#scope
   }
 
   finish(): void {
     this.#breakBlock()
+  }
+
+  /** There, inline code is put in backticks, as Markdown's is. */
+  get #isProse(): boolean {
+    return !/^(?:pre|h\d)$/.test(this.#scope.gatherer?.tag ?? '')
   }
 
   #enter(tag: string, attributes: Attributes, scope: Scope): void {
@@ -96,6 +103,7 @@ class BlockReader implements HtmlListener {
     if (tag === 'br') this.text('\n')
     else if (tag === 'img' && attributes.alt) this.#text += ` ${attributes.alt} `
     else if (SCRIPT_MARKS[tag]) this.#text += SCRIPT_MARKS[tag]
+    else if (tag === 'code' && this.#isProse) this.#text += '`'
     else if (attributes.class === 'classifier') this.#text += ': '
     else if (scope.gatherer) return
     else if (tag === 'table')

@@ -2,8 +2,9 @@ import { posix } from 'node:path'
 import type { Upsert } from '../../shared/wire/changes.ts'
 import type { Metadata } from '../../shared/wire/filter.ts'
 import { DEFAULT_LIMITS, type Limits } from '../../shared/wire/limits.ts'
+import { overlayMetadata } from '../../shared/wire/overlay-metadata.ts'
 import { collapseSpace } from '../chunking/block.ts'
-import { type Extracted, unreadable } from '../formats/extracted.ts'
+import { type Extracted, type RecordPlace, unreadable } from '../formats/extracted.ts'
 import { narrowRegions } from '../formats/regions.ts'
 import { pageUrl } from '../sites/page-url.ts'
 import type { SitePlace } from '../sites/site-finder.ts'
@@ -108,14 +109,10 @@ export function placeOf(relativePath: string): { path: string; folder: string } 
   return { path: relativePath, folder: relativePath.slice(0, Math.max(0, relativePath.lastIndexOf('/'))) }
 }
 
-/** A filter reads `a.b` and `{a: {b}}` alike, so a field in one spelling must not add to a given one in the other. */
-export function overlaid(own: Metadata, given: Metadata = {}): Metadata {
-  const clashes = (field: string): boolean =>
-    Object.keys(given).some((other) => `${field}.`.startsWith(`${other}.`) || other.startsWith(`${field}.`))
-  return Object.fromEntries([
-    ...Object.entries(own).filter(([field]) => !clashes(field)),
-    ...Object.entries(given),
-  ])
+/** What follows a file's name in the id of one of its records. */
+export function recordSuffix(ownId: string | undefined, record: RecordPlace | undefined): string {
+  const key = ownId ?? record?.ordinal
+  return key === undefined ? '' : `#${record?.sheet === undefined ? '' : `${record.sheet}/`}${key}`
 }
 
 export function toUpsert(document: Extracted, origin: Origin, options: DocumentOptions): Upsert {
@@ -124,7 +121,10 @@ export function toUpsert(document: Extracted, origin: Origin, options: DocumentO
   const url = urlOf(document, origin, options)
   const regions = narrowRegions(document.regions, options.regions, '--regions')
   const { text, format = 'text', version } = document
-  const metadata = overlaid({ ...placeOf(origin.relativePath), ...document.metadata }, options.metadata)
+  const metadata = overlayMetadata(
+    { ...placeOf(origin.relativePath), ...document.metadata },
+    options.metadata,
+  )
   const upsert: Upsert = {
     op: 'upsert',
     id: origin.id,

@@ -7,7 +7,7 @@ import { FileBytes, MIB } from '../formats/file-bytes.ts'
 import { isBinary } from '../formats/file-formats.ts'
 import { ReaderPool } from '../isolation/reader-pool.ts'
 import { SiteFinder, type SitePlace } from '../sites/site-finder.ts'
-import { type DocumentOptions, toUpsert } from './document-fields.ts'
+import { type DocumentOptions, recordSuffix, toUpsert } from './document-fields.ts'
 import {
   type ListedFile,
   type Listing,
@@ -134,12 +134,6 @@ export class SourceReader {
       holder === file || this.#fileById.get(qualified) === file ? 'an earlier record' : holder.path
     throw unreadable(`its id "${plain}" is already that of ${other}`)
   }
-}
-
-/** What follows a file's name in the id of one of its records. */
-export function recordSuffix(ownId: string | undefined, record: RecordPlace | undefined): string {
-  const key = ownId ?? record?.ordinal
-  return key === undefined ? '' : `#${record?.sheet === undefined ? '' : `${record.sheet}/`}${key}`
 }
 
 function refusal({ path, source }: ListedFile, place: string | undefined, reason: string): Refusal {

@@ -6,7 +6,7 @@ import type { Change } from '../../shared/wire/changes.ts'
 import type { Filter } from '../../shared/wire/filter.ts'
 import type { IngestContext } from '../context.ts'
 import type { Core } from '../stores/core.ts'
-import { submit } from './submit.ts'
+import { awaitEarlierWrites, writeInBatches } from './submit.ts'
 
 export interface FilterDeletion {
   deleted: number
@@ -67,10 +67,11 @@ function refuseLikelySlip({ ids, isEveryDocument, unknownPaths }: Matches): void
 }
 
 export async function deleteByFilter(
-  { core, settings }: IngestContext,
+  context: IngestContext,
   tenant: string,
   { filter, allowMassDelete }: { filter: Filter; allowMassDelete?: boolean },
 ): Promise<FilterDeletion> {
+  const { core, settings } = context
   const condition = parseFilter(filter, settings.limits)
   if (isAlways(true, condition)) {
     throw new NearsideError(
@@ -78,33 +79,14 @@ export async function deleteByFilter(
       '"filter" is empty, or has an empty part, and so matches everything; delete the tenant instead.',
     )
   }
-  // Writes that were acknowledged but are still queued must be seen by the scan.
-  const barrier = await submit(core, tenant, { changes: [] }, settings.writeWaitMs)
-  if (!barrier.finished) {
-    throw new NearsideError(
-      'not_caught_up',
-      'Earlier writes are still being applied. Nothing was deleted; try again.',
-    )
-  }
+  await awaitEarlierWrites(context, tenant)
   const guardedPaths = allowMassDelete ? [] : negatedPaths(condition)
   const matches = await findMatches(core, tenant, filter, guardedPaths)
   if (guardedPaths.length > 0) refuseLikelySlip(matches)
 
-  const result: FilterDeletion = { deleted: 0, accepted: 0, writeToken: barrier.writeToken }
-  const deletes = [...matches.ids].map((id): Change => ({ op: 'delete', id }))
-  const giveUpAtMs = Date.now() + settings.writeWaitMs
-  while (deletes.length > 0) {
-    const changes = deletes.splice(0, settings.limits.batchChangesMax)
-    // The filter is checked again at the commit, since a document may change after the scan.
-    const { outcomes, writeToken } = await submit(
-      core,
-      tenant,
-      { changes, onlyIf: filter },
-      giveUpAtMs - Date.now(),
-    )
-    result.deleted += [...outcomes.values()].filter(({ status }) => status === 'applied').length
-    result.accepted += changes.length - outcomes.size
-    result.writeToken = writeToken
-  }
-  return result
+  const changes = [...matches.ids].map((id): Change => ({ op: 'delete', id }))
+  // The filter is checked again at the commit, since a document may change after the scan.
+  const { results, writeToken } = await writeInBatches(context, tenant, { changes, onlyIf: filter })
+  const count = (wanted: string): number => results.filter(({ status }) => status === wanted).length
+  return { deleted: count('applied'), accepted: count('accepted'), writeToken }
 }

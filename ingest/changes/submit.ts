@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createInbox } from '@nats-io/nats-core'
+import { NearsideError } from '../../shared/base/errors.ts'
 import type { ChangeResult, ChangesResponse } from '../../shared/wire/changes.ts'
 import { encodeWriteToken, endOfMessage, type Position } from '../../shared/wire/position.ts'
 import type { IngestContext } from '../context.ts'
@@ -8,6 +9,8 @@ import type { ChangesRequest, IntakeRequest } from '../stores/intake.ts'
 import { idOf } from './validate.ts'
 
 const LOST_REPLY_CHECK_MS = 2000
+/** A batch ends once it is past this. */
+const BATCH_CHARS = 2 * 1024 * 1024
 // Not under `_INBOX`, where pipelines may listen.
 const REPLY_PREFIX = 'nearside-reply'
 
@@ -79,6 +82,13 @@ export async function submit(
   }
 }
 
+function resultsOf(changes: unknown[], outcomes: Receipt['outcomes']): ChangeResult[] {
+  return changes.map((change, index) => ({
+    id: idOf(change),
+    ...(outcomes.get(index) ?? { status: 'accepted' }),
+  }))
+}
+
 export interface WriteResult {
   body: ChangesResponse
   status: 200 | 202
@@ -101,15 +111,46 @@ export async function write(
     bytes,
   )
   metrics.writeSeconds.observe({}, (performance.now() - startedAtMs) / 1000)
-  const results = request.changes.map(
-    (change, index): ChangeResult => ({
-      id: idOf(change),
-      ...(outcomes.get(index) ?? { status: 'accepted' }),
-    }),
-  )
+  const results = resultsOf(request.changes, outcomes)
   return {
     body: { results, writeToken },
     status: finished && outcomes.size === results.length ? 200 : 202,
     positions,
   }
+}
+
+/** Any number of changes, as batches in turn. They share one wait; those that outlast it are `accepted`. */
+export async function writeInBatches(
+  { core, settings }: IngestContext,
+  tenant: string,
+  { changes, ...rules }: ChangesRequest,
+): Promise<ChangesResponse> {
+  const giveUpAtMs = Date.now() + settings.writeWaitMs
+  const response: ChangesResponse = { results: [], writeToken: '' }
+  do {
+    const batch: unknown[] = []
+    for (let at = response.results.length, chars = 0; at < changes.length && chars < BATCH_CHARS; at++) {
+      chars += JSON.stringify(changes[at]).length
+      if (batch.push(changes[at]) === settings.limits.batchChangesMax) break
+    }
+    const { outcomes, writeToken } = await submit(
+      core,
+      tenant,
+      { ...rules, changes: batch },
+      giveUpAtMs - Date.now(),
+    )
+    response.results.push(...resultsOf(batch, outcomes))
+    response.writeToken = writeToken
+  } while (response.results.length < changes.length)
+  return response
+}
+
+/** Resolves to a write token once the tenant's earlier writes are applied, so that a scan of its heads sees them. */
+export async function awaitEarlierWrites({ core, settings }: IngestContext, tenant: string): Promise<string> {
+  const { finished, writeToken } = await submit(core, tenant, { changes: [] }, settings.writeWaitMs)
+  if (finished) return writeToken
+  throw new NearsideError(
+    'not_caught_up',
+    'Earlier writes are still being applied. Nothing was changed; try again.',
+  )
 }

@@ -2,9 +2,9 @@ import { NearsideError } from '../../shared/base/errors.ts'
 import type { ChangeResult } from '../../shared/wire/changes.ts'
 import { submit } from '../changes/submit.ts'
 import type { IngestContext } from '../context.ts'
-import { type Mapping, mappingFor } from '../debezium-mapping.ts'
+import { type Mapping, mappingFor, namesTable } from '../debezium-mapping.ts'
 import { digestOf } from '../stores/digest.ts'
-import { type RowEvent, readEvent } from './event.ts'
+import { type RowEvent, readEvent, readTombstone } from './event.ts'
 import { parseExactJson } from './exact-json.ts'
 import { MappedRow } from './mapped-row.ts'
 import { planRow, type RowPlan, type Write } from './row-plan.ts'
@@ -56,14 +56,13 @@ export class EventBatch {
 
   /** `bytes` hold an event or a list of them. `table` is for those that do not name their own. */
   add(bytes: Uint8Array, table: string | null): void {
-    let json: unknown
-    try {
-      json = parseExactJson(bytes)
-    } catch (error) {
-      rejectOrThrow(this.#newItem(new TextDecoder().decode(bytes)), error)
-      return
-    }
-    for (const each of Array.isArray(json) ? json : [json]) this.#addEvent(each, table)
+    for (const each of this.#parse(bytes)) this.#addEvent(each, table, readEvent)
+  }
+
+  /** Without a delete event before it, as after `ExtractNewRecordState`, a tombstone is all that tells of a delete. */
+  addTombstone(key: Uint8Array, table: string): void {
+    const isMapped = this.#context.settings.debezium.some((mapping) => namesTable(mapping, table))
+    for (const each of isMapped ? this.#parse(key) : []) this.#addEvent(each, table, readTombstone)
   }
 
   /** Resolves once every event is durable or on the dead-letter list, having waited `waitMs` for results. */
@@ -99,16 +98,26 @@ export class EventBatch {
     return this.#items.map(({ result }) => result)
   }
 
+  #parse(bytes: Uint8Array): unknown[] {
+    try {
+      const json = parseExactJson(bytes)
+      return Array.isArray(json) ? json : [json]
+    } catch (error) {
+      rejectOrThrow(this.#newItem(new TextDecoder().decode(bytes)), error)
+      return []
+    }
+  }
+
   #newItem(json: unknown): Item {
     const item: Item = { json, result: { id: null, status: 'unchanged' }, work: null }
     this.#items.push(item)
     return item
   }
 
-  #addEvent(json: unknown, table: string | null): void {
+  #addEvent(json: unknown, table: string | null, read: typeof readEvent): void {
     const item = this.#newItem(json)
     try {
-      const event = readEvent(json)
+      const event = read(json)
       if (event === null) return
       // A subject names the table more fully than an unwrapped row's `__table` does.
       const name = event.table === null || table?.endsWith(`.${event.table}`) ? table : event.table

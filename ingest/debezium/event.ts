@@ -13,6 +13,8 @@ export interface RowEvent {
   table: string | null
   /** The change's place in the database's log. */
   position: bigint | null
+  /** Set for the delete that a Kafka tombstone stands for. */
+  isTombstone?: true
 }
 
 type SourceField = (name: string) => string
@@ -60,10 +62,21 @@ function isBookkeeping(body: Columns): boolean {
   )
 }
 
-/** Null for whatever is about no row, such as the tombstone that follows a delete. */
+function payloadOf(json: unknown): unknown {
+  return isJsonObject(json) && Object.keys(json).sort().join() === 'payload,schema' ? json.payload : json
+}
+
+/** `key` is a Kafka record's, which holds the row's primary key. */
+export function readTombstone(key: unknown): RowEvent {
+  const columns = payloadOf(key)
+  if (!isJsonObject(columns))
+    throw new NearsideError('invalid_request', "A tombstone's key is not a JSON object.")
+  return { op: 'd', columns, table: null, position: null, isTombstone: true }
+}
+
+/** Null for whatever is about no row, such as a tombstone without its key. */
 export function readEvent(json: unknown): RowEvent | null {
-  const wrapped = isJsonObject(json) && Object.keys(json).sort().join() === 'payload,schema'
-  const body = wrapped ? json.payload : json
+  const body = payloadOf(json)
   if (body === null) return null
   if (!isJsonObject(body)) throw new NearsideError('invalid_request', 'The event is not a JSON object.')
   if (isBookkeeping(body)) return null

@@ -1,6 +1,6 @@
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Change, StoredDocument, Version } from '../../shared/wire/changes.ts'
-import { submit } from '../changes/submit.ts'
+import { awaitEarlierWrites } from '../changes/submit.ts'
 import { validateChange } from '../changes/validate.ts'
 import type { IngestContext } from '../context.ts'
 import { getDocument } from '../documents.ts'
@@ -18,12 +18,6 @@ export interface RowPlan {
   state: RowState
   upsert: Write | null
   removal: Write | null
-}
-
-/** Earlier events may be durable but not yet applied. */
-export async function awaitEarlierWrites({ core, settings }: IngestContext, tenant: string): Promise<void> {
-  if ((await submit(core, tenant, { changes: [] }, settings.writeWaitMs)).finished) return
-  throw new NearsideError('not_caught_up', 'Earlier writes are still being applied; send the event again.')
 }
 
 async function settledDocument(

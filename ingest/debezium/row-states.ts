@@ -28,7 +28,12 @@ export interface RowState {
   textLengths: number[] | null
 }
 
-export function isReplay({ op, position }: RowEvent, { epoch }: Mapping, { seen }: RowState): boolean {
+export function isReplay(
+  { op, position, isTombstone }: RowEvent,
+  { epoch }: Mapping,
+  { seen, tenant }: RowState,
+): boolean {
+  if (isTombstone) return tenant === null
   if (position === null || seen?.epoch !== epoch) return false
   // A transaction that was open during a snapshot has lower positions than the snapshot, and is yet newer.
   // A truncate cannot have been open then, since it locks the table.
@@ -37,16 +42,23 @@ export function isReplay({ op, position }: RowEvent, { epoch }: Mapping, { seen 
 }
 
 /** The same event and state always give the same version, so a change that a crash repeats changes nothing. */
-export function stateAfter({ op, position }: RowEvent, row: MappedRow, before: RowState): RowState {
+export function stateAfter(
+  { op, position, isTombstone }: RowEvent,
+  row: MappedRow,
+  before: RowState,
+): RowState {
   const next = BigInt(before.version) + 1n
   const isGone = op === 'd' || op === 't'
   return {
     tenant: isGone ? null : row.tenant,
     ...(isGone && { formerTenant: before.tenant ?? before.formerTenant ?? row.knownTenant ?? undefined }),
     version: String(position !== null && position > next ? position : next),
+    // A tombstone has no position, and may be a replay. Then the events after it must be applied again.
     seen:
       position === null
-        ? before.seen
+        ? isTombstone
+          ? null
+          : before.seen
         : { epoch: row.mapping.epoch, position: String(position), snapshot: op === 'r' },
     textLengths: isGone ? null : row.textLengths(before.textLengths),
   }

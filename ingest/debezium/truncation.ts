@@ -1,7 +1,7 @@
+import { awaitEarlierWrites } from '../changes/submit.ts'
 import type { IngestContext } from '../context.ts'
 import type { Mapping } from '../debezium-mapping.ts'
 import { MappedRow, sourceOf } from './mapped-row.ts'
-import { awaitEarlierWrites } from './row-plan.ts'
 import { RowStates } from './row-states.ts'
 
 /** A truncate names no rows, so they are found among the documents. */

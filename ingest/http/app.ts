@@ -5,11 +5,13 @@ import { messageOf, NearsideError } from '../../shared/base/errors.ts'
 import { problemResponse } from '../../shared/http/problem-response.ts'
 import { mountRoutes, openApiRoute } from '../../shared/http/router.ts'
 import type { IngestContext } from '../context.ts'
+import type { UploadReader } from '../files/upload-reader.ts'
 import { isBrokerError } from '../stores/broker-error.ts'
 import { ADMIN_ROUTES } from './admin-routes.ts'
 import { BACKUP_ROUTES } from './backup-routes.ts'
 import { DEBEZIUM_ROUTE } from './debezium-routes.ts'
 import { DOCUMENT_ROUTES } from './document-routes.ts'
+import { fileRoutes } from './file-routes.ts'
 import { guard } from './route.ts'
 import { SOURCE_ROUTES } from './source-routes.ts'
 
@@ -24,6 +26,7 @@ function explained(error: Error): Error {
 /** `fault` says why the process is not ready, or null when it is. */
 export function ingestApp(
   context: IngestContext,
+  uploads: UploadReader,
   fault: () => Promise<string | null>,
 ): Hono<{ Bindings: object }> {
   const { settings, metrics, log } = context
@@ -31,7 +34,10 @@ export function ingestApp(
     metrics.ready = (await fault()) === null
     return metrics.registry.render()
   }
-  const routes = [...API.map(guard(context)), ...probeRoutes({ fault, metrics: renderMetrics })]
+  const routes = [
+    ...[...API, ...fileRoutes(uploads)].map(guard(context)),
+    ...probeRoutes({ fault, metrics: renderMetrics }),
+  ]
   const app = new Hono<{ Bindings: object }>().onError((error) => problemResponse(explained(error), log))
   const origin = settings.corsOrigins.includes('*') ? '*' : settings.corsOrigins
   if (origin.length > 0) app.use(cors({ origin, exposeHeaders: ['ETag', 'Retry-After'] }))

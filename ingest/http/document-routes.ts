@@ -1,16 +1,20 @@
 import { z } from 'zod'
 import { isErrorCode, NearsideError } from '../../shared/base/errors.ts'
+import type { Change, Patch } from '../../shared/wire/changes.ts'
 import {
   changeResultSchema,
   changeSchema,
   changesResponseSchema,
   documentFieldsSchema,
   documentPageSchema,
+  patchFieldsSchema,
+  patchSchema,
   storedDocumentSchema,
 } from '../../shared/wire/changes.ts'
 import { jsonObjectSchema, withoutNulls } from '../../shared/wire/json-object.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { deleteByFilter } from '../changes/delete-by-filter.ts'
+import { patchFieldsOf } from '../changes/patch.ts'
 import { write } from '../changes/submit.ts'
 import { validateChange } from '../changes/validate.ts'
 import { getRevision, listDocuments } from '../documents.ts'
@@ -44,10 +48,10 @@ const ETAG = { ETag: 'Changes with every change to the document.' }
 const IF_MATCH = { 'If-Match': 'An ETag, or *. If the document has changed or is gone, the reply is 412.' }
 
 /** With one change there are no others to protect, so a rejection is the response's own status. */
-async function writeOne({ context, request, tenant }: IngestCall, raw: unknown): Promise<Response> {
-  const { core, settings } = context
+async function writeOne({ context, request, tenant }: IngestCall, change: Change | Patch): Promise<Response> {
+  const { core } = context
   const { body, status, positions } = await write(context, tenant, {
-    changes: [validateChange(raw, settings.limits)],
+    changes: [change.op === 'patch' ? change : validateChange(change, context.settings.limits)],
     preconditions: preconditionsOf(request.headers, core.id),
   })
   const [result] = body.results
@@ -63,8 +67,8 @@ export const DOCUMENT_ROUTES: IngestRoute[] = [
     method: 'post',
     path: '/v1/changes',
     scope: 'write',
-    summary: 'Upsert and delete documents',
-    request: z.object({ changes: z.array(changeSchema) }),
+    summary: 'Upsert, patch and delete documents',
+    request: z.object({ changes: z.array(z.union([changeSchema, patchSchema])) }),
     response: changesResponseSchema,
     handle({ context, request, tenant, withJson }) {
       if (request.headers.has('if-match')) {
@@ -129,6 +133,18 @@ export const DOCUMENT_ROUTES: IngestRoute[] = [
         writeOne(call, { ...parseWith(schema, withoutNulls(json)), op: 'upsert', id }),
       )
     },
+  },
+  {
+    method: 'patch',
+    path: ONE,
+    scope: 'write',
+    summary: "Change a document's metadata, regions or url, without its text",
+    headers: IF_MATCH,
+    request: patchFieldsSchema,
+    response: oneWriteSchema,
+    responseHeaders: ETAG,
+    handle: (call) =>
+      call.withJson((json) => writeOne(call, { ...patchFieldsOf(json), op: 'patch', id: call.id })),
   },
   {
     method: 'delete',

@@ -1,9 +1,7 @@
 import { z } from 'zod'
-import { NearsideError } from '../../shared/base/errors.ts'
 import { parseWith } from '../../shared/wire/parse.ts'
 import { type SourcePage, sourcePageSchema, sourceRegionsSchema } from '../../shared/wire/sources.ts'
-import type { IngestContext } from '../context.ts'
-import { allowedRegions } from '../stores/tenants.ts'
+import { regionsOf, requireRegions } from '../documents.ts'
 import type { IngestRoute } from './route.ts'
 
 const PATH = '/v1/sources'
@@ -15,10 +13,6 @@ const querySchema = z.strictObject({
     .regex(/^\d{1,15}$/, 'must be the cursor of an earlier page')
     .optional(),
 })
-
-async function regionsOf({ core }: IngestContext, tenant: string): Promise<string[]> {
-  return allowedRegions((await core.tenants.get(tenant))?.value ?? { regions: null }, core.regions)
-}
 
 export const SOURCE_ROUTES: IngestRoute[] = [
   {
@@ -38,7 +32,7 @@ export const SOURCE_ROUTES: IngestRoute[] = [
         tenant,
         tenantModel,
         sources: [],
-        tenantRegions: await regionsOf(context, tenant),
+        tenantRegions: await regionsOf(context.core, tenant),
         cursor: null,
       }
       for await (const { value, revision } of context.core.sources.scan(tenant, Number(cursor))) {
@@ -58,12 +52,7 @@ export const SOURCE_ROUTES: IngestRoute[] = [
     handle: ({ context, tenant, withJson }) =>
       withJson(async (json) => {
         const record = parseWith(sourceRegionsSchema, json)
-        const allowed = await regionsOf(context, tenant)
-        const refused = record.regions?.find((region) => !allowed.includes(region))
-        if (refused !== undefined) {
-          const detail = `The tenant has no region "${refused.slice(0, 100)}"; choose from ${allowed.join(', ')}.`
-          throw new NearsideError('unknown_region', detail)
-        }
+        await requireRegions(context.core, tenant, record.regions)
         await context.core.sources.put(tenant, record)
         return Response.json(record)
       }),

@@ -1,6 +1,7 @@
 import { NearsideError } from '../../shared/base/errors.ts'
 import type { Change } from '../../shared/wire/changes.ts'
 import type { Position } from '../../shared/wire/position.ts'
+import { isPatch, resolvePatch } from '../changes/patch.ts'
 import { idOf, validateChange } from '../changes/validate.ts'
 import type { IngestContext } from '../context.ts'
 import { type BodyBuilder, contentOf } from '../embedding/body-builder.ts'
@@ -55,8 +56,17 @@ export class PendingChange {
   async plan(): Promise<Plan> {
     try {
       if (this.#raw instanceof NearsideError) return { action: 'reject', error: this.#raw }
-      const change = validateChange(this.#raw, this.#context.settings.limits, this.#rules)
-      const row = await this.#context.core.heads.get(this.#builder.namespace.tenant, change.id)
+      const {
+        core: { heads, bodies },
+        settings: { limits },
+      } = this.#context
+      const { namespace } = this.#builder
+      const whole = isPatch(this.#raw) ? null : validateChange(this.#raw, limits, this.#rules)
+      const row = await heads.get(namespace.tenant, this.id ?? '')
+      // A patch that is delivered again may find its document deleted since.
+      if (row !== null && row.value.position > this.position)
+        return { action: 'skip', status: 'stale', head: row.value }
+      const change = whole ?? (await resolvePatch(this.#raw, row?.value, { bodies, namespace, limits }))
       let decision = decide(change, this.position, row?.value ?? null, this.#rules)
       if (decision.action === 'skip' && row !== null)
         decision = (await this.#mend(change, row.value)) ?? decision

@@ -1,6 +1,7 @@
 /** The tables of `nearside.toml`. Each takes its keys from the schema of the tier that reads them. */
 import { z } from 'zod'
 import { aggregatorSettingsSchema } from '../../aggregator/settings.ts'
+import { kafkaTablesSchema } from '../../ingest/kafka-settings.ts'
 import { ingestSettingsSchema } from '../../ingest/settings.ts'
 import { DEFAULT_EMBEDDER, MULTILINGUAL_RERANKER } from '../../node/models/presets.ts'
 import { remoteModelSettingsSchema } from '../../node/models/remote/remote-server.ts'
@@ -121,7 +122,8 @@ const ingestSchema = z.strictObject({
   drainMs,
   vectorCache: z.string().min(1).optional(),
   embeddingServer: modelServerSchema('NEARSIDE_EMBEDDING_API_KEY').optional(),
-  ...without(ingestSettingsSchema, 'regions', 'auth', 'limits', 'streamReplicas'),
+  ...without(ingestSettingsSchema, 'regions', 'auth', 'limits', 'streamReplicas', 'kafka'),
+  kafka: kafkaTablesSchema,
 })
 
 const regionTableSchema = z.strictObject({

@@ -78,6 +78,12 @@ port = ${DEFAULT_PORTS.ingest}
 # tenantColumn = "org"
 # text = "body"
 
+# Reads changes or Debezium events from Kafka; see docs/kafka.md.
+# [[ingest.kafka]]
+# brokers = ["kafka.example.com:9092"]
+# topics = ["shop.public.articles"]
+# format = "debezium"
+
 [edge]
 host = "${host}"
 # By default one for each core. Each is a replica, with its own storage and this much memory for shards.

@@ -1,6 +1,8 @@
+import { readFileSync } from 'node:fs'
 /** From the fleet's configuration and one machine's secrets to the settings that its tier takes. */
 import { z } from 'zod'
 import { type AggregatorSettings, aggregatorSettingsSchema } from '../../aggregator/settings.ts'
+import type { KafkaSource, KafkaTable } from '../../ingest/kafka-settings.ts'
 import { type IngestSettings, ingestSettingsSchema } from '../../ingest/settings.ts'
 import type { NatsAccess } from '../../node/nats/connections.ts'
 import { INGEST_USER, regionalIngestUser } from '../../node/nats/users.ts'
@@ -84,9 +86,34 @@ function settingsIn(table: object, schema: z.ZodObject): object {
   return Object.fromEntries(Object.entries(table).filter(([key]) => key in schema.shape))
 }
 
+function kafkaSourceOf(
+  config: FleetConfig,
+  { tls, sasl, ...table }: KafkaTable,
+  secrets: Secrets,
+): KafkaSource {
+  if (table.format === 'debezium' && config.ingest.debezium.length === 0)
+    throw new NearsideError(
+      'invalid_config',
+      `${config.path}: topics of Debezium events need an [[ingest.debezium]] table.`,
+    )
+  const pem = (path: string | undefined): string | undefined =>
+    path && readFileSync(pathIn(config, path), 'utf8')
+  return {
+    ...table,
+    tls:
+      typeof tls === 'object' ? { ca: pem(tls.caFile), cert: pem(tls.certFile), key: pem(tls.keyFile) } : tls,
+    sasl: sasl && {
+      mechanism: sasl.mechanism,
+      username: sasl.username,
+      password: secrets.require(sasl.passwordVariable),
+    },
+  }
+}
+
 export function ingestSettingsOf(config: FleetConfig, secrets: Secrets): IngestSettings {
   return parseFrom(config.path, ingestSettingsSchema, {
     ...settingsIn(config.ingest, ingestSettingsSchema),
+    kafka: config.ingest.kafka.map((table) => kafkaSourceOf(config, table, secrets)),
     regions: Object.keys(config.regions),
     auth: authOf(config, secrets),
     limits: config.limits,

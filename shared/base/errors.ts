@@ -16,6 +16,7 @@ const STATUS_BY_CODE = {
   wrong_state: 409,
   precondition_failed: 412,
   too_large: 413,
+  unsupported_file: 415,
   wrong_region: 421,
   unreadable_file: 422,
   rate_limited: 429,

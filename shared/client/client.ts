@@ -6,10 +6,14 @@ import type {
   ChangesResponse,
   DocumentPage,
   DocumentSummary,
+  FileResponse,
+  Patch,
+  PatchFields,
   StoredDocument,
   Upsert,
 } from '../wire/changes.ts'
 import type { DocumentText } from '../wire/document-text.ts'
+import type { FileQuery } from '../wire/files.ts'
 import type { Filter } from '../wire/filter.ts'
 import type { SearchRequest, SearchResponse } from '../wire/search.ts'
 import type { SourcePage, SourceRegions } from '../wire/sources.ts'
@@ -46,6 +50,15 @@ export interface DocumentWrite {
   writeToken: string
   /** For the next save. Absent when the status is `stale` or `accepted`. */
   etag: string | undefined
+}
+
+/** What a file's documents get, and how it is read. */
+export interface FileOptions
+  extends CallOptions,
+    Pick<Upsert, 'metadata' | 'regions'>,
+    Omit<FileQuery, 'id' | 'metadata' | 'regions'> {
+  /** Needed if neither the id's extension nor a `Blob`'s type names the format. */
+  contentType?: string
 }
 
 const SERVERS = { edgeUrl: 'an edge', ingestUrl: 'an ingest server' }
@@ -106,7 +119,7 @@ export class NearsideClient {
   }
 
   /** A rejected change is a result, not an exception: the others go on. Pass `writeToken` to a search to see them. */
-  async write(changes: readonly Change[], options: CallOptions = {}): Promise<ChangesResponse> {
+  async write(changes: readonly (Change | Patch)[], options: CallOptions = {}): Promise<ChangesResponse> {
     return sendForJson(this.#call('ingestUrl', '/v1/changes', options, { changes }), this.#options)
   }
 
@@ -136,6 +149,45 @@ export class NearsideClient {
   ): Promise<DocumentWrite> {
     const { body, etag } = await this.#onDocument<DocumentWrite>('PUT', id, options, fields)
     return { status: body.status, writeToken: body.writeToken, etag }
+  }
+
+  /** Changes an ACL, the regions or the link. Fields of `metadata` that are not named stay, and null removes one. */
+  async patchDocument(id: string, fields: PatchFields, options: WriteOptions = {}): Promise<DocumentWrite> {
+    const { body, etag } = await this.#onDocument<DocumentWrite>('PATCH', id, options, fields)
+    return { status: body.status, writeToken: body.writeToken, etag }
+  }
+
+  /** Throws `unreadable_file` for a scanned, encrypted or broken one. A bad row is a result, and the others go on. */
+  async putFile(
+    id: string,
+    content: Blob | ArrayBuffer | Uint8Array | string,
+    options: FileOptions = {},
+  ): Promise<FileResponse> {
+    const {
+      signal,
+      metadata,
+      contentType: type = content instanceof Blob ? content.type : '',
+      ...rest
+    } = options
+    const body = new Blob([content as Blob], { type })
+    return this.#onFile(
+      'PUT',
+      id,
+      { signal, body },
+      { ...rest, metadata: metadata === undefined ? undefined : JSON.stringify(metadata) },
+    )
+  }
+
+  /** As `patchDocument`, for each of a file's documents. */
+  async patchFile(id: string, fields: PatchFields, { signal }: CallOptions = {}): Promise<FileResponse> {
+    return this.#onFile('PATCH', id, { signal, body: fields })
+  }
+
+  async deleteFile(
+    id: string,
+    { signal, version }: Pick<FileOptions, 'signal' | 'version'> = {},
+  ): Promise<FileResponse> {
+    return this.#onFile('DELETE', id, { signal }, { version })
   }
 
   async deleteDocument(id: string, options: WriteOptions = {}): Promise<Omit<DocumentWrite, 'etag'>> {
@@ -189,10 +241,7 @@ export class NearsideClient {
     { ifMatch, ifNoneMatch, signal }: WriteOptions,
     body?: object,
   ): Promise<{ body: Body; etag: string | undefined }> {
-    if (id === '' || !id.isWellFormed()) {
-      throw new NearsideError('invalid_request', `The id "${id}" cannot be written in a URL.`)
-    }
-    const { url } = this.#call('ingestUrl', resourcePath('/v1/documents/', id), {})
+    const url = this.#urlOf('/v1/documents/', id)
     const headers = {
       ...(ifMatch !== undefined && { 'if-match': ifMatch }),
       ...(ifNoneMatch && { 'if-none-match': ifNoneMatch }),
@@ -200,6 +249,24 @@ export class NearsideClient {
     const call = { method, url, headers, body, signal, isRead: method === 'GET' }
     const response = await send(call, this.#options)
     return { body: await jsonOf(response, call), etag: response.headers.get('etag') ?? undefined }
+  }
+
+  #onFile(
+    method: Call['method'],
+    id: string,
+    call: Pick<Call, 'signal' | 'body'>,
+    query: object = {},
+  ): Promise<FileResponse> {
+    const url = new URL(this.#urlOf('/v1/files/', id))
+    for (const [name, value] of Object.entries(query))
+      if (value !== undefined) url.searchParams.set(name, value === null ? '' : String(value))
+    return sendForJson({ ...call, method, url: url.href }, this.#options)
+  }
+
+  #urlOf(prefix: string, id: string): string {
+    if (id === '' || !id.isWellFormed())
+      throw new NearsideError('invalid_request', `The id "${id}" cannot be written in a URL.`)
+    return this.#call('ingestUrl', resourcePath(prefix, id), {}).url
   }
 
   #call(tier: Tier, path: string, { signal }: CallOptions, body?: object): Call {

@@ -5,6 +5,9 @@ export type {
   ChangeResult,
   ChangesResponse,
   DocumentSummary,
+  FileResponse,
+  Patch,
+  PatchFields,
   StoredDocument,
   Upsert,
 } from '../wire/changes.ts'
@@ -17,6 +20,7 @@ export type { AnswerStreamEvent } from './answer-stream.ts'
 export {
   type ClientOptions,
   type DocumentWrite,
+  type FileOptions,
   NearsideClient,
   type Question,
   type WriteOptions,

@@ -16,8 +16,9 @@ export interface CallOptions {
 }
 
 export interface Call extends CallOptions {
-  method: 'GET' | 'POST' | 'PUT' | 'DELETE'
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
   url: string
+  /** Sent as JSON, unless it is a `Blob`. */
   body?: unknown
   headers?: Record<string, string>
   /** Whether it changes nothing, and so may be sent again when the connection fails. */
@@ -88,7 +89,7 @@ function sleep(waitMs: number, signal: AbortSignal | undefined): Promise<void> {
  */
 export function fetchPast421(
   url: string,
-  init: RequestInit & { body?: string },
+  init: RequestInit & { body?: string | Blob },
   fetchResponse: NonNullable<TransportOptions['fetch']> = fetch,
 ): Promise<Response> {
   return fetchResponse(url, init).catch((error: unknown) => {
@@ -102,7 +103,7 @@ export function fetchPast421(
 export async function send(call: Call, options: TransportOptions): Promise<Response> {
   const { method, url, signal } = call
   const { token, retries = RETRIES_DEFAULT, fetch: fetchResponse } = options
-  const body = call.body === undefined ? undefined : JSON.stringify(call.body)
+  const body = call.body === undefined || call.body instanceof Blob ? call.body : JSON.stringify(call.body)
   for (let attempt = 0; ; attempt++) {
     signal?.throwIfAborted()
     const jwt = (typeof token === 'function' ? await token() : token)?.trim()
@@ -110,7 +111,7 @@ export async function send(call: Call, options: TransportOptions): Promise<Respo
     if (jwt && /[^!-~]/.test(jwt)) throw new NearsideError('unauthorized', 'The token is not a JWT.')
     const headers = {
       ...call.headers,
-      ...(body !== undefined && { 'content-type': 'application/json' }),
+      ...(typeof body === 'string' && { 'content-type': 'application/json' }),
       ...(jwt && { authorization: `Bearer ${jwt}` }),
     }
     const init = { method, headers, body, signal }

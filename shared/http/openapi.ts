@@ -3,14 +3,15 @@ import { problemSchema } from '../wire/problem.ts'
 
 /** A route, described by the same schemas that validate it. */
 export interface Operation {
-  method: 'get' | 'post' | 'put' | 'delete'
+  method: 'get' | 'post' | 'put' | 'patch' | 'delete'
   /** With OpenAPI's placeholders: `/v1/documents/{id}`. */
   path: string
   summary: string
   query?: z.ZodObject
   /** Optional request headers, each with its description. */
   headers?: Record<string, string>
-  request?: z.ZodType
+  /** The schema of its JSON, or `bytes` for a body of any type. */
+  request?: z.ZodType | 'bytes'
   response?: z.ZodType
   responseHeaders?: Record<string, string>
   /** Set where the route is no part of the public API, and so is left out of its description. */
@@ -29,6 +30,7 @@ function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): Record<string, u
 }
 
 const EVENT_STREAM = { 'text/event-stream': { schema: { type: 'string' } } }
+const BYTES = { '*/*': { schema: { type: 'string', format: 'binary' } } }
 const PROBLEM = { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } }
 
 function describeHeaders(headers: Record<string, string> = {}): Array<[string, object]> {
@@ -60,7 +62,7 @@ function describe(operation: Operation): Record<string, unknown> {
     summary,
     security: open && [],
     parameters: [...inPath, ...inQuery, ...inHeaders],
-    requestBody: request && { required: true, content: json(request, 'input') },
+    requestBody: request && { required: true, content: request === 'bytes' ? BYTES : json(request, 'input') },
     responses: {
       200: {
         description: 'Success',

@@ -37,6 +37,21 @@ export const deleteSchema = z.strictObject({
 
 export const changeSchema = z.discriminatedUnion('op', [upsertSchema, deleteSchema])
 
+export const patchFieldsSchema = z.strictObject({
+  metadata: jsonObjectSchema
+    .optional()
+    .describe('Each field replaces the stored one whole, and null removes it. The others stay.'),
+  regions: documentFieldsSchema.shape.regions,
+  url: z.string().max(4000).nullable().optional(),
+  version: versionSchema.optional(),
+})
+
+/** A change to a stored document that leaves its text, so that nothing is embedded. */
+export const patchSchema = patchFieldsSchema.extend({ op: z.literal('patch'), id: nameSchema })
+
+export type PatchFields = z.output<typeof patchFieldsSchema>
+export type Patch = z.output<typeof patchSchema>
+
 /** A document that was written while none of its tenant's regions existed has an empty list. */
 export const restoredChangeSchema = z.discriminatedUnion('op', [
   upsertSchema.extend({ regions: z.array(z.string()).optional() }),
@@ -60,6 +75,12 @@ export const changesResponseSchema = z.object({
 })
 
 export type ChangesResponse = z.output<typeof changesResponseSchema>
+
+export const fileResponseSchema = changesResponseSchema.extend({
+  warnings: z.array(z.string()).optional().describe('What was read in doubt, or left out.'),
+})
+
+export type FileResponse = z.output<typeof fileResponseSchema>
 
 export const documentSummarySchema = documentFieldsSchema.omit({ text: true }).extend({
   id: z.string(),

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { docxOf, linesFrom, pdfOf, wordParagraph, wordTable } from './binary-files.ts'
+import { docxOf, linesFrom, pdfOf, wordParagraph, wordTable } from '../harness/binary-files.ts'
 import { read, readSections } from './folders.ts'
 
 const BODY = ['The kettle stands on the stove until the water', 'is hot enough for the leaves in the pot.']

@@ -10,8 +10,8 @@ import { afterAll, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { packagePath } from '../../node/system/package-path.ts'
 import { ingestPaths } from '../../ops/sync/ingest-paths.ts'
 import { NearsideClient } from '../../shared/client/index.ts'
+import { linesFrom, pdfOf } from '../harness/binary-files.ts'
 import { CLI, call, runCli, startTestStack } from '../harness/stack.ts'
-import { linesFrom, pdfOf } from './binary-files.ts'
 import { folderOf, writeFiles } from './folders.ts'
 
 const stack = await startTestStack()

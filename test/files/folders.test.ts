@@ -92,13 +92,13 @@ it.each([
 
 it('says what it skips, apart from clutter', async () => {
   const clutter = filled('.env.txt', '~$a.docx', 'node_modules/a/readme.md')
-  const others = filled('a.zip', 'b.xlsx', 'credentials.json', 'package.json')
+  const others = filled('a.zip', 'b.xls', 'credentials.json', 'package.json')
   expect(await read({ ...clutter, ...others, 'empty.md': '\n' })).toMatchObject({
     ids: [],
     refused: [],
     skipped: [
       'a.zip: archives are not opened; unpack it first',
-      'b.xlsx: .xlsx files are not read; save it as DOCX, PDF or CSV',
+      'b.xls: .xls files are not read; save it as DOCX, XLSX, PPTX or PDF',
       'credentials.json: its name suggests secrets; name it directly to ingest it',
       'package.json: it configures a project; name it directly to ingest it',
       'empty.md: it is empty',

@@ -56,3 +56,8 @@ export async function readSections(name, content) {
   if (documents.length !== 1) throw new Error(`${name} is not one document: ${refused}`)
   return { ...documents[0], sections: sectionsOf(documents[0]) }
 }
+
+/** All of a file's text, as it is chunked. */
+export async function readText(name, content) {
+  return (await readSections(name, content)).sections.map(({ text }) => text).join('\n\n')
+}
