@@ -79,6 +79,30 @@ async function buildPlayground() {
   writeFileSync('dist/playground/index.html', page)
 }
 
+/**
+ * `web/widget/` becomes two scripts in `dist/web/widget/`, of which the first loads the second when it is needed.
+ * The Workers bundle the `.txt` copies.
+ */
+async function buildWidget() {
+  const { build } = await import('esbuild')
+  const options = { bundle: true, minify: true, write: false, format: 'esm', target: 'es2022' }
+  const bundled = async (entry, more) =>
+    (await build({ entryPoints: [entry], ...options, ...more })).outputFiles[0].text
+  const plugin = {
+    name: 'widget',
+    setup({ onLoad, onResolve }) {
+      onLoad({ filter: /\.css$/ }, async ({ path }) => ({ contents: await bundled(path), loader: 'text' }))
+      onResolve({ filter: /^\.\/widget-ask\.ts$/ }, () => ({ path: './widget-ask.js', external: true }))
+    },
+  }
+  rmSync('dist/web', { recursive: true, force: true })
+  runTool('typescript/bin/tsc', ['-p', 'web/tsconfig.build.json'])
+  for (const name of ['widget', 'widget-ask']) {
+    const script = await bundled(`web/widget/${name}.ts`, { plugins: [plugin] })
+    for (const extension of ['js', 'txt']) writeFileSync(`dist/web/widget/${name}.${extension}`, script)
+  }
+}
+
 /** `worker/entries/NAME.ts` becomes `dist/worker/NAME/index.js`, with its WASM modules beside it. */
 async function buildWorkers() {
   const { build } = await import('esbuild')
@@ -102,4 +126,5 @@ mkdirSync('dist/assets', { recursive: true })
 await buildKernels()
 await step('node', filesUnder(...NODE_FOLDERS), buildNodeCode)
 await step('playground', filesUnder('shared', 'web'), buildPlayground)
+await step('widget', filesUnder('shared', 'web'), buildWidget)
 await step('worker', filesUnder('shared', 'worker', 'web'), buildWorkers)

@@ -5,6 +5,6 @@ export const WORKER_BUNDLING = {
   target: 'es2024',
   conditions: ['workerd', 'worker', 'browser'],
   external: ['cloudflare:*'],
-  loader: { '.wasm': 'copy', '.html': 'text' },
+  loader: { '.wasm': 'copy', '.html': 'text', '.txt': 'text' },
   logLevel: 'warning',
 }

@@ -14,6 +14,7 @@ import { addCrawlFlags, type CrawlFlags, withCrawled } from '../crawl-flags.ts'
 import { positiveInteger } from '../flag-values.ts'
 import { addLlmFlags, type LlmFlags, llmOf } from '../llm-flags.ts'
 import { addModelFlags, embedderFor, type ModelFlags } from '../model-flags.ts'
+import { widgetLines } from '../output/widget-lines.ts'
 import { addSourceFlags, type SourceFlags, sourceOptionsOf } from '../source-flags.ts'
 import { readSynonyms, SYNONYMS_HELP } from '../synonyms-file.ts'
 import { DEMO_TENANT } from '../target.ts'
@@ -27,6 +28,7 @@ const MEMORY_BYTES_MAX = 84 * MIB
 interface BuildFlags extends SourceFlags, CrawlFlags, LlmFlags, ModelFlags {
   out: string
   public?: boolean
+  queryLog?: boolean
   tenant: string
   synonyms?: string
   runtime?: RuntimeName
@@ -49,7 +51,13 @@ function nextSteps(site: SiteSummary, report: IngestReport, flags: BuildFlags): 
       : `Requests need a token: nearside token --tenant ${shellWord(site.tenant)}${dataFlag}`,
     `Try it:    nearside preview ${shellWord(out)}${site.public ? '' : dataFlag}`,
     `Deploy it: cd ${shellWord(out)} && npx wrangler deploy`,
+    'Then paste this into your pages, with the address that the deploy prints:',
+    ...widgetLines('https://YOUR-WORKER.workers.dev', site.public ? undefined : 'TOKEN'),
   ]
+  if (site.linksToSources > 0)
+    lines.push(
+      `${counted(site.linksToSources, 'link')} will lead to a Markdown file. If a generator builds the pages, name it with --site.`,
+    )
   if (llmUrl === undefined) return lines
   lines.push('If the LLM needs a key: npx wrangler secret put NEARSIDE_LLM_API_KEY')
   if (flags.llmHeader)
@@ -72,6 +80,7 @@ async function run(paths: string[], flags: BuildFlags): Promise<void> {
   const options = {
     ...{ paths, out, tenant, model, runtime, threads, chunksMax, drafts, sources, synonyms },
     isPublic: flags.public === true,
+    queryLog: flags.queryLog,
     data: new DataFolder(flags.data),
     // The key is a secret of the Worker, and stays out of its script.
     llms: llm ? [{ ...llm, key: undefined }] : [],
@@ -112,6 +121,7 @@ export function command(): Command {
     .requiredOption('--out <dir>', 'a folder that is new, empty or from an earlier build')
     .option('--public', 'open search and answer to anyone, limited per address')
     .option('--drafts', 'with --public or a URL: include drafts and noindex pages')
+    .option('--query-log', 'log queries and feedback, for `nearside insights`')
     .option('--tenant <name>', 'whose tokens may search the documents', DEMO_TENANT)
     .option('--synonyms <file>', SYNONYMS_HELP)
     .addOption(new Option('--runtime <name>', "the model's runtime").choices(['tuned', 'onnx']))

@@ -42,6 +42,7 @@ interface DevFlags extends SourceFlags, LlmFlags, ModelFlags {
   smallReranker?: string
   threads?: number
   debezium?: string
+  queryLog?: boolean
   logLevel: LogLevel
 }
 
@@ -136,6 +137,7 @@ export function command(): Command {
       '--debezium <file>',
       'a TOML file, such as nearside.toml, whose [[ingest.debezium]] tables to apply',
     )
+    .option('--query-log', 'log queries and feedback, for `nearside insights`')
     .option('--reranker <name>', 'the cross-encoder, by hub name or folder')
     .option('--small-reranker <name>', 'a cheaper cross-encoder, which reads first')
     .addOption(

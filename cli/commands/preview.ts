@@ -10,6 +10,7 @@ import type { BuiltSite } from '../../shared/settings/built-site.ts'
 import { playgroundLink } from '../../shared/wire/playground.ts'
 import type { CommonOptions } from '../common-options.ts'
 import { portNumber } from '../flag-values.ts'
+import { widgetLines } from '../output/widget-lines.ts'
 import { stopSignal } from '../stop-signal.ts'
 
 /** The token is good at the deployed site too. */
@@ -32,7 +33,7 @@ async function tokenFor({ manifest, settings }: BuiltSite, data: DataFolder): Pr
 
 async function run(folder: string, { port, data, json }: PreviewFlags): Promise<void> {
   const { startPreview } = await import('../../ops/site/preview.ts')
-  const { url, site, reload, close } = await startPreview(folder, port)
+  const { url, site, reload, close } = await startPreview(folder, port, new DataFolder(data))
   const { stopped } = stopSignal()
   const config = join(folder, WRANGLER_CONFIG)
   try {
@@ -47,7 +48,12 @@ async function run(folder: string, { port, data, json }: PreviewFlags): Promise<
     console.log(
       json
         ? JSON.stringify({ url, token, playground })
-        : `Serving ${folder}. Ctrl-C stops it.\n${playground}`,
+        : [
+            `Serving ${folder}. Ctrl-C stops it.`,
+            playground,
+            'To try the search box, paste this into a page:',
+            ...widgetLines(url, token),
+          ].join('\n'),
     )
     await stopped
   } finally {

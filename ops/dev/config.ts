@@ -19,6 +19,7 @@ import {
   userPasswordVariable,
 } from '../fleet/secrets.ts'
 import { ensureSigningKeys, publicKeySet } from '../keys/signing-keys.ts'
+import { tokenCommand } from '../keys/token-command.ts'
 import { LOOPBACK, type StackPorts } from './ports.ts'
 
 export interface StackOptions {
@@ -37,6 +38,7 @@ export interface StackOptions {
   threads?: number
   vectorCache?: string
   logLevel?: LogLevel
+  queryLog?: boolean
   /** Tables of `nearside.toml`, laid over the stack's own. A tier reads them each time that it starts. */
   tables?: object
 }
@@ -50,7 +52,11 @@ export function devConfig(options: StackOptions, ports: StackPorts): FleetConfig
   const { regions, model: embedder, reranker, smallReranker, runtime, llms, threads, vectorCache } = options
   const byRegion = <Value>(value: (region: string) => Value): Record<string, Value> =>
     Object.fromEntries(regions.map((region) => [region, value(region)]))
-  const playground = { edges: byRegion((region) => urlOf(ports.edges[region])), ingest: urlOf(ports.ingest) }
+  const playground = {
+    edges: byRegion((region) => urlOf(ports.edges[region])),
+    ingest: urlOf(ports.ingest),
+    tokenHelp: tokenCommand(options.data, 'demo', 'query,write'),
+  }
   const corsOrigins = Object.values(ports.edges).flatMap((port) =>
     [LOOPBACK, 'localhost'].map((host) => new URL(urlOf(port, host)).origin),
   )
@@ -59,7 +65,7 @@ export function devConfig(options: StackOptions, ports: StackPorts): FleetConfig
     nats: { nodes: [{ host: LOOPBACK, port: ports.nats, websocketPort: ports.websocket }] },
     models: { embedder, reranker, smallReranker, runtime },
     ingest: { port: ports.ingest, threads, vectorCache, corsOrigins, drainMs: DRAIN_MS.ingest },
-    edge: { adminPort: 0, openMetrics: true, playground, drainMs: DRAIN_MS.edge },
+    edge: { adminPort: 0, openMetrics: true, playground, queryLog: options.queryLog, drainMs: DRAIN_MS.edge },
     aggregator: { threads },
     regions: byRegion((region) => ({
       llms,

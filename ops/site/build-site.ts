@@ -34,6 +34,7 @@ export interface SiteOptions {
   isPublic: boolean
   /** Whether a public site includes drafts and `noindex` pages. */
   drafts?: boolean
+  queryLog?: boolean
   data: DataFolder
   llms: EdgeSettingsInput['llms']
   model: string
@@ -54,6 +55,8 @@ export interface SiteSummary {
   embedded: number
   /** About what the shard and the model take in the Worker's memory. */
   memoryBytes: number
+  /** Documents whose link is only the path of a Markdown file, which few sites serve. */
+  linksToSources: number
 }
 
 function configFooter(): string {
@@ -132,7 +135,13 @@ export async function buildSite(
   const access = isPublic
     ? { public: { tenant } }
     : { auth: { jwks: publicKeySet(await ensureSigningKeys(options.data)) } }
-  const settings = { region: 'global', model: model.identity.fingerprint, llms, ...access }
+  const settings = {
+    region: 'global',
+    model: model.identity.fingerprint,
+    llms,
+    queryLog: options.queryLog,
+    ...access,
+  }
   const revision = await writeSite(
     output,
     { tenant, shard, documents, synonyms: options.synonyms },
@@ -142,6 +151,9 @@ export async function buildSite(
   // A paged token table stays in the assets.
   const { tokenizer, graph, weights, head } = model.manifest.files
   const memoryBytes = shard.bytes + totalBytes([...tokenizer, ...graph, ...weights, ...head])
-  const sizes = { chunks: shard.chunkCount, embedded, memoryBytes }
+  const linksToSources = documents.filter(
+    ({ fields: { url = '' } }) => !isUrl(url) && /\.(?:mdx?|markdown)$/i.test(url),
+  ).length
+  const sizes = { chunks: shard.chunkCount, embedded, memoryBytes, linksToSources }
   return { out: output.root, tenant, public: isPublic, model: model.identity.name, revision, ...sizes }
 }

@@ -13,6 +13,7 @@ import type {
   Upsert,
 } from '../wire/changes.ts'
 import type { DocumentText } from '../wire/document-text.ts'
+import type { Feedback, FeedbackResponse } from '../wire/feedback.ts'
 import type { FileQuery } from '../wire/files.ts'
 import type { Filter } from '../wire/filter.ts'
 import type { SearchRequest, SearchResponse } from '../wire/search.ts'
@@ -94,6 +95,11 @@ export class NearsideClient {
     const call = this.#call('edgeUrl', '/v1/answer', options, { ...question, stream: true })
     const response = await send(call, this.#options)
     yield* readAnswerStream(response.body, options.signal)
+  }
+
+  /** Rates the answer or the search whose `metrics` had this `requestId`. */
+  async feedback(feedback: Feedback, options: CallOptions = {}): Promise<FeedbackResponse> {
+    return sendForJson(this.#call('edgeUrl', '/v1/feedback', options, feedback), this.#options)
   }
 
   /** A document's text as the edge holds it, under the token's filter. Throws `not_found` if there is none. */

@@ -12,6 +12,7 @@ export type {
   Upsert,
 } from '../wire/changes.ts'
 export type { DocumentText } from '../wire/document-text.ts'
+export type { Feedback } from '../wire/feedback.ts'
 export type { Filter, JsonValue, Metadata } from '../wire/filter.ts'
 export type { Candidate, Degradation, Metrics, SearchRequest, SearchResponse } from '../wire/search.ts'
 export type { SourceRegions } from '../wire/sources.ts'

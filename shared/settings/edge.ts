@@ -96,6 +96,11 @@ const corsSchema = z.strictObject({
 const playgroundSchema = z.strictObject({
   edges: z.record(regionSchema, httpUrl).default({}).describe('The regions that the page lets one pick.'),
   ingest: httpUrl.optional().describe("Lets the page edit documents. Ingest must allow the page's origin."),
+  tokenHelp: z
+    .string()
+    .max(2000)
+    .optional()
+    .describe('The command that the page suggests for getting a token.'),
 })
 
 export const edgeSettingsSchema = upstreamsSchema
@@ -132,6 +137,7 @@ export const edgeSettingsSchema = upstreamsSchema
       .boolean()
       .default(false)
       .describe('Serves /metrics without a token, on a private network.'),
+    queryLog: z.boolean().default(false).describe('Logs queries and feedback, for `nearside insights`.'),
     logLevel: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   })
   .refine((edge) => edge.auth !== undefined || edge.public !== undefined, 'needs "auth" or "public"')

@@ -7,6 +7,8 @@ export interface PlaygroundSettings {
   /** Other regions' edges. */
   edges: Record<string, string>
   ingest?: string
+  /** A command that prints a token. */
+  tokenHelp?: string
   token: 'required' | 'optional' | 'unused'
 }
 

@@ -1,14 +1,14 @@
 import { hasCode, messageOf } from '../../shared/base/errors.ts'
+import { element } from '../parts/dom.ts'
 import type { Connection } from './connection.ts'
-import { element } from './dom.ts'
-import { duration } from './text.ts'
+import { duration } from './dom.ts'
 
 export interface Write {
   writeToken: string
   /** When Save was pressed, by `performance.now()`. */
   startedAtMs: number
-  /** The regions that may hold the document. */
-  regions: Promise<readonly string[]>
+  /** The regions that may hold the document. Absent for a delete. */
+  regions: Promise<readonly string[]> | undefined
 }
 
 type Outcome = [state: 'done' | 'absent' | 'failed', text: string]
@@ -26,6 +26,7 @@ async function outcomeAt(connection: Connection, region: string, write: Write): 
       .client(region)
       .search({ query: 'arrived', mode: 'keyword', topK: 1, writeToken: write.writeToken })
     const tookMs = performance.now() - write.startedAtMs
+    if (write.regions === undefined) return ['done', `gone after ${duration(tookMs)}`]
     return (await write.regions).includes(region) ? ['done', `searchable after ${duration(tookMs)}`] : ABSENT
   } catch (error) {
     return hasCode(error, 'wrong_region') ? ABSENT : ['failed', messageOf(error)]

@@ -1,5 +1,6 @@
 import { NearsideClient } from '../../shared/client/client.ts'
 import type { PlaygroundSettings } from '../../shared/wire/playground.ts'
+import { recall, remember } from '../parts/dom.ts'
 import { byId } from './dom.ts'
 
 const STORAGE_KEY = 'nearside-token'
@@ -14,15 +15,6 @@ function tenantOf(token: string): string | undefined {
     return typeof tenant === 'string' ? tenant : undefined
   } catch {
     return undefined
-  }
-}
-
-/** Null where the browser refuses storage, as it does with cookies blocked. */
-function tabStorage(): Storage | null {
-  try {
-    return sessionStorage
-  } catch {
-    return null
   }
 }
 
@@ -52,6 +44,9 @@ export class Connection {
     this.#region.addEventListener('change', () => this.onChange('region'))
     byId('region-field', HTMLElement).hidden = this.#edges.size === 1
 
+    const scopes = settings.ingest ? 'query,write' : 'query'
+    byId('token-command', HTMLElement).textContent =
+      settings.tokenHelp ?? `npx nearside token --tenant TENANT --scope ${scopes} --data FOLDER_WITH_THE_KEYS`
     this.#toggle.hidden = settings.token === 'unused'
     this.#toggle.addEventListener('click', () => this.#showForm(this.#form.hidden === true))
     this.#form.addEventListener('submit', (event) => {
@@ -62,11 +57,15 @@ export class Connection {
       const token = takeLinkedToken()
       if (token !== null) this.#use(token)
     })
-    this.#use(takeLinkedToken() ?? tabStorage()?.getItem(STORAGE_KEY) ?? '')
+    this.#use(takeLinkedToken() ?? recall<string>('sessionStorage', STORAGE_KEY) ?? '')
   }
 
   get regions(): string[] {
     return [...this.#edges.keys()]
+  }
+
+  get tenant(): string | undefined {
+    return tenantOf(this.#token)
   }
 
   get lacksToken(): boolean {
@@ -86,8 +85,8 @@ export class Connection {
   #use(pasted: string): void {
     this.#token = pasted.trim().replace(/^Bearer\s+/i, '')
     this.#input.value = this.#token
-    tabStorage()?.setItem(STORAGE_KEY, this.#token)
-    const tenant = tenantOf(this.#token)
+    remember('sessionStorage', STORAGE_KEY, this.#token)
+    const { tenant } = this
     const unnamed = this.#token === '' ? 'Add a token' : 'Change the token'
     this.#toggle.textContent = tenant === undefined ? unnamed : `Token for ${tenant}`
     this.#showForm(this.lacksToken)

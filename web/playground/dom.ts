@@ -1,6 +1,5 @@
 import { assert, messageOf, NearsideError } from '../../shared/base/errors.ts'
-
-type Child = Node | string | false | undefined
+import { element } from '../parts/dom.ts'
 
 export function byId<Kind extends HTMLElement>(id: string, kind: new () => Kind): Kind {
   const found = document.getElementById(id)
@@ -8,19 +7,16 @@ export function byId<Kind extends HTMLElement>(id: string, kind: new () => Kind)
   return found
 }
 
-/** Strings become text nodes. Nothing in the page parses markup, and its security policy forbids that. */
-export function element<Tag extends keyof HTMLElementTagNameMap>(
-  tag: Tag,
-  properties: Partial<HTMLElementTagNameMap[Tag]>,
-  ...children: Child[]
-): HTMLElementTagNameMap[Tag] {
-  const made = Object.assign(document.createElement(tag), properties)
-  made.append(...children.filter((child) => child !== false && child !== undefined))
-  return made
+export function showProblem(place: HTMLElement, error: unknown): void {
+  const known = error instanceof NearsideError ? error : undefined
+  const code = known ? [element('code', {}, known.code), ' '] : []
+  const wait =
+    known?.retryAfterMs === undefined ? '' : ` Try again in ${Math.ceil(known.retryAfterMs / 1000)} s.`
+  place.replaceChildren(...code, messageOf(error) + wait)
+  place.hidden = false
 }
 
-export function showProblem(place: HTMLElement, error: unknown): void {
-  const code = error instanceof NearsideError ? [element('code', {}, error.code), ' '] : []
-  place.replaceChildren(...code, messageOf(error))
-  place.hidden = false
+export function duration(ms: number): string {
+  if (ms >= 1000) return `${(ms / 1000).toFixed(2)} s`
+  return ms < 1 ? '<1 ms' : `${Math.round(ms)} ms`
 }

@@ -1,169 +1,241 @@
 import { hasCode } from '../../shared/base/errors.ts'
-import type { StoredDocument } from '../../shared/wire/changes.ts'
+import type { Upsert } from '../../shared/wire/changes.ts'
 import { arrivalRow, watchArrivals } from './arrivals.ts'
 import type { Connection } from './connection.ts'
-import { byId, showProblem } from './dom.ts'
-import { duration } from './text.ts'
+import { byId, duration, showProblem } from './dom.ts'
+import { DraftForm, type Original, originalOf, type Typed } from './draft-form.ts'
+import { objectIn } from './filter-field.ts'
 
-interface Stored {
-  /** What a save sends back. Left out, `regions` and `version` stay as they are stored. */
-  fields: Omit<StoredDocument, 'regions' | 'version'>
-  regions: string[] | undefined
-  /** Absent once the document is known to be deleted. */
-  etag: string | undefined
+const KEPT = 'Your draft is kept here, unsaved.'
+
+interface Written {
+  status: string
+  writeToken: string
+  /** A document that tells which regions it went to. */
+  id?: string
 }
 
-/** Edits a stored document through ingest, and shows the change reaching each region. */
+function fieldsOf({ title, regions, metadata }: Typed): Pick<Upsert, 'title' | 'regions' | 'metadata'> {
+  return {
+    title: title || undefined,
+    regions: regions.match(/[^\s,]+/g) ?? undefined,
+    metadata: objectIn(metadata, 'metadata'),
+  }
+}
+
+/** Writes documents and files through ingest, and shows each change reaching the regions. */
 export class Editor {
   readonly #connection: Connection
-  readonly #onSaved: (writeToken: string) => void
-  readonly #form = byId('editor', HTMLFormElement)
-  readonly #note = byId('editor-note', HTMLElement)
-  readonly #id = byId('document-id', HTMLInputElement)
-  readonly #title = byId('document-title', HTMLInputElement)
-  readonly #text = byId('document-text', HTMLTextAreaElement)
+  readonly #onWritten: (writeToken: string) => void
+  readonly #form = new DraftForm()
   readonly #problem = byId('editor-problem', HTMLElement)
   readonly #arrivals = byId('arrivals', HTMLElement)
-  /** Absent for a new document. */
-  #stored: Stored | undefined
-  #isChanged = false
-  #isBusy = false
+  readonly #cancel = byId('cancel', HTMLButtonElement)
+  #running: AbortController | undefined
 
-  constructor(connection: Connection, onSaved: (writeToken: string) => void) {
+  constructor(connection: Connection, onWritten: (writeToken: string) => void) {
     this.#connection = connection
-    this.#onSaved = onSaved
+    this.#onWritten = onWritten
     byId('editor-card', HTMLElement).hidden = false
-    const create = byId('new-document', HTMLButtonElement)
-    create.addEventListener('click', () => this.#mayLeave() && this.#fill(undefined))
-    byId('close-editor', HTMLButtonElement).addEventListener('click', () => {
-      if (!this.#mayLeave()) return
-      this.#show(false)
-      create.focus()
+    const on = (id: string, act: () => void): void => byId(id, HTMLElement).addEventListener('click', act)
+    for (const id of ['new-document', 'upload']) {
+      on(id, () => {
+        if (!this.#leave()) return
+        this.#form.open(undefined, undefined, id === 'upload')
+        this.#form.focus()
+      })
+    }
+    on('close-editor', () => {
+      if (!this.#leave()) return
+      this.#form.close()
+      byId('new-document', HTMLElement).focus()
     })
-    this.#form.addEventListener('input', () => {
-      this.#isChanged = true
-    })
-    this.#form.addEventListener('submit', (event) => {
+    on('cancel', () => this.#running?.abort())
+    on(
+      'delete-document',
+      () => confirm('Delete this document in every region?') && this.#write((signal) => this.#delete(signal)),
+    )
+    this.#form.element.addEventListener('submit', (event) => {
       event.preventDefault()
-      void this.#attempt(() => this.#save())
+      const { file } = this.#form
+      void this.#write((signal) => (file ? this.#upload(file, signal) : this.#save(signal)))
     })
   }
 
-  /** Puts the cursor at `passage`, where the document has it word for word. */
   async open(id: string, passage: string): Promise<void> {
-    if (!this.#mayLeave()) return
-    await this.#attempt(async () => this.#fill(await this.#read(id), passage))
-  }
-
-  /** Another tenant's document of the same id must not be replaced unawares, so the draft becomes a new one. */
-  forgetStored(): void {
-    this.#stored = undefined
-    this.#id.readOnly = false
-    if (!this.#isChanged) this.#show(false)
-  }
-
-  #mayLeave(): boolean {
-    return !this.#isBusy && (!this.#isChanged || confirm('Discard the changes that you have not saved?'))
-  }
-
-  #show(isShown: boolean): void {
-    this.#form.hidden = !isShown
-    this.#note.hidden = isShown
-    this.#problem.hidden = true
-    this.#isChanged = false
-    this.#arrivals.replaceChildren()
-  }
-
-  #fill(stored: Stored | undefined, passage = ''): void {
-    this.#stored = stored
-    this.#id.value = stored?.fields.id ?? ''
-    this.#id.readOnly = stored !== undefined
-    this.#title.value = stored?.fields.title ?? ''
-    this.#text.value = stored?.fields.text ?? ''
-    this.#show(true)
-    const at = Math.max(0, this.#text.value.indexOf(passage.split('\n')[0].slice(0, 40)))
-    this.#text.setSelectionRange(at, at)
-    const first = stored ? this.#text : this.#id
-    first.focus()
-  }
-
-  async #attempt(work: () => Promise<void>): Promise<void> {
-    if (this.#isBusy) return
-    this.#isBusy = true
-    this.#form.ariaBusy = 'true'
-    this.#problem.hidden = true
-    try {
-      await work()
-    } catch (error) {
-      showProblem(this.#problem, error)
-      this.#problem.scrollIntoView({ block: 'nearest' })
-    } finally {
-      this.#isBusy = false
-      this.#form.ariaBusy = 'false'
-    }
-  }
-
-  /** Says what happened to the document meanwhile. A second save then replaces that, and nothing newer. */
-  async #explainConflict(id: string): Promise<Error> {
-    if (this.#stored === undefined) {
-      return new Error(`There is already a document "${id}". Choose another id, or edit that one.`)
-    }
-    try {
-      this.#stored = await this.#read(id)
-      return new Error(
-        'Someone has changed this document since you opened it. Your draft is kept here, unsaved. ' +
-          'Save again to replace their title and text, or close it to keep theirs.',
-      )
-    } catch (error) {
-      if (!hasCode(error, 'not_found')) throw error
-      this.#stored.etag = undefined
-      return new Error(
-        'Someone has deleted this document since you opened it. Your draft is kept here, unsaved. ' +
-          `Save again to bring it back in ${this.#stored.regions?.join(', ') ?? "the tenant's regions"}.`,
-      )
-    }
-  }
-
-  async #read(id: string): Promise<Stored> {
-    const { document, etag } = await this.#connection.client().getDocumentWithEtag(id)
-    const { regions, version: _version, ...fields } = document
-    return { fields, regions, etag }
-  }
-
-  async #save(): Promise<void> {
-    const client = this.#connection.client()
-    const stored = this.#stored
-    const base = stored?.fields ?? { id: this.#id.value.trim(), format: 'markdown' as const }
-    const edited = { ...base, title: this.#title.value || undefined, text: this.#text.value }
-    this.#arrivals.replaceChildren()
-    const startedAtMs = performance.now()
-    // A deleted document has no regions of its own to keep, and would come back in all of them.
-    const saving =
-      stored?.etag === undefined
-        ? client.putDocument({ ...edited, regions: stored?.regions }, { ifNoneMatch: '*' })
-        : client.putDocument(edited, { ifMatch: stored.etag })
-    const { status, writeToken, etag } = await saving.catch(async (error) => {
-      throw hasCode(error, 'precondition_failed') ? await this.#explainConflict(edited.id) : error
+    if (!this.#leave()) return
+    await this.#attempt(async (signal) => {
+      this.#form.open(await this.#read(id, signal))
+      this.#form.focus(passage)
     })
-    if (etag === undefined) {
-      throw new Error(
-        'The save is waiting behind other writes, and may still be refused. Keep your draft for now.',
+  }
+
+  /** The document that the draft would replace. Under another tenant's token there is none. */
+  get #original(): Original | undefined {
+    const { original } = this.#form
+    return original?.tenant === this.#connection.tenant ? original : undefined
+  }
+
+  #leave(): boolean {
+    if (this.#form.isChanged && !confirm('Discard the changes that you have not saved?')) return false
+    this.#running?.abort()
+    this.#running = undefined
+    this.#problem.hidden = true
+    this.#arrivals.replaceChildren()
+    return true
+  }
+
+  async #attempt(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+    if (this.#running) return
+    const running = new AbortController()
+    this.#running = running
+    this.#problem.hidden = true
+    this.#showBusy()
+    try {
+      await work(running.signal)
+    } catch (error) {
+      if (this.#running !== running) return
+      showProblem(
+        this.#problem,
+        running.signal.aborted ? `Cancelled. A write may still have arrived. ${KEPT}` : error,
       )
+      this.#problem.scrollIntoView({ block: 'nearest' })
+      if (hasCode(error, 'unauthorized', 'forbidden')) this.#connection.askForToken()
+    } finally {
+      if (this.#running === running) this.#running = undefined
+      this.#showBusy()
     }
-    this.#stored = { fields: edited, regions: stored?.regions, etag }
-    this.#id.readOnly = true
-    this.#isChanged = this.#text.value !== edited.text
-    this.#arrivals.append(
-      arrivalRow('ingest', ['done', `${status} after ${duration(performance.now() - startedAtMs)}`]),
+  }
+
+  #showBusy(): void {
+    this.#form.element.ariaBusy = String(this.#running !== undefined)
+    this.#cancel.hidden = this.#running === undefined
+  }
+
+  #write(send: (signal: AbortSignal) => Promise<Written | undefined>): Promise<void> {
+    return this.#attempt(async (signal) => {
+      this.#arrivals.replaceChildren()
+      const startedAtMs = performance.now()
+      const written = await send(signal)
+      if (written === undefined) return
+      const { status, writeToken, id } = written
+      this.#arrivals.append(
+        arrivalRow('ingest', ['done', `${status} after ${duration(performance.now() - startedAtMs)}`]),
+      )
+      // Which regions hold it is only a label, and not worth failing for.
+      const everywhere = this.#connection.regions
+      const stored = id === undefined ? undefined : this.#connection.client().getDocument(id)
+      const regions = stored?.then((saved) => saved.regions).catch(() => everywhere)
+      watchArrivals(this.#arrivals, this.#connection, { writeToken, startedAtMs, regions })
+      this.#arrivals.scrollIntoView({ block: 'nearest' })
+      this.#onWritten(writeToken)
+    })
+  }
+
+  async #read(id: string, signal: AbortSignal): Promise<Original> {
+    const { tenant } = this.#connection
+    const { document, etag } = await this.#connection.client().getDocumentWithEtag(id, { signal })
+    return originalOf(document, etag, tenant)
+  }
+
+  /** Says what happened to the document meanwhile. Trying again then replaces that, and nothing newer. */
+  async #explainConflict(id: string, signal: AbortSignal): Promise<Error> {
+    const original = this.#original
+    const theirs = await this.#read(id, signal).catch((error) =>
+      hasCode(error, 'not_found') ? undefined : Promise.reject(error),
     )
-    // Which regions hold it is only a label, and not worth failing for.
-    const everywhere = this.#connection.regions
-    const regions = client.getDocument(edited.id).then(
-      (saved) => saved.regions,
-      () => everywhere,
+    const { typed } = this.#form
+    if (
+      theirs &&
+      theirs.typed.text === typed.text &&
+      theirs.typed.title === typed.title &&
+      original?.typed.text !== typed.text
+    ) {
+      this.#form.open(theirs, this.#merged(typed, theirs))
+      return new Error('This title and text are stored already, perhaps by a save that was cancelled.')
+    }
+    if (original === undefined) {
+      this.#form.open(undefined, typed)
+      return new Error(`There is already a document "${id}". Choose another id, or edit that one. ${KEPT}`)
+    }
+    this.#form.open(theirs ?? { ...original, etag: undefined }, theirs ? this.#merged(typed, theirs) : typed)
+    return new Error(
+      theirs
+        ? `Someone has changed this document since you opened it. ${KEPT} Save again to replace the fields that you edited, or close it to keep theirs.`
+        : `Someone has deleted this document since you opened it. ${KEPT} Save again to bring it back in ${typed.regions || "the tenant's regions"}.`,
     )
-    watchArrivals(this.#arrivals, this.#connection, { writeToken, startedAtMs, regions })
-    this.#arrivals.scrollIntoView({ block: 'nearest' })
-    this.#onSaved(writeToken)
+  }
+
+  /** A field that was not edited takes their value, so that a draft cannot undo a change of ACL. */
+  #merged(typed: Typed, theirs: Original): Typed {
+    const edited = Object.entries(typed).filter(
+      ([name, value]) => value !== this.#original?.typed[name as keyof Typed],
+    )
+    return { ...theirs.typed, ...Object.fromEntries(edited) }
+  }
+
+  async #save(signal: AbortSignal): Promise<Written> {
+    const { typed } = this.#form
+    const { tenant } = this.#connection
+    const original = this.#original
+    const id = original ? original.typed.id : typed.id.trim()
+    const rest = original?.rest ?? { format: 'markdown' as const }
+    const { regions, ...fields } = fieldsOf(typed)
+    if (original?.typed.regions && regions === undefined)
+      throw new Error(`Name at least one region, such as ${this.#connection.regions[0]}.`)
+    // Unnamed, a stored document's regions stay as they are. A deleted one has none, and would come back in all.
+    const keepsRegions = original?.etag !== undefined && typed.regions === original.typed.regions
+    const document = { ...rest, ...fields, id, text: typed.text, regions: keepsRegions ? undefined : regions }
+    const condition =
+      original?.etag === undefined ? { ifNoneMatch: '*' as const } : { ifMatch: original.etag }
+    const { etag, ...written } = await this.#connection
+      .client()
+      .putDocument(document, { ...condition, signal })
+      .catch(async (error) => {
+        throw hasCode(error, 'precondition_failed') ? await this.#explainConflict(id, signal) : error
+      })
+    if (etag === undefined)
+      throw new Error(`The save is waiting behind other writes, and may still be refused. ${KEPT}`)
+    this.#form.open({ tenant, rest, etag, typed: { ...typed, id } }, { ...this.#form.typed, id })
+    return { ...written, id }
+  }
+
+  async #delete(signal: AbortSignal): Promise<Written> {
+    const original = this.#original
+    if (original?.etag === undefined)
+      throw new Error('This document belongs to the tenant of an earlier token.')
+    const { id } = original.typed
+    const written = await this.#connection
+      .client()
+      .deleteDocument(id, { ifMatch: original.etag, signal })
+      .catch(async (error) => {
+        if (!hasCode(error, 'precondition_failed')) throw error
+        await this.#explainConflict(id, signal)
+        throw new Error(
+          'Someone has changed or deleted this document since you opened it, so nothing was done.',
+        )
+      })
+    if (written.status === 'accepted')
+      throw new Error('The delete is waiting behind other writes, and may still be refused.')
+    this.#form.close()
+    return { ...written, status: 'deleted' }
+  }
+
+  async #upload(file: File, signal: AbortSignal): Promise<Written | undefined> {
+    const client = this.#connection.client()
+    const id = this.#form.typed.id.trim()
+    const fields = fieldsOf(this.#form.typed)
+    const whole = await client
+      .getDocument(id, { signal })
+      .catch((error) => (hasCode(error, 'not_found') ? undefined : Promise.reject(error)))
+    const isTaken = whole ?? (await client.listDocuments({ source: `upload:${id}`, signal }).next()).value
+    if (isTaken && !confirm(`Replace "${id}", with its metadata?`)) return undefined
+    const { results, writeToken, warnings = [] } = await client.putFile(id, file, { ...fields, signal })
+    const stored = results.filter(({ error }) => error === undefined)
+    const notes = [...results.flatMap(({ error }) => error?.detail ?? []).slice(0, 5), ...warnings]
+    if (notes.length > 0)
+      showProblem(this.#problem, `${results.length - stored.length} rejected. ${notes.join('; ')}`)
+    this.#form.close()
+    return { status: `${stored.length} stored`, writeToken, id: stored[0]?.id ?? undefined }
   }
 }

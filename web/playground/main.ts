@@ -1,14 +1,27 @@
 import { PLAYGROUND_SETTINGS_PATH, type PlaygroundSettings } from '../../shared/wire/playground.ts'
+import { isTyping } from '../parts/dom.ts'
 import { Connection } from './connection.ts'
+import { DocumentList } from './document-list.ts'
 import { byId, showProblem } from './dom.ts'
 import { Editor } from './editor.ts'
 import { PassageList } from './passage-list.ts'
-import { readRequest } from './query-form.ts'
+import { QueryForm } from './query-form.ts'
 import { Querying } from './querying.ts'
 
-const form = byId('query-form', HTMLFormElement)
 const query = byId('query', HTMLInputElement)
-const problem = byId('problem', HTMLElement)
+
+// Heard from the start, so that a question typed while the settings load is not lost.
+const form = new QueryForm(() => started.then((querying) => querying?.send()))
+
+function startEditing(connection: Connection, querying: Querying, passages: PassageList): DocumentList {
+  const editor = new Editor(connection, (writeToken) => {
+    void querying.send(writeToken)
+    void documents.load()
+  })
+  const documents = new DocumentList(connection, (id) => editor.open(id, ''))
+  passages.onEdit = ({ documentId, text }) => editor.open(documentId, text)
+  return documents
+}
 
 async function start(): Promise<Querying> {
   const response = await fetch(PLAYGROUND_SETTINGS_PATH)
@@ -17,22 +30,27 @@ async function start(): Promise<Querying> {
   const settings: PlaygroundSettings = await response.json()
   const connection = new Connection(settings)
   const passages = new PassageList()
-  const querying = new Querying(connection, passages)
+  const querying = new Querying(connection, form, passages)
+  const documents = settings.ingest ? startEditing(connection, querying, passages) : undefined
+  passages.onFilter = (field, value) => form.filter.add(field, value)
 
-  const editor = settings.ingest
-    ? new Editor(connection, (writeToken) => querying.repeat(writeToken))
-    : undefined
-  if (editor) passages.onEdit = ({ documentId, text }) => editor.open(documentId, text)
+  let { tenant } = connection
   connection.onChange = (what) => {
-    if (what === 'token') editor?.forgetStored()
+    // One tenant's answers must not be sent as another's history.
+    if (connection.tenant !== tenant) querying.startAnew()
+    tenant = connection.tenant
+    if (what === 'token') void documents?.load()
     if (what === 'token' && !connection.lacksToken) query.focus()
-    void querying.repeat()
+    void querying.send()
   }
-
+  byId('new-conversation', HTMLElement).addEventListener('click', () => {
+    querying.startAnew()
+    query.value = ''
+    query.focus()
+  })
   addEventListener('keydown', (event) => {
-    const isTyping = event.target instanceof HTMLInputElement || event.target instanceof HTMLTextAreaElement
-    if (event.key === 'Escape' && form.ariaBusy === 'true') querying.stop()
-    else if (event.key === '/' && !isTyping && !event.ctrlKey && !event.metaKey) query.select()
+    if (event.key === 'Escape' && byId('query-form', HTMLElement).ariaBusy === 'true') querying.stop()
+    else if (event.key === '/' && !isTyping(event) && !event.ctrlKey && !event.metaKey) query.select()
     else return
     event.preventDefault()
   })
@@ -40,14 +58,6 @@ async function start(): Promise<Querying> {
   return querying
 }
 
-const started = start()
-started.catch((error: unknown) => showProblem(problem, error))
-
-// Heard from the start, so that a question typed while the settings load is not lost.
-form.addEventListener('submit', (event) => {
-  event.preventDefault()
-  const action = event.submitter?.getAttribute('value') === 'search' ? 'search' : 'ask'
-  started
-    .then((querying) => querying.send(action, readRequest()))
-    .catch((error: unknown) => showProblem(problem, error))
-})
+const started: Promise<Querying | undefined> = start().catch(
+  (error: unknown) => void showProblem(byId('problem', HTMLElement), error),
+)

@@ -1,7 +1,9 @@
 import type { Source } from '../../shared/wire/answer.ts'
+import type { JsonValue } from '../../shared/wire/filter.ts'
 import type { Candidate, Span } from '../../shared/wire/search.ts'
-import { byId, element } from './dom.ts'
-import { markedPieces, webLink } from './text.ts'
+import { button, element, outboundLink, withMarks } from '../parts/dom.ts'
+import { placeOf, webLink } from '../parts/text.ts'
+import { byId } from './dom.ts'
 
 interface Entry {
   candidate: Candidate
@@ -11,31 +13,46 @@ interface Entry {
   open: boolean
 }
 
-function placeOf({ title, headings, page }: Candidate): string {
-  return [...headings.filter((heading) => heading !== title), ...(page ? [`page ${page}`] : [])].join(' › ')
+const VALUES_SHOWN_MAX = 12
+const VALUE_CHARS_MAX = 60
+
+/** Each value that a filter can ask for, with its path. */
+function filterable(value: JsonValue, path: string): [string, JsonValue][] {
+  if (Array.isArray(value)) return value.flatMap((item) => filterable(item, path))
+  if (value !== null && typeof value === 'object')
+    return Object.entries(value).flatMap(([key, inner]) =>
+      filterable(inner, path === '' ? key : `${path}.${key}`),
+    )
+  return value === '' || String(value).length > VALUE_CHARS_MAX ? [] : [[path, value]]
 }
 
+/** A relative link would lead to this edge, which has no such page. */
 function origin({ url, documentId }: Candidate): HTMLElement {
   const href = webLink(url)
   if (href === undefined) return element('span', { className: 'origin' }, url ?? documentId)
-  return element('a', { className: 'origin', href, target: '_blank', rel: 'noopener noreferrer' }, href)
+  return outboundLink({ className: 'origin', href }, href)
 }
 
 /** An answer's sources, or a search's results. */
 export class PassageList {
   /** Absent where documents cannot be edited. */
   onEdit: ((candidate: Candidate) => void) | undefined
+  onFilter: (field: string, value: JsonValue) => void = () => {}
   readonly #section = byId('passages-section', HTMLElement)
   readonly #list = byId('passages', HTMLOListElement)
   readonly #byNumber = new Map<number, HTMLDetailsElement>()
+  #sources: readonly Source[] | undefined
 
   clear(): void {
     this.#section.hidden = true
     this.#list.replaceChildren()
     this.#byNumber.clear()
+    this.#sources = undefined
   }
 
   showSources(sources: readonly Source[]): void {
+    this.clear()
+    this.#sources = sources
     if (sources.length === 0) return
     const entries = sources.map((source) => {
       const { n: number, passage: text, kept: marks } = source
@@ -52,7 +69,9 @@ export class PassageList {
     this.#show(candidates.length === 0 ? 'No passage matches' : 'Results', '', entries)
   }
 
-  reveal(number: number): void {
+  /** `sources` may be those of an earlier answer. */
+  reveal(sources: readonly Source[], number: number): void {
+    if (sources !== this.#sources) this.showSources(sources)
     for (const [own, details] of this.#byNumber) details.classList.toggle('cited', own === number)
     const details = this.#byNumber.get(number)
     if (details === undefined) return
@@ -84,16 +103,22 @@ export class PassageList {
       ),
       element('span', { className: 'score', title: 'Score' }, candidate.score.toFixed(2)),
     )
-    const pieces = markedPieces(text, marks).map(({ text, isMarked }) =>
-      isMarked ? element('mark', {}, text) : text,
-    )
+    const values = filterable(candidate.metadata, '')
+      .slice(0, VALUES_SHOWN_MAX)
+      .map(([field, value]) =>
+        button(
+          { className: 'chip', title: 'Filter by this', onclick: () => this.onFilter(field, value) },
+          `${field}: ${value}`,
+        ),
+      )
     const edit = { className: 'small', ariaLabel: `Edit ${title}`, onclick: () => onEdit?.(candidate) }
     const details = element(
       'details',
       { className: 'passage', open },
       summary,
-      element('p', { dir: 'auto' }, ...pieces),
-      element('div', { className: 'row' }, origin(candidate), onEdit && element('button', edit, 'Edit')),
+      element('p', { dir: 'auto' }, ...withMarks(text, marks)),
+      element('div', { className: 'chips' }, ...values),
+      element('div', { className: 'row' }, origin(candidate), onEdit && button(edit, 'Edit')),
     )
     this.#byNumber.set(number, details)
     return details

@@ -4,9 +4,8 @@ import { AnswerView } from './answer-view.ts'
 import type { Connection } from './connection.ts'
 import { byId, showProblem } from './dom.ts'
 import type { PassageList } from './passage-list.ts'
+import type { QueryForm } from './query-form.ts'
 import { StagesView } from './stages-view.ts'
-
-export type Action = 'ask' | 'search'
 
 /** Sends one query at a time, and shows what comes back. */
 export class Querying {
@@ -17,21 +16,24 @@ export class Querying {
   readonly #form = byId('query-form', HTMLFormElement)
   readonly #status = byId('status', HTMLElement)
   readonly #problem = byId('problem', HTMLElement)
-  #last: { action: Action; request: SearchRequest } | undefined
+  readonly #queryForm: QueryForm
   #running = new AbortController()
 
-  constructor(connection: Connection, passages: PassageList) {
+  constructor(connection: Connection, queryForm: QueryForm, passages: PassageList) {
     this.#connection = connection
+    this.#queryForm = queryForm
     this.#passages = passages
-    this.#answer = new AnswerView((number) => passages.reveal(number))
+    this.#answer = new AnswerView((sources, number) => passages.reveal(sources, number))
   }
 
-  async send(action: Action, request: SearchRequest, writeToken?: string): Promise<void> {
+  /** Sends what the form says now, so that what shows is never the result of something else. */
+  async send(writeToken?: string): Promise<void> {
+    const { action } = this.#queryForm
+    if (action === undefined) return
     this.stop()
-    this.#last = { action, request }
     this.#running = new AbortController()
     const { signal } = this.#running
-    this.#answer.clear()
+    this.#answer.hide()
     this.#passages.clear()
     this.#stages.markOld()
     byId('welcome', HTMLElement).hidden = true
@@ -39,7 +41,8 @@ export class Querying {
     this.#form.ariaBusy = 'true'
     this.#status.textContent = 'Searching.'
     try {
-      const sent = { ...request, writeToken }
+      const sent = { ...this.#queryForm.read(), writeToken }
+      if (sent.query === '') return this.#clear()
       this.#status.textContent = await (action === 'ask'
         ? this.#ask(sent, signal)
         : this.#search(sent, signal))
@@ -53,15 +56,24 @@ export class Querying {
     this.stop()
   }
 
-  /** Sends the last query again, to see what another region, token or version makes of it. */
-  async repeat(writeToken?: string): Promise<void> {
-    if (this.#last) await this.send(this.#last.action, this.#last.request, writeToken)
+  startAnew(): void {
+    this.#clear()
+    this.#answer.reset()
   }
 
   stop(): void {
     this.#running.abort()
     this.#answer.breakOff()
     this.#form.ariaBusy = 'false'
+  }
+
+  #clear(): void {
+    this.stop()
+    this.#passages.clear()
+    this.#stages.clear()
+    this.#problem.hidden = true
+    this.#status.textContent = ''
+    byId('welcome', HTMLElement).hidden = false
   }
 
   async #search(request: SearchRequest, signal: AbortSignal): Promise<string> {
@@ -79,8 +91,10 @@ export class Querying {
     const startedAtMs = performance.now()
     let firstTextMs: number | undefined
     let answer = ''
-    this.#answer.begin()
-    for await (const { event, data } of this.#connection.client().streamAnswer(request, { signal })) {
+    const history = this.#answer.begin(request.query)
+    for await (const { event, data } of this.#connection
+      .client()
+      .streamAnswer({ ...request, history }, { signal })) {
       signal.throwIfAborted()
       const elapsedMs = performance.now() - startedAtMs
       if (event === 'sources') {

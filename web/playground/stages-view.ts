@@ -1,6 +1,6 @@
 import type { Degradation, Metrics } from '../../shared/wire/search.ts'
-import { byId, element } from './dom.ts'
-import { duration } from './text.ts'
+import { element } from '../parts/dom.ts'
+import { byId, duration } from './dom.ts'
 import { type Bar, layOutStages } from './waterfall.ts'
 
 /** As the browser saw the request, the network included. */

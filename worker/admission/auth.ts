@@ -13,7 +13,7 @@ const TOKEN_CHARS_KEPT_MAX = 256 * 1024
 const TOKEN_KEPT_MS_MAX = 5 * 60_000
 const ADDRESSES_MAX = 10_000
 
-export type PublicRoute = 'search' | 'answer'
+export type PublicRoute = 'search' | 'answer' | 'feedback'
 
 /** Decides who a request is from: a token's holder or, on a public edge, an address. */
 export class Auth {
@@ -45,7 +45,7 @@ export class Auth {
     if (this.#authenticator === undefined) {
       throw new NearsideError(
         'unauthorized',
-        'This public edge serves only /v1/search, /v1/answer and /v1/documents.',
+        'This public edge serves only /v1/search, /v1/answer, /v1/feedback and /v1/documents.',
       )
     }
     const known = this.#verified.get(authorization ?? '')

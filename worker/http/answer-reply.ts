@@ -8,7 +8,7 @@ import { type Problem, toProblem } from '../../shared/wire/problem.ts'
 import { answer } from '../query/answer.ts'
 import { type RequestContext, report } from '../query/context.ts'
 import { clientLeft } from '../runtime/clock.ts'
-import { jsonReply } from './compression.ts'
+import { compressedReply } from './compression.ts'
 
 /** The headers wait this long for the first token, so that with a quick LLM they describe it. */
 const HOLD_HEADERS_MS = 1500
@@ -101,7 +101,7 @@ class Reply {
 
   async #end(text: string): Promise<void> {
     if (this.#body === undefined && this.#format.contentType === 'application/json') {
-      return this.response.resolve(jsonReply(this.#context.request, text, UNBUFFERED))
+      return this.response.resolve(compressedReply(this.#context.request, text, UNBUFFERED))
     }
     if (this.#body === undefined) return this.#respond(text)
     const sent = Promise.allSettled([this.#body.write(this.#encoder.encode(text)), this.#body.close()])

@@ -80,6 +80,7 @@ function pageRoutes(serve: NonNullable<EdgeParts<EdgeEnv>['playground']>): EdgeR
     method: 'get',
     path,
     summary: 'The playground.',
+    sameOrigin: true,
     async handle({ request, region }) {
       const page = await serve(request, region.settings)
       // A fetched response's headers cannot be changed.

@@ -7,7 +7,7 @@ import { searchRequestSchema, searchResponseSchema } from '../../shared/wire/sea
 import { readDocument } from '../query/documents.ts'
 import { search } from '../query/search.ts'
 import { type AnswerFormat, asJson, EVENT_STREAM, frame, replyWith } from './answer-reply.ts'
-import { jsonReply } from './compression.ts'
+import { compressedReply } from './compression.ts'
 import type { EdgeRoute } from './route.ts'
 import { identify, readJson } from './route.ts'
 
@@ -32,7 +32,7 @@ export const NATIVE_ROUTES: EdgeRoute[] = [
     async handle(context) {
       const caller = await identify(context, 'search')
       const request = parseWith(searchRequestSchema, withoutNulls(await readJson(context)))
-      return jsonReply(context.request, JSON.stringify(await search(context, caller, request)))
+      return compressedReply(context.request, JSON.stringify(await search(context, caller, request)))
     },
   },
   {
@@ -65,7 +65,7 @@ export const NATIVE_ROUTES: EdgeRoute[] = [
         parseWith(documentRequestSchema, asked),
         CHUNKS_MAX,
       )
-      return jsonReply(context.request, JSON.stringify(document), { 'cache-control': 'no-store' })
+      return compressedReply(context.request, JSON.stringify(document), { 'cache-control': 'no-store' })
     },
   },
 ]

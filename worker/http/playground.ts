@@ -34,7 +34,7 @@ export async function servePlayground(request: Request, edge: EdgeSettings): Pro
   if (edge.playground === false) throw noSuchRoute(request)
   const { [edge.region]: _own, ...edges } = edge.playground.edges
   const token = edge.public === undefined ? 'required' : edge.auth === undefined ? 'unused' : 'optional'
-  const settings: PlaygroundSettings = { region: edge.region, edges, ingest: edge.playground.ingest, token }
+  const settings: PlaygroundSettings = { ...edge.playground, region: edge.region, edges, token }
   const { pathname } = new URL(request.url)
   if (pathname === PLAYGROUND_SETTINGS_PATH) return Response.json(settings, { headers: HEADERS })
   if (pathname !== '/') throw noSuchRoute(request)

@@ -71,7 +71,7 @@ export async function answer(
   request: AnswerRequest,
   onUpdate?: (update: AnswerUpdate) => void,
 ): Promise<AnswerResponse> {
-  const { gate, answers } = context.edge
+  const { gate, answers, queryLog } = context.edge
   const plan = planFor(context, 'answer', request, caller)
   const leave = gate.enter(plan.tenant)
   try {
@@ -81,7 +81,9 @@ export async function answer(
       (signal, send) => execute({ ...context, signal }, plan, send),
       onUpdate,
     )
-    return { ...written, metrics: report(context) }
+    const response = { ...written, metrics: report(context) }
+    queryLog?.answer(plan.tenant, request.query, response)
+    return response
   } finally {
     leave()
   }

@@ -21,6 +21,7 @@ import { SingleFlight } from '../runtime/single-flight.ts'
 import { Caches } from './caching/caches.ts'
 import type { AnswerUpdate } from './generation.ts'
 import type { Progress } from './progress.ts'
+import { QueryLog } from './query-log.ts'
 import { Upstreams } from './upstream/upstreams.ts'
 
 /** Lets a page that fires a few dozen searches at once get keyword results rather than refusals. */
@@ -42,6 +43,7 @@ export class Edge {
   readonly clock: Clock
   readonly models: ModelHolder
   readonly log: Logger
+  readonly queryLog: QueryLog | undefined
   readonly instanceId = randomHex(3)
   readonly instruments = new Instruments()
   readonly auth: Auth
@@ -63,6 +65,7 @@ export class Edge {
     this.clock = clock
     this.models = models
     this.log = consoleLogger(settings.logLevel)
+    this.queryLog = settings.queryLog ? new QueryLog() : undefined
     this.auth = new Auth(clock, settings)
     this.gate = new TenantGate(clock, settings)
     this.costs = new CostModel(settings.costs)

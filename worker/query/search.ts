@@ -124,14 +124,24 @@ export async function search(
   caller: Caller,
   request: SearchRequest,
 ): Promise<SearchResponse> {
-  const { gate, searches } = context.edge
+  const { gate, searches, queryLog } = context.edge
   const plan = planFor(context, 'search', request, caller)
   const leave = gate.enter(plan.tenant)
   try {
     const result = await searches.run(plan.flightKey, context, (signal) =>
       execute({ ...context, signal }, plan),
     )
-    return { ...result, metrics: report(context) }
+    const response = { ...result, metrics: report(context) }
+    const { headers } = context.request
+    // The edge that passed a search on logs it. A token's end is its signature.
+    if (!headers.has(HOP_HEADER))
+      queryLog?.search(
+        plan.tenant,
+        caller.address ?? headers.get('authorization')?.slice(-32) ?? '',
+        request,
+        response,
+      )
+    return response
   } finally {
     leave()
   }

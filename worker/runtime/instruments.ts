@@ -12,6 +12,7 @@ export class Instruments {
   readonly staleness = this.#histogram('staleness_seconds', 'How far behind the searched replica might be.')
   readonly degraded = this.#counter('degraded_total', 'Fallbacks, by stage and reason.')
   readonly answers = this.#counter('answers_total', 'Answers, by generator.')
+  readonly feedback = this.#counter('feedback_total', 'Ratings, by whether they were up or down.')
   readonly cacheLookups = this.#counter('cache_lookups_total', 'Lookups, by cache and outcome.')
   readonly shared = this.#counter('shared_total', 'Requests that joined an identical one in flight.')
   readonly tokens = this.#counter('tokens_total', 'Tokens embedded here, and read or written by an LLM.')

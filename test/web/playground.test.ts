@@ -1,14 +1,18 @@
+import { execSync } from 'node:child_process'
 import { appendFileSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
 import type { Browser, Page } from 'playwright-core'
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { welcomeLines } from '../../cli/output/welcome.ts'
 import { DEFAULT_EMBEDDER } from '../../node/models/presets.ts'
+import { EXAMPLES, seed } from '../../ops/dev/seed.ts'
 import { buildSite } from '../../ops/site/build-site.ts'
 import { startPreview } from '../../ops/site/preview.ts'
 import { IngestReport } from '../../ops/sync/ingest-report.ts'
-import { deltaFrame, frame, type ScriptedLlm, startScriptedLlm } from '../harness/scripted-llm.ts'
-import { call, startTestStack, type TestStack } from '../harness/stack.ts'
-import { browserPath, launchBrowser, NO_BROWSER } from './browser.ts'
+import { linesFrom, pdfOf } from '../harness/binary-files.ts'
+import { accessibilityFaults, browserPath, dictate, launchBrowser, NO_BROWSER } from '../harness/browser.ts'
+import { frame, type ScriptedLlm, startScriptedLlm } from '../harness/scripted-llm.ts'
+import { CLI, call, startTestStack, type TestStack } from '../harness/stack.ts'
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b></p><script>document.title=2</script>'
 const KETTLE = 'Descale a kettle with citric acid. The shop on the corner has closed. Rinse the kettle twice.'
@@ -36,19 +40,6 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
   async function send(action, query) {
     await page.getByRole('searchbox').fill(query)
     await button(action).click()
-  }
-
-  /** The LLM says each piece when the test tells it to. */
-  function dictate() {
-    const opened = new Promise((resolve) =>
-      llm.script({
-        reply: (response) => resolve(response.writeHead(200, { 'content-type': 'text/event-stream' })),
-      }),
-    )
-    return {
-      say: async (content) => (await opened).write(deltaFrame({ content })),
-      end: async (last = deltaFrame({}, 'stop')) => (await opened).end(last + frame('[DONE]')),
-    }
   }
 
   beforeAll(async () => {
@@ -117,6 +108,7 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
       edges: { apac },
       ingest: stack.addresses.ingest,
       token: 'required',
+      tokenHelp: expect.stringContaining(stack.data.root),
     })
     const response = await page.goto(eu)
     expect(await response.text()).not.toContain('eyJ')
@@ -146,12 +138,13 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
   })
 
   it('streams an answer, and opens a citation at its kept sentences, by keyboard alone', async () => {
-    const { say, end } = dictate()
+    const { say, end } = dictate(llm)
     await page.keyboard.type('How do I descale a kettle?')
     await page.keyboard.press('Enter')
     await say('Use citric acid [1]. Then ')
     await textOf('#answer').toContain('Then')
-    for (const _stop of ['Ask', 'Search', 'Options', 'Source 1']) await page.keyboard.press('Tab')
+    for (const _stop of ['Ask', 'Search', 'Options', 'New conversation', 'Source 1'])
+      await page.keyboard.press('Tab')
     await say('rinse it.')
     await end()
     await textOf('#generator').toBe('Written by the LLM')
@@ -168,7 +161,7 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
   })
 
   it('stops the LLM at Escape, and shows a failure half-way as one', async () => {
-    const stopped = dictate()
+    const stopped = dictate(llm)
     await send('Ask', 'What descales a kettle?')
     await stopped.say('Citric ')
     await textOf('#answer').toContain('Citric')
@@ -179,7 +172,7 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
       expect(llm.open()).toBe(0)
     }, PATIENCE)
 
-    const failed = dictate()
+    const failed = dictate(llm)
     await send('Ask', 'How often do I rinse a kettle?')
     await failed.say('Twice ')
     await textOf('#answer').toContain('Twice')
@@ -192,6 +185,7 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
     await page.setViewportSize({ width: 320, height: 640 })
     onTestFinished(() => page.setViewportSize({ width: 1280, height: 720 }))
     llm.script({ text: `${MARKUP} [1]` })
+    await button('New conversation').click()
     await send('Ask', 'walrus')
     await textOf('#answer').toContain(MARKUP)
     await button('Source 1').click()
@@ -206,18 +200,18 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
   it('asks the region that is picked, with the options given', async () => {
     await send('Search', 'invoices')
     await textOf('#passages mark').toBe('Invoices')
-    await page.getByLabel('Region').selectOption('apac')
+    await page.locator('#region').selectOption('apac')
     await textOf('#facts').toContain('apac')
     await textOf('#passages').not.toContain('Invoices')
-    await page.getByLabel('Region').selectOption('eu')
+    await page.locator('#region').selectOption('eu')
     await page.getByText('Options').click()
-    await page.getByLabel('Filter').fill('{room')
+    await page.locator('#filter').fill('{room')
     await button('Search').click()
-    await textOf('#problem').toContain('The filter is not JSON')
-    await page.getByLabel('Filter').fill('{"room": "kitchen"}')
+    await textOf('#problem').toContain('The filter must be a JSON object')
+    await page.locator('#filter').fill('{"room": "kitchen"}')
     await button('Search').click()
     await textOf('#passages .place').toMatch(/^Kettles\s*$/)
-    await page.getByLabel('Filter').fill('')
+    await page.locator('#filter').fill('')
   })
 
   it('edits a document, keeps its other fields, and watches it arrive', async () => {
@@ -280,9 +274,130 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
     await textOf('#passages').toContain('bicycle chain')
   })
 
+  it('sets a filter by a click on a value, shows it, and reruns on a change of mode', async () => {
+    await page.getByText('Options').click()
+    await send('Search', 'kettle invoices')
+    await button('room: kitchen').click()
+    await textOf('#filters').toBe('room: kitchen')
+    await textOf('#passages .place').toMatch(/^Kettles\s*$/)
+    await button('Remove the filter room: kitchen').click()
+    await textOf('#passages').toContain('Invoices')
+
+    await page.getByText('Options').click()
+    const [rerun] = await Promise.all([
+      page.waitForRequest(/search$/),
+      page.getByLabel('Mode').selectOption('keyword'),
+    ])
+    expect(rerun.postDataJSON().mode).toBe('keyword')
+    await page.getByLabel('Mode').selectOption('hybrid')
+    await page.getByRole('searchbox').fill('invoices')
+    await page.keyboard.press('Enter')
+    await textOf('#passages mark').toBe('Invoices')
+    expect(await page.locator('#answer-card').isVisible()).toBe(false)
+  })
+
+  it("gives a remedy for room=kitchen, and never another query's results", async () => {
+    await page.locator('#filter').fill('room=kitchen')
+    await send('Search', 'walrus')
+    await page.locator('#region').selectOption('apac')
+    await textOf('#problem').toContain('{"room": "kitchen"}')
+    expect(await page.locator('.passage').count()).toBe(0)
+    await page.locator('#region').selectOption('eu')
+    await button('Remove the filter room=kitchen').click()
+    await textOf('#passages mark').toMatch(/^Walrus/)
+  })
+
+  it('says how long to wait after a 429', async () => {
+    const json = { code: 'rate_limited', detail: 'Slow down.' }
+    await page.route(
+      '**/v1/search',
+      (route) => route.fulfill({ status: 429, headers: { 'retry-after': '7' }, json }),
+      { times: 1 },
+    )
+    await button('Search').click()
+    await textOf('#problem').toContain('Try again in 7 s')
+  })
+
+  it('lists documents, edits metadata and regions, uploads and deletes', async () => {
+    page.on('dialog', (dialog) => dialog.accept())
+    await page.locator('#documents').getByText('bicycle').click()
+    await page.getByLabel('Metadata').fill('{"acl": ["ann"]}')
+    await page.getByLabel('Kept in').fill('apac')
+    await button('Save').click()
+    await textOf('#arrivals').toMatch(/eu\s+not allowed.*\napac\s+searchable/)
+    expect((await demo.send('GET', '/v1/documents/bicycle')).body.metadata).toEqual({ acl: ['ann'] })
+
+    await button('Upload').click()
+    const buffer = pdfOf([linesFrom(700, ['Oil the chain of a bicycle.'])])
+    await page
+      .locator('#document-file')
+      .setInputFiles({ name: 'chain.pdf', mimeType: 'application/pdf', buffer })
+    await button('Save').click()
+    await textOf('#arrivals').toMatch(/1 stored.*\neu\s+searchable/)
+    await page.locator('#documents').getByText('chain.pdf').click()
+    expect(await accessibilityFaults(page)).toEqual([])
+    await button('Delete').click()
+    await textOf('#arrivals').toMatch(/eu\s+gone/)
+    await textOf('#documents').not.toContain('chain.pdf')
+  })
+
+  it('keeps a draft through a wrong token, a reload and a save that hangs, and suggests a command that works', async () => {
+    async function useToken(token) {
+      if (await page.locator('#token').isHidden()) await page.locator('#token-toggle').click()
+      await page.locator('#token').fill(token)
+      await page.keyboard.press('Enter')
+    }
+    await page.locator('#documents').getByText('Kettles').click()
+    await expect.poll(() => page.locator('#document-id').inputValue(), PATIENCE).toBe('kettle')
+    await page.locator('#document-text').fill('Descale a kettle with vinegar.')
+    await useToken('wrong')
+    await button('Save').click()
+    await textOf('#editor-problem').toContain('unauthorized')
+    const command = await page.locator('#token-command').innerText()
+    await useToken(
+      execSync(command.replace('npx nearside', `node ${CLI}`), { cwd: tmpdir(), encoding: 'utf8' }),
+    )
+    await page.reload()
+    await page.route('**/v1/documents/kettle', () => {}, { times: 1 })
+    await button('Save').click()
+    await button('Cancel').click()
+    await textOf('#editor-problem').toContain('Cancelled')
+    await button('Save').click()
+    await textOf('#arrivals').toMatch(/eu\s+searchable/)
+    expect((await demo.send('GET', '/v1/documents/kettle')).body).toMatchObject({
+      text: 'Descale a kettle with vinegar.',
+      source: 'manual',
+    })
+  })
+
+  it("over the examples: holds a conversation, draws a table, and says that a document's file wins", async () => {
+    const { token } = await stack.tenant('examples')
+    await seed(stack.addresses, token, EXAMPLES)
+    await page.goto(`${stack.addresses.edges.eu}/#token=${token}`)
+    async function ask(question) {
+      // The edge tries it too, once the aggregator has.
+      llm.script({ status: 400 }, { status: 400 })
+      const [request] = await Promise.all([page.waitForRequest(/answer$/), send('Ask', question)])
+      await textOf('#generator').toContain('Extractive')
+      return request.postDataJSON().history
+    }
+    await ask('Why does my washing machine smell musty?')
+    expect(await ask('How often should I do that?')).toHaveLength(2)
+    await textOf('#earlier').toContain('musty')
+    await textOf('#answer').toContain('Once a month')
+    await button('New conversation').click()
+    expect(await ask('How often should I descale a kettle?')).toEqual([])
+    await textOf('#answer table th').toBe('Water\nDescale every')
+    expect(await page.locator('#answer .number').count()).toBeGreaterThan(0)
+    expect(await accessibilityFaults(page)).toEqual([])
+
+    await page.locator('#documents').getByText('Kettles').click()
+    await textOf('#from-file:visible').toContain('the file wins')
+  })
+
   it('says what was degraded', async () => {
     await stack.aggregators.eu.stop()
-    await send('Ask', 'How do I oil a bicycle chain?')
+    await send('Ask', 'How do I season a pan?')
     await textOf('#degraded').toMatch(/aggregator: .*\nrerank: /)
   })
 
@@ -309,7 +424,7 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
     expect(await page.locator('#token-toggle, #region, #editor-card').filter({ visible: true }).count()).toBe(
       0,
     )
-    expect(await page.locator('#passages button').count()).toBe(0)
+    expect(await button('Edit notes').count()).toBe(0)
 
     const brightness = () =>
       page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]))

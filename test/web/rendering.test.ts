@@ -1,27 +1,25 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
-import { answerPieces, markedPieces, webLink } from '../../web/playground/text.ts'
+import { withCitationsMarked } from '../../web/parts/citations.ts'
+import { markedPieces, webLink } from '../../web/parts/text.ts'
 import { layOutStages } from '../../web/playground/waterfall.ts'
 
+const cited = (...given) => withCitationsMarked(...given).replace(/\ufdd0(\d+)\ufdd1/g, '<$1>')
+
 it('makes citations only of known sources, outside code', () => {
-  expect(answerPieces('Yes [1, 2]. Not [9] or `a[1]`.\n```\nb[2]', new Set([1, 2]))).toEqual([
-    { text: 'Yes ' },
-    { citation: 1 },
-    { citation: 2 },
-    { text: '. Not [9] or ' },
-    { text: 'a[1]', isCode: true },
-    { text: '.\n' },
-    { text: '```\nb[2]', isCode: true },
-    { text: '' },
-  ])
+  expect(cited('Yes [1, 2]. Not [9] or `a[1]`.\n```\nb[2]', [1, 2])).toBe(
+    'Yes <1><2>. Not [9] or `a[1]`.\n```\nb[2]',
+  )
 })
 
 it('takes a subscript for text once the citations are known', () => {
-  expect(answerPieces('Use a[1] [1]', new Set([1]), [{ n: 1, start: 9, end: 12 }])).toEqual([
-    { text: 'Use a[1] ' },
-    { citation: 1 },
-    { text: '' },
-  ])
+  expect(cited('Use a[1] [1]', [1], [{ n: 1, start: 9, end: 12 }])).toBe('Use a[1] <1>')
+})
+
+it('moves a citation out of the way of a fence or a table', () => {
+  expect(cited('```\na\n``` [1]\n| a | [1]\n| b | [1]', [1])).toBe(
+    '```\na\n```\n\n<1>\n\n| a  <1>|\n| b |\n\n<1>\n',
+  )
 })
 
 it('marks exactly what the spans cover, however they overlap, and loses no text', () => {
@@ -46,7 +44,7 @@ it('links only to absolute http and https addresses', () => {
     'a.md',
     'http://',
   ]
-  expect(others.map(webLink)).toEqual(others.map(() => undefined))
+  expect(others.map((url) => webLink(url))).toEqual(others.map(() => undefined))
   expect(webLink('HTTPS://example.com/a b#c')).toBe('https://example.com/a%20b#c')
 })
 

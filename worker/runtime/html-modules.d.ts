@@ -1,5 +1,0 @@
-/** The build bundles an imported page as its text. */
-declare module '*.html' {
-  const text: string
-  export default text
-}
