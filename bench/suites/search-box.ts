@@ -20,6 +20,7 @@ interface Question {
   kind: string
   query: string
   pages: string[]
+  history?: { role: string; content: string }[]
 }
 
 interface Box {
@@ -48,22 +49,24 @@ const STOPWATCH = `
     })
   }`
 
-/** The box shows a reply in the task that parses it, and shows a text that it has seen before at once. */
+/** The box draws a reply in the task that parses it, and one that it remembers in the key's own. */
 const NEARSIDE_HOOK = `
-  const seen = new Set()
-  addEventListener('input', (event) => { const { value } = event.composedPath()[0]; if (seen.has(value)) shownFor(value) })
+  let cause
+  addEventListener('input', (event) => (cause = event.composedPath()[0].value), true)
   const plainFetch = fetch
   window.fetch = async (url, init) => {
     const response = await plainFetch(url, init)
     const json = response.json.bind(response)
-    const query = init?.body && JSON.parse(init.body).query
-    if (response.ok) response.json = () => json().finally(() => { seen.add(query); shownFor(query) })
+    response.json = () => json().finally(() => (cause = JSON.parse(init.body).query))
     return response
-  }`
+  }
+  const drawn = (changes) => changes.some(({ target }) => target.id === 'list') && shownFor(cause)
+  addEventListener('load', () =>
+    new MutationObserver(drawn).observe(document.querySelector('nearside-search').shadowRoot, { childList: true, subtree: true }))`
 
 /** Pagefind's own interface waits 300 ms after each key. This draws its first five results with no wait. */
 const PAGEFIND_BOX = `<input><ol></ol><script type="module">
-  const pagefind = await import('/pagefind/pagefind.js')
+  const pagefind = await import(location.origin + '/pagefind/pagefind.js')
   const [input, list] = document.querySelectorAll('input, ol')
   input.onfocus = () => pagefind.init()
   input.oninput = async () => {
@@ -87,41 +90,62 @@ async function openBox(browser: Browser, box: Box, url: string): Promise<Page> {
   return page
 }
 
-const quantile = (values: number[], share: number): string => values.toSorted((a, b) => a - b)[Math.floor(share * values.length)].toFixed(0)
+const quantile = (values: number[], share: number): string =>
+  values.toSorted((a, b) => a - b)[Math.floor(share * values.length)].toFixed(0)
 
 export async function run({ collections, quick }: BenchOptions): Promise<void> {
   const bundle = process.env.NEARSIDE_PAGEFIND
-  if (bundle === undefined) throw new Error('Set NEARSIDE_PAGEFIND, as the top of bench/suites/search-box.ts shows.')
+  if (bundle === undefined)
+    throw new Error('Set NEARSIDE_PAGEFIND, as the top of bench/suites/search-box.ts shows.')
   const collection = join(collections, 'docs-questions/vite')
-  const questions: Question[] = readFileSync(join(collection, 'questions.jsonl'), 'utf8').trim().split('\n').map((line) => JSON.parse(line))
+  const questions: Question[] = readFileSync(join(collection, 'questions.jsonl'), 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line))
   const out = temporaryFolder()
   await runCli(['build', join(collection, 'files'), '--site', 'vitepress', '--public', '--out', out])
   const site = await startPreview(out, 0)
   const tag = `<script type="module" src="${site.url}/widget.js"></script><nearside-search></nearside-search>`
   const boxes: Box[] = [
-    { name: 'Nearside', field: '[role=combobox]', first: 'a[role=option]', html: `<script>${NEARSIDE_HOOK}</script>${tag}`, bytes: 0 },
+    {
+      name: 'Nearside',
+      field: '[role=combobox]',
+      first: 'a[role=option]',
+      html: `<script>${NEARSIDE_HOOK}</script>${tag}`,
+      bytes: 0,
+    },
     { name: 'Pagefind', field: 'input', first: 'li a', html: PAGEFIND_BOX, bytes: 0 },
   ]
   const server = createServer(({ url = '' }, response) => {
     const box = boxes.find(({ name }) => url === `/${name}`)
-    if (box) return response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(`<!doctype html><script>${STOPWATCH}</script>${box.html}`)
+    if (box)
+      return response
+        .writeHead(200, { 'content-type': 'text/html; charset=utf-8' })
+        .end(`<!doctype html><script>${STOPWATCH}</script>${box.html}`)
     if (!url.startsWith('/pagefind/')) return response.writeHead(404).end()
     // Its index is compressed already. It fetches from a worker, so its bytes are counted here, without headers.
     const bytes = readFileSync(join(bundle, url.slice('/pagefind/'.length).split('?')[0]))
     const isScript = /\.js\b/.test(url)
     const body = isScript ? gzipSync(bytes) : bytes
     boxes[1].bytes += body.length
-    return response.writeHead(200, isScript ? { 'content-type': 'text/javascript', 'content-encoding': 'gzip' } : {}).end(body)
+    return response
+      .writeHead(200, isScript ? { 'content-type': 'text/javascript', 'content-encoding': 'gzip' } : {})
+      .end(body)
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   const browser = await launchBrowser()
   const pages: Page[] = []
-  for (const box of boxes) pages.push(await openBox(browser, box, `http://127.0.0.1:${(server.address() as AddressInfo).port}/${box.name}`))
+  for (const box of boxes)
+    pages.push(
+      await openBox(browser, box, `http://127.0.0.1:${(server.address() as AddressInfo).port}/${box.name}`),
+    )
   const settle = (page: Page): Promise<unknown> => page.waitForFunction('keys.every(([typed]) => !typed)')
   const kib = (): string[] => boxes.map(({ bytes }) => (bytes / 1024).toFixed(0))
   const rows = [['KiB before the first key', ...kib()]]
 
-  const typed = questions.filter(({ kind }) => kind === 'lookup' || kind === 'typo').slice(0, quick ? 2 : undefined)
+  const typed = questions
+    .filter(({ kind }) => kind === 'lookup' || kind === 'typo')
+    .slice(0, quick ? 2 : undefined)
   for (const [count, { query }] of typed.entries()) {
     for (const [at, page] of pages.entries()) {
       await page.locator(boxes[at].field).selectText()
@@ -133,23 +157,43 @@ export async function run({ collections, quick }: BenchOptions): Promise<void> {
   }
   const latencies = await Promise.all(pages.map((page) => page.evaluate<number[]>('latencies')))
   rows.push([`KiB after ${typed.length} searches (${latencies[0].length} keys)`, ...kib()])
-  for (const share of [0.5, 0.95]) rows.push([`Key to painted results, p${100 * share}, ms`, ...latencies.map((each) => quantile(each, share))])
+  for (const share of [0.5, 0.95])
+    rows.push([
+      `Key to painted results, p${100 * share}, ms`,
+      ...latencies.map((each) => quantile(each, share)),
+    ])
 
   const labelled = questions.filter(({ pages: right }) => right.length > 0)
   for (const kind of new Set(labelled.map((question) => question.kind))) {
     const own = labelled.filter((question) => question.kind === kind)
     const counts = [0, 0]
-    for (const { query, pages: right } of own) {
+    for (const { query: last, history = [], pages: right } of own) {
+      // Neither field has a history, so a follow-up is typed after the question that it follows.
+      const query = [
+        ...history.filter(({ role }) => role === 'user').map(({ content }) => content),
+        last,
+      ].join(' ')
       for (const [at, page] of pages.entries()) {
         await page.locator(boxes[at].field).fill(query)
         await settle(page)
-        const [href = ''] = await page.locator(boxes[at].first).evaluateAll((links) => links.map((link) => (link as HTMLAnchorElement).pathname))
-        counts[at] += Number(right.includes(href.slice(1).replace(/\/$/, '/index.html').replace(/\.html$/, '.md')))
+        const [href = ''] = await page
+          .locator(boxes[at].first)
+          .evaluateAll((links) => links.map((link) => (link as HTMLAnchorElement).pathname))
+        counts[at] += Number(
+          right.includes(
+            href
+              .slice(1)
+              .replace(/\/$/, '/index.html')
+              .replace(/\.html$/, '.md'),
+          ),
+        )
       }
     }
     rows.push([`Right page first: ${kind}, of ${own.length}`, ...counts.map(String)])
   }
-  console.log(['| | Nearside | Pagefind |', '|---|--:|--:|', ...rows.map((row) => `| ${row.join(' | ')} |`)].join('\n'))
+  console.log(
+    ['| | Nearside | Pagefind |', '|---|--:|--:|', ...rows.map((row) => `| ${row.join(' | ')} |`)].join('\n'),
+  )
   server.close()
   await Promise.all([browser.close(), site.close()])
   rmSync(out, { recursive: true })

@@ -157,6 +157,7 @@ describe('KeywordIndex', () => {
     expect(find(texts, 'car', { prefix: true })).toEqual(['car', 'carpet'])
     expect(find(texts, 'car ', { prefix: true })).toEqual(['car'])
     expect(find(texts, 'carpe', { prefix: true })).toEqual(['carpet'])
+    expect(find(['kettle'], 'kettle', { prefix: true })).toEqual(['kettle'])
     expect(find(texts, 'car the', { prefix: true }).sort()).toEqual(['car', 'theory'])
   })
 

@@ -33,9 +33,9 @@ it('logs what is asked only if told to, and `insights` reads that in any wrappin
     onTestFinished(site.close)
     let log = ''
     const spy = vi.spyOn(process.stderr, 'write').mockImplementation((bytes) => {
- log += bytes
- return true
- })
+      log += bytes
+      return true
+    })
     const client = new NearsideClient({ edgeUrl: site.url, retries: 0 })
     await fetch(`${site.url}/readyz`)
     for (const query of [...keystrokes('kettle'), 'zzxqj'])

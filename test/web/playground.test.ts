@@ -375,8 +375,7 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
     await seed(stack.addresses, token, EXAMPLES)
     await page.goto(`${stack.addresses.edges.eu}/#token=${token}`)
     async function ask(question) {
-      // The edge tries it too, once the aggregator has.
-      llm.script({ status: 400 }, { status: 400 })
+      llm.script({ fault: 'reset' })
       const [request] = await Promise.all([page.waitForRequest(/answer$/), send('Ask', question)])
       await textOf('#generator').toContain('Extractive')
       return request.postDataJSON().history

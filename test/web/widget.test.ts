@@ -242,7 +242,8 @@ describe.skipIf(!browserPath)(`the search box${browserPath ? '' : ` (skipped: ${
     expect(await accessibilityFaults(page)).toEqual([])
 
     const second = dictate(llm)
-    await page.getByLabel('Ask a follow-up').fill('How often?')
+    await page.getByLabel('Ask a follow-up').click()
+    await page.keyboard.type('How often?')
     await page.keyboard.press('Enter')
     await second.say('Every ')
     await textOf('.exchange:last-child .markdown').toContain('Every')

@@ -88,6 +88,7 @@ export class ExchangeView implements Exchange {
     const { say } = this.#host
     this.isWhole = true
     this.#body.show(generator === 'none' ? say('noAnswer') : answer, citations)
+    if (generator === 'extractive') this.#tell(say('quoted'))
     if (finishReason === 'length') this.#tell(say('cut'))
     // An answer that cites nothing was still written from its sources.
     for (const { n } of citations.length > 0 ? citations.toSorted((a, b) => a.n - b.n) : this.#sources)

@@ -22,6 +22,7 @@ const ENGLISH = {
   send: 'Ask',
   stop: 'Stop',
   stopped: 'Stopped.',
+  quoted: 'Quoted from the documents.',
   cut: 'The answer was cut at its limit.',
   retry: 'Try again',
   newConversation: 'New conversation',

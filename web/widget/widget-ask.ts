@@ -31,7 +31,9 @@ export class AskView {
     })
     this.#input = element('input', {
       ...{ autocomplete: 'off', enterKeyHint: 'send', maxLength: QUESTION_CHARS_MAX },
-      onkeydown: (event) => event.key === 'Enter' && !isComposing(event) && this.#askTyped(),
+      onkeydown: (event) => {
+        if (event.key === 'Enter' && !isComposing(event)) this.#askTyped()
+      },
     })
     this.#submit = button(
       { className: 'primary', onclick: () => this.stop() || this.#askTyped() },

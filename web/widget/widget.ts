@@ -118,7 +118,7 @@ export class NearsideSearch extends Base {
     dialog.part.add('dialog')
     dialog.oncancel = () => this.close()
     // On the press, so that a selection which is dragged outside does not close it.
-    dialog.onmousedown = ({ target }) => target === dialog && this.close()
+    dialog.addEventListener('mousedown', ({ target }) => target === dialog && this.close())
     // The page cannot see that the keys go to a field, and would take them for its own shortcuts.
     for (const type of ['keyup', 'keypress'])
       dialog.addEventListener(type, (event) => event.stopPropagation())

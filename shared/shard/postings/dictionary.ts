@@ -48,7 +48,8 @@ export class Dictionary {
     prefixes?: readonly string[]
   }): PostingList[] {
     return ([] as PostingList[]).concat(
-      ...terms.map((term) => this.find(term)),
+      // A term that came twice would count its chunks twice, and could seem to be in more than there are.
+      ...Array.from(new Set(terms), (term) => this.find(term)),
       ...prefixes.map((prefix) => [...this.startingWith(prefix)]),
     )
   }
