@@ -8,11 +8,13 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { fileURLToPath, pathToFileURL } from 'node:url'
+import { zipSync } from 'fflate'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const QUESTION = 'How often should I oil a chain?'
 const PROGRAM = `
   import { NearsideClient } from 'nearside'
+  import 'nearside/widget'
   import { Shard } from 'nearside/shard'
   import { loadShardKernel } from 'nearside/shard/node'
   const [edgeUrl, token, query] = process.argv.slice(1)
@@ -44,6 +46,9 @@ async function whileServing(cwd, program, args, use) {
 async function check(folder, source) {
   mkdirSync(join(folder, 'docs'))
   writeFileSync(join(folder, 'docs', 'bikes.md'), '# Chains\n\nOil a bicycle chain every month.\n')
+  const word = '<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">'
+  const body = '<w:body><w:p><w:r><w:t>Pump the tyres.</w:t></w:r></w:p></w:body></w:document>'
+  writeFileSync(join(folder, 'a.docx'), zipSync({ 'word/document.xml': Buffer.from(word + body) }))
   writeFileSync(join(folder, 'package.json'), '{"private":true}')
   run(folder, 'npm', 'install', '--no-audit', '--no-fund', source)
   const nearside = join(folder, 'node_modules', '.bin', 'nearside')
@@ -52,6 +57,7 @@ async function check(folder, source) {
 
   await whileServing(folder, nearside, ['dev', 'docs'], ({ edges, token }) => {
     assert.match(run(folder, nearside, 'ask', QUESTION), /every month.*\[1\].*bikes\.md/s)
+    assert.match(run(folder, nearside, 'ingest', 'a.docx', '--dry-run', '--json'), /Pump the tyres/)
     assert.match(askWithClient(edges.apac, token), /every month/)
   })
   run(folder, nearside, 'build', 'docs', '--out', 'site', '--public')

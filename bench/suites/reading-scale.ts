@@ -8,7 +8,7 @@ import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { promisify } from 'node:util'
 import { packagePath } from '../../node/system/package-path.ts'
-import { linesFrom, pdfOf, xlsxOf } from '../../test/harness/binary-files.ts'
+import { linesFrom, pdfOf, xlsxOf, zipOf } from '../../test/harness/binary-files.ts'
 import { runCli, temporaryFolder } from '../../test/harness/stack.ts'
 import type { BenchOptions } from '../main.ts'
 
@@ -94,8 +94,7 @@ export async function run({ quick }: BenchOptions): Promise<void> {
     }
   }
 
-  const swollen = Buffer.from(workbookWith(1))
-  swollen.writeUInt32LE(2 ** 31, swollen.indexOf('PK\x01\x02') + 24)
+  const swollen = zipOf({ 'xl/sheet.xml': ' '.repeat(300 * 2 ** 20) })
   console.log('\n| Past a limit | Seconds |\n|---|--:|')
   for (const args of [
     [fileOf('long.pdf', pdfOf(Array(5001).fill([])))],
