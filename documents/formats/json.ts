@@ -4,6 +4,7 @@ import { TEXT_FORMATS } from '../../shared/wire/chunk.ts'
 import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { assignRoles } from './columns.ts'
+import { readDate } from './dates.ts'
 import { draftMark } from './drafts.ts'
 import { type ColumnNames, type Extracted, type Extraction, unreadable } from './extracted.ts'
 import type { FileText } from './file-text.ts'
@@ -51,6 +52,17 @@ function takeWireFields(fields: Fields): Partial<Extracted> {
   return Object.fromEntries(present)
 }
 
+/** JSON's values are stored as they are given, and filters compare only ISO dates rightly. */
+function localDateWarning(metadata: Record<string, JsonValue>): string | undefined {
+  for (const [name, value] of Object.entries(metadata)) {
+    if (typeof value !== 'string' || /^\d{4}-\d\d-\d\d/.test(value)) continue
+    const { dmy, mdy } = readDate(value)
+    if (dmy ?? mdy)
+      return `filters see the dates in "${name}" as text; to compare them, write them as 2024-01-31`
+  }
+  return undefined
+}
+
 /** Reads one file's records. Once one has had a text field, a record without any is a mistake. */
 function recordReader(columns: ColumnNames): (value: JsonValue) => Extracted {
   let textField: string | undefined
@@ -66,10 +78,12 @@ function recordReader(columns: ColumnNames): (value: JsonValue) => Extracted {
     if (roles.text.length === 0 && textField !== undefined) roles.text = [textField]
     const wire = roles.text.length > 0 ? takeWireFields(fields) : {}
     const document = recordDocument(fields, roles, (field) => fields.get(field) ?? null)
+    const metadata = { ...document.metadata, ...wire.metadata }
     return {
       ...document,
       ...wire,
-      metadata: { ...document.metadata, ...wire.metadata },
+      metadata,
+      warning: localDateWarning(metadata),
       regions: document.isRawData ? regionsWithin(value, columns) : ownRegions,
       draftMark: document.draftMark ?? draftMark(new Map(Object.entries(wire.metadata ?? {})), 'record'),
     }
@@ -87,8 +101,8 @@ async function* extractLines(file: FileText, columns: ColumnNames): AsyncGenerat
     if (json === '') continue
     ordinal += 1
     yield extractRecord({ ordinal, label: `line ${lineNumber}` }, () => {
-      const { value, warning } = parse(json)
-      return { ...read(value), warning }
+      const { value, ...doubt } = parse(json)
+      return { ...read(value), ...doubt }
     })
   }
 }
@@ -116,10 +130,10 @@ function recordsIn(value: JsonValue, columns: ColumnNames): JsonValue[] | undefi
 }
 
 async function* extractWhole(file: FileText, columns: ColumnNames): AsyncGenerator<Extraction> {
-  const { value, warning } = parse(await file.whole('write it as JSONL, one record a line'))
+  const { value, ...doubt } = parse(await file.whole('write it as JSONL, one record a line'))
   const read = recordReader(columns)
   if (hasTextField(value, columns)) {
-    yield { document: { ...read(value), warning } }
+    yield { document: { ...read(value), ...doubt } }
     return
   }
   const records = recordsIn(value, columns)
@@ -133,7 +147,7 @@ async function* extractWhole(file: FileText, columns: ColumnNames): AsyncGenerat
     yield extractRecord({ ordinal: index + 1, label: `record ${index + 1}` }, () => {
       const document = read(record)
       const narrowed = narrowRegions(document.regions, regions, "the file's")
-      return { ...document, regions: narrowed, draftMark: document.draftMark ?? mark, warning }
+      return { ...document, regions: narrowed, draftMark: document.draftMark ?? mark, ...doubt }
     })
   }
 }

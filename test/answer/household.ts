@@ -19,7 +19,7 @@ export async function openHousehold() {
   const crossEncoder = await openCrossEncoder(await prepareModel(DEFAULT_RERANKER), { threads: 1 })
   const documents = readdirSync(packagePath('examples/corpus')).map((id) => {
     const source = readFileSync(packagePath(`examples/corpus/${id}`), 'utf8')
-    const { title, text, format } = extractMarkdown(source, 'markdown')
+    const { title, text, format } = extractMarkdown(source, 'markdown', {})
     return { id, title, text, format }
   })
   const firstStage = await FirstStage.build(documents, embedder, { vectors: true })

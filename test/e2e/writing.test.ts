@@ -292,7 +292,7 @@ describe('documents', () => {
     const { send } = await stack.tenant('methods')
     const { status, headers, body } = await send('GET', '/v1/changes')
     expect([status, headers.get('allow'), body.code]).toEqual([405, 'POST', 'method_not_allowed'])
-    expect((await send('PATCH', '/v1/documents/a/b', {})).headers.get('allow')).toContain('PUT')
+    expect((await send('POST', '/v1/documents/a/b', {})).headers.get('allow')).toContain('PUT')
     expect((await send('GET', '/v1/nothing')).status).toBe(404)
   })
 

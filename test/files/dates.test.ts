@@ -62,6 +62,15 @@ it('says so where either order fits, until one is named', async () => {
   expect(daysIn(await read(files, { dateOrder: 'dmy' }))).toEqual(Array(3).fill('2024-03-05'))
 })
 
+it('keeps the dates of JSON as given, and says which of them filters cannot compare', async () => {
+  const result = await read({
+    'a.jsonl': '{"text":"A","day":"31/01/2024"}',
+    'b.jsonl': '{"text":"B","day":"2024-01-31T10:00:00.000Z"}',
+  })
+  expect(daysIn(result)).toEqual(['31/01/2024', '2024-01-31T10:00:00.000Z'])
+  expect(result.warnings).toEqual([expect.stringContaining('the dates in "day" as text')])
+})
+
 it.each([
   ['2024-03-05T10:00:00', '2024-03-05', ['$eq', '$lte', '$gte']],
   ['2024-03-06T00:00:00', '2024-03-05', ['$ne', '$gt', '$gte']],

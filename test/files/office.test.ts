@@ -102,6 +102,7 @@ describe('a workbook', () => {
           [1, 'Soap'],
         ],
       },
+      Blank: { rows: [['id', 'text']] },
       Totals: {
         rows: [
           ['Net', 100],

@@ -106,8 +106,48 @@ describe('metadata', () => {
       ['TRUE', '-3', '1.200', 'n/a'],
       [true, -3, 1.2, 'n/a'],
     ],
+    [
+      ['"$1,234.50"', '-$3', '($2.50)', '7'],
+      [1234.5, -3, -2.5, 7],
+    ],
+    [
+      ['"1.234,50 €"', '"3,00 €"'],
+      [1234.5, 3],
+    ],
+    [
+      ['12.5%', '1.1 %'],
+      [0.125, 0.011],
+    ],
   ])('of %j is %j', async (cells, values) => {
     expect(await valuesOf(',', cells)).toEqual({ values, warnings: [] })
+  })
+
+  it.each([
+    [
+      ['4', '5', '#DIV/0!'],
+      [4, 5, '#DIV/0!'],
+    ],
+    [
+      ['$4', '€5'],
+      ['$4', '€5'],
+    ],
+    [
+      ['US$4', 'A$5'],
+      ['US$4', 'A$5'],
+    ],
+  ])('of %j is %j, with a warning', async (cells, values) => {
+    const result = await valuesOf(',', cells)
+    expect(result.values).toEqual(values)
+    expect(result.warnings[0]).toContain('in "n" cannot be compared')
+  })
+
+  it.each([
+    ['id,text\n1.0,A', ['ids such as 1.0 are kept as written']],
+    ['id,text\n1.0,A\n1.1,B', []],
+    ['text,released\nA,45376', ['45376 in "released" is read as a number']],
+    ['text,price\nA,45376', []],
+  ])('of %j is suspected of a lost format: %j', async (csv, causes) => {
+    expect((await readCsv(csv)).warnings).toEqual(causes.map((cause) => expect.stringContaining(cause)))
   })
 
   it('stays text, with a warning, where a mark could be for decimals or for thousands', async () => {

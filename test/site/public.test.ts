@@ -140,7 +140,7 @@ it.each([
   ['a.md', '<img hidden alt="unseen">\n\nshown'],
   ['a.md', '<div>\n<!-- unseen\n\nunseen\n\n-->\n</div>\n\nshown'],
   ['a.md', 'Write `<div hidden>`, or \\<div hidden>:\n\n    <div hidden>\n\n```\n<div hidden>shown\n```'],
-  ['a.md', '<div role="tabpanel" hidden>\n\n<b class="not hidden" aria-hidden="true">shown</b>\n\n</div>'],
+  ['a.md', '<div role="tabpanel" hidden>\n\n<b title="not hidden" aria-hidden="true">shown</b>\n\n</div>'],
   ['a.mdx', "<div style={{ display: 'none' }}>\n\nunseen\n\n</div>\n\nshown"],
   ['a.html', '---\ntitle: Tea\n---\n<p>{% comment %}unseen{% endcomment %}shown'],
   ['a.html', '<body style="visibility: hidden"><p style="DISPLAY:  none">unseen<p>shown'],

@@ -1,6 +1,6 @@
 import { hasCode } from '../../../shared/base/errors.ts'
 import { collapseSpace } from '../../chunking/block.ts'
-import { assignRoles } from '../columns.ts'
+import { assignRoles, isKeyColumn } from '../columns.ts'
 import type { Extraction, ExtractOptions } from '../extracted.ts'
 import { MIB } from '../file-bytes.ts'
 import { tableMarkdown } from '../markdown-text.ts'
@@ -41,6 +41,10 @@ function keyColumns({ names }: Header, { columns = {} }: ExtractOptions): Set<nu
   return new Set(names.flatMap((name, column) => (keys.includes(name) ? column : [])))
 }
 
+function isBareHeader({ cells }: Row, { columns = {} }: ExtractOptions): boolean {
+  return cells.some((cell) => isKeyColumn(cell, columns)) && !/\d/.test(cells.join(''))
+}
+
 /** A note, a form or a summary is no table of records, and is read as one document. */
 function wholeSheet(name: string, rows: Row[], warning?: string): Extraction {
   const cells = rows.map((row) => row.cells.map(collapseSpace))
@@ -59,6 +63,7 @@ async function* extractSheet(
   const shown = (kept: Set<number>): Generator<Row> =>
     shownRows(sheet, (column) => kept.has(column), onHidden)
   const confines = start.some(({ cells }) => cells.some((cell) => cell.toLowerCase() === 'regions'))
+  if (start.length === 1 && isBareHeader(start[0], options)) return
   let header: Header
   try {
     if (start.length < 2) return yield* start.map(() => wholeSheet(name, [...shown(new Set())]))

@@ -5,6 +5,7 @@ type DecimalMark = '.' | ','
 
 /** What a double holds exactly. */
 const DIGITS_MAX = 15
+const QUOTED_CHARS_MAX = 40
 
 // An exponent needs its sign, or the part number 12E5 would be a number.
 const NOTATIONS: Record<DecimalMark, RegExp> = {
@@ -12,6 +13,7 @@ const NOTATIONS: Record<DecimalMark, RegExp> = {
   ',': /^-?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:[. '’]\d{3})+)(?:,\d+)?(?:[eE][-+]\d{1,2})?$/,
 }
 const CODE = /^0\d+$/
+const SIGN = /[A-Z]{0,2}\p{Sc}|%$/u
 
 function numberIn(cell: string, mark: DecimalMark): number | undefined {
   // Normalising would make 102 of 10².
@@ -20,6 +22,12 @@ function numberIn(cell: string, mark: DecimalMark): number | undefined {
   if (!NOTATIONS[mark].test(plain) || plain.replace(/\D/g, '').length > DIGITS_MAX) return undefined
   const spelling = plain.replace(mark === '.' ? /[, '’]/g : /[. '’]/g, '').replace(',', '.')
   return needsQuotes(spelling) ? undefined : Number(spelling)
+}
+
+/** The numbers that a cell may be: two if no `mark` settles what 1.200 means. */
+function readings(cell: string, mark?: DecimalMark): number[] {
+  const marks: DecimalMark[] = mark ? [mark] : ['.', ',']
+  return [...new Set(marks.flatMap((each) => numberIn(cell, each) ?? []))]
 }
 
 /** The mark that alone explains some cell, as the comma does 12,5. Undefined if neither does, or both. */
@@ -36,29 +44,63 @@ function evidentMark(cells: string[]): DecimalMark | undefined {
   return point ? '.' : ','
 }
 
+/** The cell without its currency or percent sign: `-$12` and an accountant's `($12)` are both `-12`. */
+function unsigned(cell: string): string {
+  if (!SIGN.test(cell)) return cell
+  return cell
+    .replace(SIGN, '')
+    .trim()
+    .replace(/^\(\s*(.*?)\s*\)$/, '-$1')
+}
+
+interface Column {
+  mark: DecimalMark | undefined
+  /** The sign that its amounts share. */
+  sign: string | undefined
+  holdsCodes: boolean
+  holdsNumbers: boolean
+}
+
 /** Turns cells into the values that filters compare. How a column writes numbers is learnt from its first rows. */
 export class CellValues {
-  /** The first cell that stayed text because it could be either of two numbers. */
-  ambiguous: { column: number; cell: string } | undefined
-  readonly #columns: { mark: DecimalMark | undefined; holdsCodes: boolean }[]
+  /** About the first cell that stayed text where a number may have been meant. */
+  warning: string | undefined
+  readonly #names: string[]
+  readonly #columns: Column[]
 
-  constructor(rows: string[][], columnCount: number, delimiter: string | undefined) {
-    const fileMark = evidentMark(rows.flat()) ?? (delimiter === ',' ? '.' : undefined)
-    this.#columns = Array.from({ length: columnCount }, (_, column) => {
-      const cells = rows.map((row) => row[column] ?? '')
-      // Beside the postcode 02134, 90210 is no number either.
-      return { mark: evidentMark(cells) ?? fileMark, holdsCodes: cells.some((cell) => CODE.test(cell)) }
+  constructor(rows: string[][], names: string[], delimiter: string | undefined) {
+    const fileMark = evidentMark(rows.flat().map(unsigned)) ?? (delimiter === ',' ? '.' : undefined)
+    this.#names = names
+    this.#columns = names.map((_, column) => {
+      const cells = rows.map((row) => row[column]).filter(Boolean)
+      const numbers = cells.filter((cell) => readings(unsigned(cell)).length > 0)
+      const signs = new Set(numbers.flatMap((cell) => SIGN.exec(cell)?.[0] ?? []))
+      const holdsNumbers = numbers.length * 2 > cells.length
+      return {
+        mark: evidentMark(cells.map(unsigned)) ?? fileMark,
+        // Dollars cannot be compared with euros.
+        sign: holdsNumbers && signs.size === 1 ? [...signs][0] : undefined,
+        // Beside the postcode 02134, 90210 is no number either.
+        holdsCodes: cells.some((cell) => CODE.test(cell)),
+        holdsNumbers,
+      }
     })
   }
 
   valueOf(cell: string, column: number): JsonValue {
     if (/^(?:true|false)$/i.test(cell)) return cell.toLowerCase() === 'true'
-    const { mark, holdsCodes } = this.#columns[column]
+    const { mark, sign, holdsCodes, holdsNumbers } = this.#columns[column]
     if (holdsCodes) return cell
-    if (mark) return numberIn(cell, mark) ?? cell
-    const [point, comma] = [numberIn(cell, '.'), numberIn(cell, ',')]
-    if (point === undefined || comma === undefined || point === comma) return point ?? comma ?? cell
-    this.ambiguous ??= { column, cell }
+    const hasSign = sign !== undefined && SIGN.exec(cell)?.[0] === sign
+    const numbers = readings(hasSign ? unsigned(cell) : cell, mark)
+    // As in a workbook, 12.5% is 0.125.
+    if (numbers.length === 1)
+      return hasSign && sign === '%' ? Number((numbers[0] / 100).toPrecision(DIGITS_MAX)) : numbers[0]
+    const where = `${cell.slice(0, QUOTED_CHARS_MAX)} in "${this.#names[column]}"`
+    if (numbers.length > 1)
+      this.warning ??= `${where} may mark decimals or thousands, so filters see such cells as text`
+    else if (holdsNumbers)
+      this.warning ??= `${where} cannot be compared with the column's numbers, so filters see such cells as text`
     return cell
   }
 }

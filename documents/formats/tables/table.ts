@@ -13,6 +13,7 @@ import { takeRegions } from '../regions.ts'
 import { CellValues } from './cell-values.ts'
 import { DateColumns } from './date-columns.ts'
 import { columnName, type Header, type Row } from './header.ts'
+import { lostFormatWarning } from './lost-formats.ts'
 
 const LABEL_CHARS_MAX = 120
 
@@ -35,6 +36,7 @@ interface Columns {
   roles: Roles
   values: CellValues
   dates: DateColumns
+  lostFormat: string | undefined
 }
 
 /** The parser leaves the opening quote on a cell whose closing quote is not followed by a delimiter. */
@@ -46,7 +48,7 @@ function hasSwallowedRows(cells: string[], delimiter: string, width: number): bo
 
 function rowDocument(
   row: Row,
-  { names, named, roles, values, dates }: Columns,
+  { names, named, roles, values, dates, lostFormat }: Columns,
   { delimiter }: Table,
 ): Extracted {
   const { cells } = row
@@ -69,10 +71,7 @@ function rowDocument(
     return known ?? values.valueOf(cell, column)
   }
   const document = { ...recordDocument(fields, roles, typed), regions }
-  if (values.ambiguous) {
-    const { column, cell } = values.ambiguous
-    warning ??= `${cell} in "${names[column]}" may mark decimals or thousands, so filters see such cells as text`
-  }
+  warning ??= values.warning ?? lostFormat
   if (delimiter && hasSwallowedRows(cells, delimiter, names.length))
     warning = 'a stray quote may have joined several rows into one'
   if (document.title || roles.text.length > 0) return { ...document, warning }
@@ -101,10 +100,11 @@ export async function* extractTable(table: Table, options: ExtractOptions): Asyn
   const { columns: named = {} } = options
   const values = new CellValues(
     sample.map(({ cells }) => cells),
-    names.length,
+    names,
     table.delimiter,
   )
-  const columns = { names, named, roles: assignRoles(names, named), values, dates }
+  const roles = assignRoles(names, named)
+  const columns = { names, named, roles, values, dates, lostFormat: lostFormatWarning(sample, names, roles) }
   let ordinal = 0
   for await (const row of table.rows()) {
     if (!isData(row)) continue
