@@ -20,11 +20,11 @@ export function addCrawlFlags(command: Command): Command {
 export async function withCrawled(
   paths: string[],
   sources: SourceOptions,
-  flags: CrawlFlags,
+  flags: CrawlFlags & { sync?: boolean },
 ): Promise<SourceOptions> {
   if (!paths.some(isUrl)) return sources
   const { listWithSites } = await import('../ops/crawl/list-site.ts')
-  const { pagesMax, depthMax, concurrency, drafts } = flags
+  const { pagesMax, depthMax, concurrency, drafts, sync } = flags
   return {
     ...sources,
     listing: await listWithSites(paths, {
@@ -33,6 +33,7 @@ export async function withCrawled(
       depthMax,
       concurrency,
       drafts,
+      sync,
       progress: true,
     }),
   }

@@ -79,6 +79,8 @@ export interface Listing {
   emptyFolders: NamedScope[]
   /** Sources that are known to be gone, even inside a scope that could not be read. */
   gone: string[]
+  /** Addresses that redirect for now. If one has been a document, its site may be down, and the notice applies. */
+  suspended: { source: string; notice: Refusal }[]
 }
 
 interface Root {
@@ -127,7 +129,14 @@ export function exclusionTest(exclude: ListingOptions['exclude'] = []): (path: s
 }
 
 class Walk {
-  readonly listing: Listing = { files: [], notices: [], scopes: [], emptyFolders: [], gone: [] }
+  readonly listing: Listing = {
+    files: [],
+    notices: [],
+    scopes: [],
+    emptyFolders: [],
+    gone: [],
+    suspended: [],
+  }
   readonly #options: ListingOptions
   readonly #shared: string
   readonly #isExcluded: (path: string) => boolean

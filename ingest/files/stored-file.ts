@@ -8,9 +8,20 @@ import type { Change, FileResponse, Patch, PatchFields, Version } from '../../sh
 import { encodeTenant } from '../../shared/wire/subjects.ts'
 import { awaitEarlierWrites, writeInBatches } from '../changes/submit.ts'
 import type { IngestContext } from '../context.ts'
-import type { Head } from '../stores/heads.ts'
+import { allowsRegion, type Head, uploadSource } from '../stores/heads.ts'
 import type { Upload } from './upload.ts'
-import { type ReadFile, uploadSource } from './upload-reader.ts'
+import type { ReadFile } from './upload-reader.ts'
+
+function allowedOf(head: Head, regions: string[] | undefined): string[] | undefined {
+  return regions?.filter((region) => allowsRegion(head.regions, region))
+}
+
+/** An earlier row that an upload leaves in place must still obey that upload's ACL and regions. */
+function restricted(head: Head, { metadata, regions: named }: Upload['fields']): (Change | Patch)[] {
+  const regions = allowedOf(head, named)
+  if (regions?.length === 0) return [{ op: 'delete', id: head.id }]
+  return metadata || regions ? [{ op: 'patch', id: head.id, metadata, regions }] : []
+}
 
 export class StoredFile {
   readonly #context: IngestContext
@@ -24,9 +35,10 @@ export class StoredFile {
   }
 
   async replace({ fields }: Upload, file: ReadFile): Promise<FileResponse> {
-    const { upserts, refused, hasRows, warnings } = file
+    const { upserts, hasRows, warnings } = file
     const { version } = fields
-    if (!hasRows && !(await this.#mayHaveRows())) return { ...(await this.#write(upserts)), warnings }
+    if (!hasRows && !this.#mayHaveRows(await this.#head()))
+      return { ...(await this.#write(upserts)), warnings }
     return this.#withDocuments(version, async (stored) => {
       // A new row must go no further than those beside it.
       const limits = stored.map(({ regions }) => regions)
@@ -34,29 +46,49 @@ export class StoredFile {
         limits.length > 0 && !limits.includes(null)
           ? [...new Set(limits.flatMap((each) => each ?? []))]
           : undefined
-      const gone = new Set(stored.map(({ id }) => id))
+      const gone = new Map(stored.map((head) => [head.id, head]))
       const writes = upserts.map((upsert) =>
         gone.delete(upsert.id) ? upsert : { ...upsert, regions: upsert.regions ?? regions },
       )
       gone.delete(this.#id)
-      const keepsRows = refused.length > 0 && gone.size > 0
-      const deletes = keepsRows ? [] : [...gone].map((id): Change => ({ op: 'delete', id, version }))
-      if (hasRows) await this.#markAsTable(version)
-      // A document under the file's id hides its rows from the next upload, so they go first.
-      const { results, writeToken } = await this.#write(
-        hasRows ? [...writes, ...deletes] : [...deletes, ...writes],
-      )
-      const kept = keepsRows
-        ? [`${gone.size} earlier rows were kept, since a rejected row may be one of them`]
-        : []
-      return { results: [...results, ...refused], writeToken, warnings: [...warnings, ...kept] }
+      if (
+        [...gone.values()].some((head) => version !== undefined && String(head.version) === String(version))
+      ) {
+        const detail = `"version" ${version} is already stored, with other rows; send a higher one.`
+        throw new NearsideError('version_conflict', detail)
+      }
+      const deletes = [...gone.keys()].map((id): Change => ({ op: 'delete', id, version }))
+      // An uploaded document under the file's id hides its rows from the next upload, so they go first.
+      if (!hasRows) return { ...(await this.#write([...deletes, ...writes])), warnings }
+
+      await this.#markAsTable(version)
+      const written = await this.#write(writes)
+      const results = [...written.results, ...file.refused]
+      const rejected = new Set(results.flatMap(({ id, status }) => (status === 'rejected' ? [id] : [])))
+      if (rejected.size === 0) {
+        const deleted = deletes.length > 0 ? await this.#write(deletes) : { ...written, results: [] }
+        return { results: [...results, ...deleted.results], writeToken: deleted.writeToken, warnings }
+      }
+      const kept = stored.filter(({ id }) => gone.has(id) || rejected.has(id))
+      const { writeToken } = await this.#write(kept.flatMap((head) => restricted(head, fields)))
+      const notice = `${gone.size} earlier rows were kept, since a rejected row may be one of them`
+      return { results, writeToken, warnings: gone.size > 0 ? [...warnings, notice] : warnings }
     })
   }
 
   patch(fields: PatchFields): Promise<FileResponse> {
-    return this.#withDocuments(fields.version, (stored) => {
+    return this.#withDocuments(fields.version, async (stored) => {
       if (stored.length === 0) throw new NearsideError('not_found', 'The tenant has no file with this id.')
-      return this.#write(stored.map(({ id }) => ({ ...fields, op: 'patch', id })))
+      // Rows whose regions differ have limits of their own, which the file's may narrow but not widen.
+      const haveOwnLimits = stored.some(({ regions }) => String(regions) !== String(stored[0].regions))
+      const patches = stored.map((head): Patch => {
+        const regions = haveOwnLimits ? allowedOf(head, fields.regions) : fields.regions
+        if (regions?.length !== 0) return { ...fields, regions, op: 'patch', id: head.id }
+        const detail = `"${head.id}" is confined to ${head.regions?.join(', ')}; upload the file again to move it.`
+        throw new NearsideError('invalid_request', detail)
+      })
+      if (fields.version !== undefined && stored[0].id !== this.#id) await this.#markAsTable(fields.version)
+      return this.#write(patches)
     })
   }
 
@@ -71,8 +103,8 @@ export class StoredFile {
     return (await this.#context.core.heads.get(this.#tenant, this.#id))?.value
   }
 
-  async #mayHaveRows(): Promise<boolean> {
-    return (await this.#head())?.document === null
+  #mayHaveRows(own: Head | undefined): boolean {
+    return own !== undefined && own.document?.source !== uploadSource(this.#id)
   }
 
   async #markAsTable(version: Version | undefined): Promise<void> {
@@ -96,7 +128,7 @@ export class StoredFile {
       if (version !== undefined && BigInt(own?.version ?? version) > BigInt(version))
         return { results: [{ id: this.#id, status: 'stale' }], writeToken }
       const stored = own?.document ? [own] : []
-      for await (const { value } of own?.document === null ? heads.each(this.#tenant) : [])
+      for await (const { value } of this.#mayHaveRows(own) ? heads.each(this.#tenant) : [])
         if (value.document?.source === uploadSource(this.#id)) stored.push(value)
       return await change(stored)
     } finally {

@@ -8,6 +8,7 @@ import { hasCode, NearsideError } from '../../shared/base/errors.ts'
 import type { ChangeResult, Upsert } from '../../shared/wire/changes.ts'
 import type { Limits } from '../../shared/wire/limits.ts'
 import { validateChange } from '../changes/validate.ts'
+import { uploadSource } from '../stores/heads.ts'
 import type { Upload } from './upload.ts'
 
 const READING_LIMITS = { timeMsMax: 60_000, memoryBytesMax: 1024 * MIB }
@@ -24,10 +25,6 @@ export interface ReadFile {
   warnings: string[]
   /** Whether it is a table, whose documents have ids of their own. */
   hasRows: boolean
-}
-
-export function uploadSource(id: string): string {
-  return `upload:${id}`
 }
 
 /** The readers name the flags of `nearside ingest`, which are parameters here. */
@@ -132,7 +129,8 @@ export class UploadReader {
       }
       if (count % 100 === 0) await pause()
     }
-    if (upserts.size === 0) throw unreadable(refused[0]?.error?.detail ?? 'it is empty')
+    if (upserts.size === 0)
+      throw unreadable(refused[0]?.error?.detail ?? 'it is empty; to remove a file, use DELETE')
     return { upserts: [...upserts.values()], refused, warnings: [...warnings], hasRows }
   }
 }

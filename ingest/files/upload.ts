@@ -44,6 +44,11 @@ export function uploadOf(id: string, request: Request, limits: Limits): Upload {
   const contentType = request.headers.get('content-type')
   if (contentType?.toLowerCase().startsWith('multipart/'))
     throw new NearsideError('unsupported_file', "The body must be the file's own bytes, and not a form.")
+  if (!/^(?:identity)?$/i.test(request.headers.get('content-encoding') ?? ''))
+    throw new NearsideError(
+      'unsupported_file',
+      "The body must be the file's own bytes, with no Content-Encoding.",
+    )
   const { format, encoding: charset } = formatOfBody(contentType, id)
   if (format === undefined)
     throw new NearsideError(

@@ -25,11 +25,16 @@ async function store(
   fetched: Fetched,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const { topic, partition, records, next } = fetched
+  const { topic, partition, from, records, next } = fetched
   const lease = await context.core.leases.claim(`kafka.${digestOf(source.group, topic, String(partition))}`)
   if (lease === null) return false
   try {
     let { committed } = fetched
+    if (committed >= 0n && from > committed) {
+      context.metrics.failures.add({ job: 'kafka' })
+      const gap = { topic, partition, offsets: `${committed} to ${from - 1n}` }
+      context.log.error(gap, 'Kafka removed records before they were read; send those changes again')
+    }
     do {
       if (signal.aborted || (await member.committed(fetched)) !== committed) return false
       await lease.verify()

@@ -15,6 +15,8 @@ export interface Partition {
 export interface Fetched extends Partition {
   /** The group's offset when this was fetched. Negative if it had none. */
   committed: bigint
+  /** Past `committed` if Kafka has removed records that the group never read. */
+  from: bigint
   records: KafkaRecord[]
   next: bigint
 }
@@ -128,7 +130,7 @@ export class GroupMember {
           .flatMap((each) => each.partitions)
         const reply = replies.find(({ partitionIndex }) => partitionIndex === partition)
         const found = reply && committedRecords(reply, from)
-        return found && found.next > from ? { topic, partition, committed, ...found } : []
+        return found && found.next > from ? { topic, partition, committed, from, ...found } : []
       })
     }
     return (await Promise.all([...new Set(wanted.map(({ node }) => node))].map(fromNode))).flat()

@@ -20,6 +20,11 @@ export interface HeadDocument {
   metadata: Metadata
 }
 
+/** The `source` of an uploaded file's documents. With no id, the prefix of all such sources. */
+export function uploadSource(id = ''): string {
+  return `upload:${id}`
+}
+
 /** Null for a document that nothing has limited, which therefore also reaches regions that are added later. */
 export type AllowedRegions = string[] | null
 

@@ -6,6 +6,7 @@ import type { Position } from '../../shared/wire/position.ts'
 import { contentOf } from '../embedding/body-builder.ts'
 import { fieldBytesOf } from '../logs/shard-size.ts'
 import type { AllowedRegions, Head, HeadDocument } from '../stores/heads.ts'
+import { uploadSource } from '../stores/heads.ts'
 import type { Preconditions } from '../stores/intake.ts'
 
 export interface DecisionRules {
@@ -43,8 +44,10 @@ function regionsFor(change: Upsert, head: Head | null, rules: DecisionRules): Al
   throw new NearsideError('unknown_region', detail)
 }
 
-function documentOf(change: Upsert): HeadDocument {
-  const { text, title, url, source, format = 'text', metadata = {} } = change
+function documentOf(change: Upsert, stored: HeadDocument | null): HeadDocument {
+  // An edited row stays its file's, or the file's next ACL or delete would miss it.
+  const upload = stored?.source?.startsWith(uploadSource()) ? stored.source : undefined
+  const { text, title, url, source = upload, format = 'text', metadata = {} } = change
   const document = { content: contentOf({ text, format, title }), format, title, url, source, metadata }
   // As it will be read back, so that the two compare equal: no `undefined`, and no -0.
   return JSON.parse(JSON.stringify(document))
@@ -80,7 +83,7 @@ export function decide(
   if (rules.onlyIf && !(stored && rules.onlyIf(stored.metadata)))
     return { action: 'skip', status: 'unchanged' }
 
-  const document = change.op === 'upsert' ? documentOf(change) : null
+  const document = change.op === 'upsert' ? documentOf(change, stored) : null
   const regions = change.op === 'upsert' ? regionsFor(change, head, rules) : []
   const storedVersion = head?.version ?? null
   if (

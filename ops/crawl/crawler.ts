@@ -24,11 +24,14 @@ export interface Crawl {
   visits: Map<string, Visit>
   /** Why pages may have been missed. */
   gaps: Set<string>
+  /** Whether it gave a page for an address that it should not have. */
+  answersAnything: boolean
 }
 
 class Crawler implements Crawl {
   readonly visits = new Map<string, Visit>()
   readonly gaps = new Set<string>()
+  answersAnything = false
   readonly #scope: CrawlScope
   readonly #options: CrawlOptions & typeof CRAWL_DEFAULTS
   readonly #fetcher: Fetcher
@@ -70,7 +73,10 @@ class Crawler implements Crawl {
     } else {
       await this.#addSitemaps([start])
       if (this.#waiting.length === 0)
-        throw this.#refusal([...this.gaps][0] ?? `it is no sitemap, or lists no page under ${root}/`)
+        throw this.#refusal(
+          [...this.gaps][0] ??
+            `it is no sitemap, or lists no page under ${root}/; name the folder that its pages are in`,
+        )
     }
     for (let depth = 1; this.#waiting.length > 0 && !this.#fetcher.gaveUp; depth++) {
       if (depth > depthMax) return void this.gaps.add(`it has links more than ${depthMax} deep (--depth-max)`)
@@ -102,16 +108,20 @@ class Crawler implements Crawl {
   async #addSitemaps(addresses: string[]): Promise<void> {
     const sitemaps = new Set(addresses.flatMap((address) => normalised(address) ?? []))
     const indexed = new Set<string>()
+    const missing = new Map<string, number>()
     let count = 0
     for (const url of sitemaps) {
       if (new URL(url).origin !== this.#scope.origin || !this.#robots.allows(url)) continue
       if (++count > SITEMAPS_MAX) return void this.gaps.add(`it has more than ${SITEMAPS_MAX} sitemaps`)
-      const sitemap =
-        (await readSitemap(this.#fetcher, url)) ??
-        (indexed.has(url) ? { failure: 'it is missing' } : undefined)
-      if (sitemap === undefined) continue
-      if ('failure' in sitemap) {
-        this.gaps.add(`its sitemap ${url} was not read: ${sitemap.failure}`)
+      const sitemap = await readSitemap(this.#fetcher, url)
+      if ('status' in sitemap && !indexed.has(url)) {
+        missing.set(url, sitemap.status)
+        continue
+      }
+      if (!('pages' in sitemap)) {
+        this.gaps.add(
+          `its sitemap ${url} was not read: ${'failure' in sitemap ? sitemap.failure : 'it is missing'}`,
+        )
         continue
       }
       for (const inner of sitemap.sitemaps) {
@@ -119,6 +129,18 @@ class Crawler implements Crawl {
         indexed.add(inner)
       }
       this.#waiting.push(...sitemap.pages.filter((page) => this.#admit(page)))
+    }
+    this.#judgeMissing(missing)
+  }
+
+  /** A bucket answers 403 for whatever it lacks. On a site that answers 404 for that, a 403 withholds a sitemap. */
+  #judgeMissing(statuses: Map<string, number>): void {
+    const all = [...statuses.values()]
+    this.answersAnything = all.length > 0 && all.every((status) => status === 200)
+    for (const [url, status] of statuses) {
+      const shouldExist = all.includes(404) || this.#robots.sitemaps.includes(url)
+      if (shouldExist && [302, 303, 307, 401, 403].includes(status))
+        this.gaps.add(`its sitemap ${url} was not read: it answers ${status}`)
     }
   }
 

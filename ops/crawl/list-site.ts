@@ -1,6 +1,7 @@
 import { type Listing, type ListingOptions, listSources } from '../../documents/sources/listing.ts'
 import { sourceName } from '../../documents/sources/source-name.ts'
 import { type Progress, startProgress } from '../../node/system/progress.ts'
+import { NearsideError } from '../../shared/base/errors.ts'
 import { type Crawl, type CrawlOptions, crawl } from './crawler.ts'
 import { CrawlScope, isUrl } from './scope.ts'
 import type { Page } from './visit.ts'
@@ -14,6 +15,7 @@ export interface SiteListingOptions extends CrawlOptions, ListingOptions {
   /** Includes `noindex` pages. */
   drafts?: boolean
   progress?: boolean
+  sync?: boolean
 }
 
 /** The pages that are documents, and for each other page the reason that it is none. */
@@ -50,11 +52,16 @@ function choosePages({ visits }: Crawl, drafts: boolean): Map<string, Page | str
 }
 
 function addSite(listing: Listing, scope: CrawlScope, found: Crawl, options: SiteListingOptions): void {
-  const sourceOf = (rest: string): string => sourceName(options.sourceName ?? scope.root, rest)
+  const sourceOf = (rest: string): string => sourceName(options.sourceName ?? scope.name, rest)
   const whole = { source: sourceOf(''), isFolder: true }
   // The first page's own source would otherwise be the prefix of all.
   const sourceOfPage = (url: string): string => sourceOf(`/${scope.restOf(url)}`)
   const chosen = choosePages(found, options.drafts === true)
+  const pages = [...chosen.values()].filter((page) => typeof page === 'object')
+  if (options.sync && found.answersAnything && pages.length === 1) {
+    const detail = `${scope.start} answers every address with one page, as a site does under maintenance. Nothing was changed; if that page is all, leave out --sync.`
+    throw new NearsideError('unavailable', detail)
+  }
   listing.scopes.push({ ...whole, path: scope.start })
   for (const [url, outcome] of [...found.visits].sort(([a], [b]) => (a < b ? -1 : 1))) {
     const page = chosen.get(url)
@@ -85,8 +92,11 @@ function addSite(listing: Listing, scope: CrawlScope, found: Crawl, options: Sit
         reason: outcome.reason,
         scope: { source, isFolder: false },
       })
+    } else if (outcome.kind === 'moved' && outcome.isTemporary) {
+      const reason = `it redirects to ${outcome.to} for the time being, so pages that the crawl did not reach are kept`
+      listing.suspended.push({ source, notice: { kind: 'refused', path: url, reason, scope: whole } })
     } else if (outcome.kind === 'moved' && found.visits.get(outcome.to)?.kind !== 'page') {
-      // Perhaps to a sign-in or maintenance page, so only a complete crawl removes it.
+      // It may be one step of many, so only a complete crawl removes it.
       if (!scope.has(outcome.to))
         listing.notices.push({ kind: 'skipped', path: url, reason: 'it redirects out of the site' })
     } else {

@@ -10,16 +10,26 @@ export interface PageLinks {
   isNoindex: boolean
 }
 
+const RULE_WITH_VALUE = /^(?:max-[\w-]+|unavailable_after)$/i
+
+/** Those after a crawler's name, as in "otherbot: noindex", are for that crawler alone. */
+function ownRules(header: string): string {
+  let agent = 'nearside'
+  return header
+    .split(',')
+    .filter((rule) => {
+      const name = /^\s*([a-z][\w-]*) ?:/i.exec(rule)?.[1]
+      if (name !== undefined && !RULE_WITH_VALUE.test(name)) agent = name.toLowerCase()
+      return agent === 'nearside'
+    })
+    .join()
+}
+
 /** What a page, or a file with the `html` of `''`, tells a crawler. */
 export function linksOf(url: string, html: string, headers: StoredPage['headers']): PageLinks {
   const hrefs = new Set<string>()
-  // A rule may be for one crawler alone: "otherbot: noindex".
-  const rules = [
-    (headers['x-robots-tag'] ?? '').replace(
-      /\b(?!nearside|max-|unavailable)[\w-]+(?<!snippet|preview|after) ?:[^:]*?(?=,\s*[\w-]+ ?:|$)/gi,
-      '',
-    ),
-  ]
+  const rules = [ownRules(headers['x-robots-tag'] ?? '')]
+  let inNoscript = false
   let base = url
   let canonical = /<([^<>]+)>[^,]*\brel="?canonical/i.exec(headers.link ?? '')?.[1]
   let forwardsTo: string | undefined
@@ -30,11 +40,14 @@ export function linksOf(url: string, html: string, headers: StoredPage['headers'
       else if (tag === 'frame' && src) hrefs.add(src)
       else if (tag === 'link' && rel.toLowerCase() === 'canonical') canonical ??= href
       else if (tag === 'meta' && /^(?:robots|nearside)$/i.test(name)) rules.push(content)
-      else if (tag === 'meta' && equivalent?.toLowerCase() === 'refresh')
+      else if (tag === 'noscript') inNoscript = true
+      else if (tag === 'meta' && equivalent?.toLowerCase() === 'refresh' && !inNoscript)
         forwardsTo = /^\s*\d\s*[;,]\s*url\s*=\s*['"]?([^'"]+)/i.exec(content)?.[1]
     },
     text() {},
-    close() {},
+    close(tag) {
+      if (tag === 'noscript') inNoscript = false
+    },
   })
   const says = (rule: string): boolean =>
     rules.some((each) => new RegExp(`(?<!preview: ?)\\b(?:${rule}|none)\\b`, 'i').test(each))

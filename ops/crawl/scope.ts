@@ -1,7 +1,9 @@
 import { unescape as percentDecoded } from 'node:querystring'
 import { NearsideError } from '../../shared/base/errors.ts'
 
-const TRACKING = /^(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|ref|phpsessid|jsessionid)=/i
+const TRACKING = /^(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|phpsessid|jsessionid)=/i
+
+const WHOLE_FOLDER = /^(?:$|index\.|sitemap(?:[-_]index)?\.)/i
 
 export function isUrl(path: string): boolean {
   return /^https?:\/\//i.test(path)
@@ -27,6 +29,8 @@ export class CrawlScope {
   readonly origin: string
   /** The origin and the path, without a final slash. */
   readonly root: string
+  /** Names the source. One page or one of several sitemaps may not reach all of its folder, so it is its own. */
+  readonly name: string
 
   constructor(address: string) {
     const start = normalised(address)
@@ -40,6 +44,7 @@ export class CrawlScope {
     this.origin = origin
     // A page or a sitemap stands for its folder. A version, as in /v1.2, is no extension.
     this.root = origin + pathname.replace(/\/(?:[^/]*\.(?:[sx]?html?|php|aspx?|jsp|xml|gz))?$/i, '')
+    this.name = WHOLE_FOLDER.test(this.restOf(origin + pathname)) ? this.root : origin + pathname
   }
 
   has(url: string): boolean {

@@ -22,21 +22,26 @@ export function redirectOf(reply: Reply, url: string): string | undefined {
   return normalised(reply.headers.get('location') ?? '', url)
 }
 
-/** Follows redirects that stay at the origin. */
-async function getAtOrigin(fetcher: Fetcher, address: string): Promise<Reply> {
+async function getThroughRedirects(
+  fetcher: Fetcher,
+  address: string,
+  mayFollow: (url: string) => boolean,
+): Promise<Reply> {
   for (let [url, count] = [address, 0]; ; count++) {
     const reply = await fetcher.get(url)
     const next = redirectOf(reply, url)
-    if (next === undefined || count === REDIRECTS_MAX || new URL(next).origin !== new URL(url).origin)
-      return reply
+    if (next === undefined || count === REDIRECTS_MAX || !mayFollow(next)) return reply
     url = next
   }
 }
 
-/** As RFC 9309 has it, a site without the file allows everything, and one that cannot serve it nothing. */
+/**
+ * As RFC 9309 has it, a site without the file allows everything, one that cannot serve it nothing, and the file
+ * may be at another origin.
+ */
 export async function readRobots(fetcher: Fetcher, origin: string): Promise<Robots | { failure: string }> {
   const url = `${origin}/robots.txt`
-  const reply = await getAtOrigin(fetcher, url)
+  const reply = await getThroughRedirects(fetcher, url, () => true)
   if ('failure' in reply) return reply
   // Its types describe a default export that it does not have.
   const parse = robotsParser as unknown as typeof robotsParser.default
@@ -48,11 +53,15 @@ export async function readRobots(fetcher: Fetcher, origin: string): Promise<Robo
   }
 }
 
-export type Sitemap = { pages: string[]; sitemaps: string[] } | { failure: string }
+export type Sitemap = { pages: string[]; sitemaps: string[] } | { failure: string } | { status: number }
 
-/** Undefined if there is none at that address. Some sites answer any address with their home page. */
-export async function readSitemap(fetcher: Fetcher, url: string): Promise<Sitemap | undefined> {
-  const reply = await getAtOrigin(fetcher, url)
+/** Only the `status` if what came is no sitemap. Some sites answer any address with their home page. */
+export async function readSitemap(fetcher: Fetcher, url: string): Promise<Sitemap> {
+  const reply = await getThroughRedirects(
+    fetcher,
+    url,
+    (next) => new URL(next).origin === new URL(url).origin,
+  )
   if ('failure' in reply) return reply
   let xml: string
   try {
@@ -64,7 +73,8 @@ export async function readSitemap(fetcher: Fetcher, url: string): Promise<Sitema
     return { failure: `it cannot be unzipped: ${messageOf(error)}` }
   }
   const [root] = children(parseXml(xml))
-  if (root === undefined || !/^(?:urlset|sitemapindex)$/.test(localName(root.name))) return undefined
+  if (root === undefined || !/^(?:urlset|sitemapindex)$/.test(localName(root.name)))
+    return { status: reply.status }
   if (!xml.includes(`</${root.name}`) && root.children.length > 0) return { failure: 'it is cut short' }
   const addressesOf = (name: string): string[] =>
     descendants(root, name).flatMap(

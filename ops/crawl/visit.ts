@@ -14,7 +14,7 @@ export interface Page extends PageLinks, Omit<StoredPage, 'headers'> {
 
 export type Visit =
   | Page
-  | { kind: 'moved'; to: string }
+  | { kind: 'moved'; to: string; isTemporary?: boolean }
   /** There is certainly no document there. */
   | { kind: 'absent'; reason: string }
   /** `hidesLinks` if other pages may be reached only through it. */
@@ -43,7 +43,7 @@ export async function visit(
   if ('failure' in reply) return { kind: 'failed', reason: reply.failure, hidesLinks: !reply.isLasting }
   const { status } = reply
   const to = redirectOf(reply, url)
-  if (to !== undefined) return { kind: 'moved', to }
+  if (to !== undefined) return { kind: 'moved', to, isTemporary: status !== 301 && status !== 308 }
   if (status === 404 || status === 410) return { kind: 'absent', reason: `it answers ${status}` }
   const unchanged = status === 304 ? earlier : undefined
   if (status !== 200 && !unchanged)
@@ -58,7 +58,8 @@ export async function visit(
     format === 'html'
       ? new TextDecoder(encoding).decode(unchanged ? await readFile(stored.copy) : reply.body)
       : ''
-  const links = linksOf(url, html, headers)
+  const robotsTag = reply.headers.get('x-robots-tag') ?? headers['x-robots-tag']
+  const links = linksOf(url, html, { ...headers, 'x-robots-tag': robotsTag })
   if (links.forwardsTo && links.forwardsTo !== url) return { kind: 'moved', to: links.forwardsTo }
   return { kind: 'page', format, encoding, ...stored, ...links }
 }

@@ -104,7 +104,10 @@ class IngestRun {
   async #sendFiles(): Promise<void> {
     // A watch says it once.
     if (!this.#isStoredOld) this.#report.confined.push(...this.#regions.confined)
-    for (const notice of this.#listing.notices) {
+    const { notices, suspended } = this.#listing
+    const storedSources = new Set(this.#owned().map(([, source]) => source))
+    const outages = suspended.filter(({ source }) => storedSources.has(source)).map(({ notice }) => notice)
+    for (const notice of [...notices, ...outages]) {
       this.#report.note(notice)
       if (notice.kind === 'refused') this.#unread.set(notice.scope.source, notice.scope)
     }

@@ -107,6 +107,39 @@ it("replaces a table's rows, and keeps new ones in its regions", async () => {
   expect(await seenBy(null)).toEqual([])
 })
 
+it("loses no row to one that is rejected, and holds those that it keeps to the upload's ACL", async () => {
+  const { client, seenBy } = await backEnd('kept')
+  const put = (rows, acl) => client.putFile('t.csv', `text,regions\n${rows}`, { metadata: { acl } })
+  await put('Kettle A,eu\nKettle B,eu\nKettle C,eu', 'ann')
+  expect(statuses(await put('Kettle B,eu\nKettle C,europe', 'bob'))).toEqual([
+    't.csv#1 applied',
+    't.csv#2 rejected',
+  ])
+  expect([await seenBy('ann'), await seenBy('bob')]).toEqual([[], ['t.csv#1', 't.csv#2', 't.csv#3']])
+})
+
+it("counts an edited row as its file's, also behind a document with the file's id", async () => {
+  const { client, seenBy } = await backEnd('edited')
+  await client.putFile('t.csv', 'id,text\n1,Kettle\n2,Kettle')
+  await client.putDocument({ id: 't.csv#1', text: 'A new kettle' })
+  await client.putDocument({ id: 't.csv', text: 'About kettles' })
+  await client.deleteFile('t.csv')
+  expect(await seenBy(null)).toEqual([])
+})
+
+it("lets a table's PATCH outrank older uploads, and widen no row's own regions", async () => {
+  const { client, seenBy } = await backEnd('patched')
+  const csv = 'id,text,regions\n1,Kettle,eu\n2,Kettle,apac'
+  await client.putFile('t.csv', csv, { version: 5 })
+  await client.patchFile('t.csv', { regions: ['eu', 'apac'], version: 9 })
+  expect(statuses(await client.putFile('t.csv', `${csv}\n3,Kettle,eu`, { version: 7 }))).toEqual([
+    't.csv stale',
+  ])
+  await expect(client.putFile('t.csv', 'id,text\n3,Kettle', { version: 9 })).rejects.toThrow('other rows')
+  await expect(client.patchFile('t.csv', { regions: ['eu'] })).rejects.toThrow('confined to apac')
+  expect([await seenBy(null), await seenBy(null, 'apac')]).toEqual([['t.csv#1'], ['t.csv#2']])
+})
+
 it('says why a file is refused, and keeps the one before', async () => {
   const { client, seenBy } = await backEnd('bad')
   await client.putFile('a.pdf', pdfOf([linesFrom(700, ['A kettle.'])]))

@@ -101,6 +101,57 @@ it('follows a sitemap alone, through an index', async () => {
   expect(await site.found('/map.xml')).toEqual(['/a'])
 })
 
+it('takes no page for another, and finds every noindex', async () => {
+  const rules = await serve({ '/robots.txt': 'User-agent: *\nDisallow: /c' })
+  const routes = {
+    '/robots.txt': [301, { location: `${rules.origin}/robots.txt` }],
+    '/': page('Home', ['p?ref=1', 'a', 'b', 'c', 'd']),
+    '/p?ref=1': page('Part 1'),
+    '/a': page('A', [], '<noscript><meta http-equiv="refresh" content="0; url=/nojs"></noscript>'),
+    '/b': [200, { 'x-robots-tag': 'unavailable_after: 25 Jun 2090 15:00:00 PST, noindex' }, page('B')],
+    '/c': page('C'),
+    '/d': page('D'),
+  }
+  const site = await serve(routes)
+  expect(await site.found('/')).toEqual(['/', '/a', '/d', '/p?ref=1'])
+  routes['/d'] = [200, { 'x-robots-tag': 'noindex' }, page('D')]
+  expect(await site.found('/')).toEqual(['/', '/a', '/p?ref=1'])
+})
+
+it.each([
+  ['a sitemap is withheld', { '/sitemap.xml': [403] }, '/', 'answers 403'],
+  [
+    'a page redirects out for now',
+    { '/a.html': [302, { location: 'https://status.example/' }] },
+    '/',
+    'time being',
+  ],
+  ['a page redirects home for now', { '/a.html': [307, { location: '/' }] }, '/', 'time being'],
+  ['every address gives one page', { every: page('Back soon') }, '/', 'under maintenance'],
+  ['only one page is named', { '/sitemap.xml': [404] }, '/a.html', '--replace'],
+])('changes nothing in a sync when %s', async (name, changes, start, cause) => {
+  const routes = {
+    '/': page('Home', ['a.html', 'b', 'c']),
+    '/a.html': page('A', ['deep', 'b', 'c']),
+    '/sitemap.xml': sitemap(['/orphan']),
+    ...Object.fromEntries(['b', 'c', 'deep', 'orphan'].map((each) => [`/${each}`, page(each)])),
+  }
+  const { origin } = await serve(new Proxy(routes, { get: (_, url) => routes.every ?? routes[url] }))
+  const client = new NearsideClient({ ingestUrl: stack.addresses.ingest, token: await stack.token(name) })
+  async function sync(path) {
+    const paths = [origin + path]
+    return ingestPaths({ paths, client, sync: true, listing: await listWithSites(paths, { sync: true }) })
+  }
+  expect((await sync('/')).applied).toBe(6)
+  Object.assign(routes, changes)
+  const { applied, deleted, refused } = await sync(start).catch(({ message }) => ({
+    applied: 0,
+    deleted: 0,
+    refused: [{ reason: message }],
+  }))
+  expect([applied, deleted, refused[0].reason]).toEqual([0, 0, expect.stringContaining(cause)])
+})
+
 it('waits as Retry-After asks', async () => {
   const replies = [[429, { 'retry-after': '1' }], page('Home')]
   const site = await serve({ '/': () => replies.shift() })
