@@ -1,9 +1,10 @@
-import { type Block, collapseSpace, itemMarker, tooManyBlocks } from './block.ts'
+import { type Block, collapseSpace, itemMarker, type Prose, tooManyBlocks } from './block.ts'
 import { isMain } from './html-boilerplate.ts'
 import { type Attributes, type HtmlListener, parseHtml } from './html-events.ts'
+import { HtmlList } from './html-list.ts'
 import { ShownHtml } from './html-shown.ts'
 import { TableGrid } from './html-table.ts'
-import { SCRIPT_END, SCRIPT_MARKS, spellScripts } from './math.ts'
+import { NOTE_MARK, SCRIPT_END, SCRIPT_MARKS, spellScripts } from './math.ts'
 
 const BLOCK_TAGS = new Set(
   (
@@ -30,7 +31,7 @@ interface Scope {
   language?: string
   /** The outermost element, by its depth, that gathers its text into one block: a heading, a `pre` or a cell. */
   gatherer?: { tag: string; depth: number }
-  list?: { depth: number; nextNumber: number | undefined }
+  list?: HtmlList
   table?: { grid: TableGrid | undefined }
 }
 
@@ -77,6 +78,7 @@ class BlockReader implements HtmlListener {
     else if (BLOCK_TAGS.has(tag) || isMain(tag, this.#scope.attributes)) this.#breakBlock()
     if (tag === 'table') this.#emitAll(table?.grid?.toBlocks() ?? [])
     if (tag === 'li') this.#marker = ''
+    if (tag === 'ol' && !gatherer) this.#scope.list?.finish()
     if (SCRIPT_MARKS[tag]) this.#text += SCRIPT_END
     if (tag === 'code' && this.#isProse)
       this.#text = this.#text.endsWith('`') ? this.#text.slice(0, -1) : `${this.#text}\``
@@ -102,6 +104,10 @@ class BlockReader implements HtmlListener {
 
     if (tag === 'br') this.text('\n')
     else if (tag === 'img' && attributes.alt) this.#text += ` ${attributes.alt} `
+    else if (tag === 'input' && attributes.type === 'checkbox')
+      this.#text += attributes.checked === undefined ? ' ☐ ' : ' ☒ '
+    else if (tag === 'a' && attributes.href?.includes('#') && this.#text.endsWith(SCRIPT_MARKS.sup ?? ''))
+      this.#text += NOTE_MARK
     else if (SCRIPT_MARKS[tag]) this.#text += SCRIPT_MARKS[tag]
     else if (tag === 'code' && this.#isProse) this.#text += '`'
     else if (attributes.class === 'classifier') this.#text += ': '
@@ -109,12 +115,9 @@ class BlockReader implements HtmlListener {
     else if (tag === 'table')
       scope.table = { grid: CODE_TABLE.test(attributes.class ?? '') ? undefined : new TableGrid() }
     else if (tag === 'tr') scope.table?.grid?.startRow()
-    else if (tag === 'ul' || tag === 'ol') {
-      const nextNumber = tag === 'ol' ? Number.parseInt(attributes.start ?? '', 10) || 1 : undefined
-      scope.list = { depth: (scope.list?.depth ?? -1) + 1, nextNumber }
-    } else if (tag === 'li') {
-      this.#marker = itemMarker(scope.list?.depth ?? 0, scope.list?.nextNumber && scope.list.nextNumber++)
-    } else if (tag === 'pre' || HEADING_TAG.test(tag) || (scope.table?.grid && /^t[dh]$/.test(tag))) {
+    else if (tag === 'ul' || tag === 'ol') scope.list = new HtmlList(tag, attributes, scope.list)
+    else if (tag === 'li') this.#marker = scope.list?.nextMarker(attributes) ?? itemMarker(0, undefined)
+    else if (tag === 'pre' || HEADING_TAG.test(tag) || (scope.table?.grid && /^t[dh]$/.test(tag))) {
       scope.gatherer = { tag, depth: this.#outer.length }
     }
   }
@@ -134,8 +137,11 @@ class BlockReader implements HtmlListener {
       return
     }
     const text = collapseSpace(this.#takeText())
-    if (text === '') return
-    this.#emit({ kind: this.#marker === '' ? 'paragraph' : 'item', text: this.#marker + text })
+    // A check box with no label only opens and closes something.
+    if (/^[☒☐ ]*$/.test(text)) return
+    const block: Prose = { kind: this.#marker === '' ? 'paragraph' : 'item', text: this.#marker + text }
+    if (block.kind === 'item') this.#scope.list?.hold(block)
+    this.#emit(block)
     this.#marker = ''
   }
 

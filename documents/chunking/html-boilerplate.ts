@@ -8,10 +8,12 @@ const UNSEEN_TAGS = words(
 const CONTROL_TAGS = words('nav dialog textarea')
 const CONTROL_ROLES = words('navigation search menu menubar toolbar banner contentinfo dialog doc-toc')
 const CONTROL_CLASSES = words(
-  'headerlink hash-link anchorjs-link header-anchor mw-editsection sr-only visually-hidden screen-reader-text ' +
+  'headerlink hash-link anchorjs-link header-anchor mw-editsection ' +
     'skip-link breadcrumb breadcrumbs toc table-of-contents navbox noprint cookie-banner search-results ' +
     'mw-portlet catlinks printfooter modal',
 )
+/** Mostly "opens in a new tab". In a table, it is what an icon means. */
+const SPOKEN_CLASSES = words('sr-only visually-hidden screen-reader-text')
 /** What stands around an article, and often inside its element. */
 const SIDE_NAMES = words(
   'comments comment-list comments-area comment-section disqus_thread ad ads advert advertisement adsbygoogle ' +
@@ -20,7 +22,9 @@ const SIDE_NAMES = words(
 /** Line numbers and labels of highlighted code, and a formula's second rendering. */
 const DECORATION_CLASSES = words('linenos lineno lnt ln rouge-gutter line-numbers-wrapper katex-html')
 const MARGIN_TAGS = words('header footer aside')
-const MARGIN_NAMES = words('nav navbar navigation menu sidebar footer site-header site-footer')
+const MARGIN_NAMES = words('nav navbar navigation sidebar footer site-header site-footer')
+
+const MENU_NAMES = words('menu')
 
 function hasName(attributes: Attributes, names: Set<string>): boolean {
   return `${attributes.class ?? ''} ${attributes.id ?? ''}`.split(/\s/).some((name) => names.has(name))
@@ -37,6 +41,10 @@ function isBesideArticle(attributes: Attributes, insideContent: boolean): boolea
   return hasName(insideContent ? { class: attributes.class } : attributes, SIDE_NAMES)
 }
 
+export function isOnlySpoken({ class: classes }: Attributes): boolean {
+  return classes !== undefined && hasName({ class: classes }, SPOKEN_CLASSES)
+}
+
 export function isMain(tag: string, attributes: Attributes): boolean {
   return tag === 'main' || attributes.role === 'main'
 }
@@ -49,5 +57,7 @@ export function isBoilerplate(tag: string, attributes: Attributes, insideContent
   // These get an id from their own words, and classes that describe the page: "navigation", "toc".
   if (/^(?:html|body|main|article|section|h\d)$/.test(tag)) return false
   if (hasName({ class: attributes.class }, CONTROL_CLASSES)) return true
+  // A café has a menu too, and a site's is a list.
+  if (!insideContent && tag === 'ul' && hasName(attributes, MENU_NAMES)) return true
   return !insideContent && (MARGIN_TAGS.has(tag) || hasName(attributes, MARGIN_NAMES))
 }

@@ -1,4 +1,4 @@
-import { isBoilerplate, isMain, isUnseen } from './html-boilerplate.ts'
+import { isBoilerplate, isMain, isOnlySpoken, isUnseen } from './html-boilerplate.ts'
 import type { Attributes, HtmlListener } from './html-events.ts'
 import { isHidden, isOpener, isStruck, mayBeHidden, openedIds } from './html-visibility.ts'
 import { MathReader } from './mathml.ts'
@@ -6,6 +6,7 @@ import { type Element, StyleRules } from './style-rules.ts'
 
 interface Shown extends Element {
   inContent: boolean
+  inCell: boolean
 }
 
 /** Passes on only what a reader takes in, with each formula as its text. */
@@ -27,6 +28,8 @@ export class ShownHtml implements HtmlListener {
   }
 
   open(tag: string, attributes: Attributes): void {
+    if (tag === 'svg' && this.#skippedDepth === 0 && this.#open.at(-1)?.inCell)
+      this.text(attributes['aria-label'] ?? '')
     if (this.#skippedDepth > 0 || (!this.#math && this.#skips({ tag, attributes }))) {
       this.#skippedDepth += 1
       return
@@ -36,7 +39,8 @@ export class ShownHtml implements HtmlListener {
     if (this.#math) return
     this.#followsOpener = false
     const isContent = isMain(tag, attributes) || tag === 'article' || tag === 'section'
-    this.#open.push({ tag, attributes, inContent: isContent || this.#open.at(-1)?.inContent === true })
+    const { inContent = false, inCell = false } = this.#open.at(-1) ?? {}
+    this.#open.push({ tag, attributes, inContent: isContent || inContent, inCell: tag === 'td' || inCell })
   }
 
   text(text: string): void {
@@ -67,6 +71,7 @@ export class ShownHtml implements HtmlListener {
     if (isUnseen(tag, attributes) || isStruck(tag, attributes) || effect === 'struck') return true
     // VitePress's label on a block of code.
     if (attributes.class === 'lang' && parent?.attributes.class?.startsWith('language-')) return true
+    if (this.#skipsBoilerplate && !parent?.inCell && isOnlySpoken(attributes)) return true
     if (this.#skipsBoilerplate && isBoilerplate(tag, attributes, parent?.inContent === true)) return true
     const isCollapsed = this.#followsOpener || this.#openedIds.has(attributes.id ?? '')
     return (

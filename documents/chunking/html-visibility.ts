@@ -9,7 +9,8 @@ const HIDING_CLASS = /(?:^|\s)(?:hidden|d-none|is-hidden)(?:\s|$)/
 const SHOWING_CLASS = /(?:^|\s)(?:\w+:(?:block|flex|grid|inline|table)|d-\w\w-(?!none))/
 const STRIKING_CLASS = /(?:^|\s)(?:text-decoration-)?(?:line-through|strikethrough)(?:\s|$)/
 
-const PANEL_CLASS = /accordion|collaps|\btab-?(?:pane|content)|\bfaq|\banswer/i
+const PANEL_CLASS =
+  /accordion|collaps|\btab-?(?:pane|content)|(?:^|\s)(?:faq[-_]*(?:a|answer|body|content|panel|text)|answer)(?:\s|$)/i
 const OPENER_CLASS = /accordion|collaps|\bfaq|\bquestion/i
 const OPENER_TARGET = /\b(?:aria-controls|data-(?:bs-)?target)\s*=\s*["']?#?([^"'<>]{1,200})/gi
 

@@ -34,17 +34,23 @@ export const SCRIPT_MARKS: Record<string, string | undefined> = Object.assign(Ob
   sub: '\ufdd1',
 })
 export const SCRIPT_END = '\ufdd2'
+/** Opens a raised text that is a link to a footnote. */
+export const NOTE_MARK = '\ufdd6'
 
 const SCRIPT_TEXT = '([^\ufdd0-\ufdd2]{0,200})\ufdd2'
 const SCRIPT_FRACTION = new RegExp(`\ufdd0${SCRIPT_TEXT} ?[/⁄] ?\ufdd1${SCRIPT_TEXT}`, 'g')
 const SCRIPT = new RegExp(`([\ufdd0\ufdd1])${SCRIPT_TEXT}`, 'g')
-const ANY_MARK = /[\ufdd0-\ufdd2]/g
+const NOTE = /\ufdd0\ufdd6\[?([^\]\ufdd0-\ufdd2]{0,200})\]?\ufdd2/g
+const CENTS = /(\p{Sc} ?[\d,]{1,20})\.?\ufdd0(\d\d)\ufdd2/gu
+const ANY_MARK = /[\ufdd0-\ufdd2\ufdd6]/g
 /** Ordinals, trademarks and references read rightly on the line. */
 const NO_EXPONENT = /^\s*(?:(?:st|nd|rd|th|ème|ère|er|re|e|TM|SM|[^\p{L}\p{N}+−-]*)\s*$|\[)/u
 
 export function spellScripts(marked: string): string {
   if (marked.search(ANY_MARK) < 0) return marked
   return marked
+    .replace(NOTE, '[$1]')
+    .replace(CENTS, '$1.$2')
     .replace(SCRIPT_FRACTION, (_, above, below) => fraction(above, below).trimEnd())
     .replace(SCRIPT, (whole: string, mark: string, script: string, at: number, text: string) => {
       const before = text[at - 1] ?? ' '

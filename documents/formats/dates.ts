@@ -13,13 +13,16 @@ const SHORT_YEAR_PIVOT = 30
 const MONTH_LANGUAGES = 'en de fr es it pt nl sv da nb ru uk tr'.split(' ')
 
 const TIME =
-  /(?:t|,? (?:at |um |à )?)(\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)? ?(?:([ap])\.?m\.?)? ?(z|utc|gmt|[+-]\d\d:?\d\d)?$/
+  /(?:t|,? (?:at |um |à )?)(\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)? ?(?:([ap])\.?m\.?)? ?(?:(?:utc|gmt)?([+-]\d\d(?::?\d\d)?)|([a-z]{1,4}))?$/
+const UTC = /^(?:z|utc|gmt)$/
 const WEEKDAY = /^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |\p{L}+, )(?=\d|\p{L}+\.? \d)/u
 const YEAR_FIRST = /^(\d{4}) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\d\d?)[日일.]?$/
 const YEAR_LAST = /^(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)$/
 const DAY_THEN_NAME =
   /^(\d\d?)(?:st|nd|rd|th|er|\.)?[ -](?:of |de )?(\p{L}+)\.?,?[ -](?:de )?(\d{4}|\d\d)(?: г\.?)?$/u
 const NAME_THEN_DAY = /^(\p{L}+)\.? (\d\d?)(?:st|nd|rd|th)?,? (\d{4})$/u
+
+const NAME_THEN_YEAR = /^(\p{L}+)\.?,? (\d{4})$/u
 
 let monthsByName: Map<string, number> | undefined
 
@@ -39,7 +42,7 @@ function monthCalled(name: string): number {
       }),
     ),
   )
-  return monthsByName.get(name) ?? 0
+  return monthsByName.get(name.replace(/^sept$/, 'sep')) ?? 0
 }
 
 function isoDay(yearDigits: string, month: number, day: number): string | undefined {
@@ -60,20 +63,35 @@ function readDay(text: string): DateReadings {
     // Nobody who writes dots puts the month first, unless the numbers leave no choice.
     return separator === '.' && dmy ? { dmy, mdy: dmy } : { dmy, mdy }
   }
-  const [ymd, dny, ndy] = [YEAR_FIRST, DAY_THEN_NAME, NAME_THEN_DAY].map((pattern) => pattern.exec(text))
+  const [ymd, dny, ndy, ny] = [YEAR_FIRST, DAY_THEN_NAME, NAME_THEN_DAY, NAME_THEN_YEAR].map((pattern) =>
+    pattern.exec(text),
+  )
   const day =
     (ymd && isoDay(ymd[1], +ymd[2], +ymd[3])) ||
     (dny && isoDay(dny[3], monthCalled(dny[2]), +dny[1])) ||
     (ndy && isoDay(ndy[3], monthCalled(ndy[1]), +ndy[2])) ||
+    (ny && isoDay(ny[2], monthCalled(ny[1]), 1)?.slice(0, 7)) ||
     undefined
   return { dmy: day, mdy: day }
 }
 
-function isoTime([, hours, minutes, seconds, fraction = '', half, zone = '']: string[]): string | undefined {
+function isoTime([, hours, minutes, seconds, fraction = '', half, offset, zone = '']: string[]):
+  | string
+  | undefined {
   const hour = half ? (+hours % 12) + (half === 'p' ? 12 : 0) : +hours
   if (hour > 23 || +minutes > 59) return undefined
-  const offset = /^[+-]/.test(zone) ? zone.replace(/(?<=\d\d):?(?=\d\d)/, ':') : zone && 'Z'
-  return `T${String(hour).padStart(2, '0')}:${minutes}:${seconds ?? '00'}${fraction.replace(',', '.')}${offset}`
+  // A name such as IST means several zones, so the time stays a local one.
+  const ending = offset
+    ? `${offset.slice(0, 3)}:${offset.length > 3 ? offset.slice(-2) : '00'}`
+    : UTC.test(zone)
+      ? 'Z'
+      : ''
+  return `T${String(hour).padStart(2, '0')}:${minutes}:${seconds ?? '00'}${fraction.replace(',', '.')}${ending}`
+}
+
+/** Whether a field's name says that it holds names or codes, some of which may look like dates. */
+export function holdsNoDates(field: string): boolean {
+  return /(?:title|label|slug|url|permalink|version|code|sku|number|(?:^|[\s_-])(?:id|no|ver))$/i.test(field)
 }
 
 /** Empty for what is no date. A time keeps its zone, so the day stays the one that was written. */

@@ -4,7 +4,7 @@ import { messageOf } from '../../shared/base/errors.ts'
 import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { needsQuotes } from '../../shared/wire/numbers.ts'
-import { ambiguousDateWarning, isAmbiguous, readDate } from './dates.ts'
+import { ambiguousDateWarning, holdsNoDates, isAmbiguous, readDate } from './dates.ts'
 import { draftMark } from './drafts.ts'
 import { type Extracted, type ExtractOptions, unreadable } from './extracted.ts'
 import { LARGE_NUMBER_WARNING } from './json-values.ts'
@@ -12,7 +12,6 @@ import type { Fields } from './record.ts'
 import { narrowRegions, takeRegions } from './regions.ts'
 
 const FRONT_MATTER_CHARS_MAX = 64 * 1024
-const NEVER_A_DATE = /(?:title|label|slug|url|permalink|version|^id)$/i
 
 /** Stands for a number that a double would round, with its digits as they were written. */
 class LargeNumber {
@@ -102,7 +101,7 @@ function splitFrontMatter(source: string, isPlainText: boolean): FrontMatter | u
 function makeDatesComparable(fields: Fields, { dateOrder }: ExtractOptions): string | undefined {
   let warning: string | undefined
   for (const [name, value] of fields) {
-    if (typeof value !== 'string' || NEVER_A_DATE.test(name)) continue
+    if (typeof value !== 'string' || holdsNoDates(name)) continue
     const date = readDate(value)
     if (isAmbiguous(date) && !dateOrder) warning = ambiguousDateWarning(value, name)
     else fields.set(name, date[dateOrder ?? 'dmy'] ?? date.dmy ?? date.mdy ?? value)

@@ -4,7 +4,7 @@ import { TEXT_FORMATS } from '../../shared/wire/chunk.ts'
 import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { assignRoles } from './columns.ts'
-import { readDate } from './dates.ts'
+import { holdsNoDates, readDate } from './dates.ts'
 import { draftMark } from './drafts.ts'
 import { type ColumnNames, type Extracted, type Extraction, unreadable } from './extracted.ts'
 import type { FileText } from './file-text.ts'
@@ -55,7 +55,7 @@ function takeWireFields(fields: Fields): Partial<Extracted> {
 /** JSON's values are stored as they are given, and filters compare only ISO dates rightly. */
 function localDateWarning(metadata: Record<string, JsonValue>): string | undefined {
   for (const [name, value] of Object.entries(metadata)) {
-    if (typeof value !== 'string' || /^\d{4}-\d\d-\d\d/.test(value)) continue
+    if (typeof value !== 'string' || holdsNoDates(name) || /^\d{4}-\d\d-\d\d/.test(value)) continue
     const { dmy, mdy } = readDate(value)
     if (dmy ?? mdy)
       return `filters see the dates in "${name}" as text; to compare them, write them as 2024-01-31`

@@ -34,6 +34,8 @@ export interface Generator {
   folders(config: SiteConfig): Record<string, string>
   /** From its folder's own address. Undefined for a file that is no page. */
   address(page: Page): string | undefined
+  /** Whether the site leaves out a file that could be a page. `file` is inside its content folder, `folder`. */
+  excludes?(file: string, config: SiteConfig, folder: string): boolean
   anchors: Anchors
   dialect?: 'mdx' | 'liquid'
   /** Markup of its own that elsewhere would be text. */
@@ -42,6 +44,12 @@ export interface Generator {
 
 export function textOf(value: JsonValue | undefined, fallback = ''): string {
   return typeof value === 'string' || typeof value === 'number' ? String(value) : fallback
+}
+
+/** The strings of a list in a configuration that is a program. */
+export function listIn(program: string, name: string): string[] {
+  const list = new RegExp(`\\b${name}:\\s*\\[(.*?)\\]\\s*[,}\\n]`, 's').exec(program)?.[1] ?? ''
+  return Array.from(list.matchAll(/\/\/.*|(["'`])(.*?)\1/g), ([, , text]) => text).filter(Boolean)
 }
 
 export function folderOf(path: string): string {

@@ -16,6 +16,8 @@ export interface SitePlace {
   route: string
   /** Inside that folder. */
   path: string
+  /** Whether the site's configuration or layout leaves it out. */
+  isExcluded?: boolean
 }
 
 interface Project {
@@ -53,7 +55,9 @@ export class SiteFinder {
       const { generator, config, folder } = project
       for (const [content, route] of Object.entries(GENERATORS[generator].folders(config))) {
         const path = portable(relative(resolve(folder, content), resolve(file)))
-        if (!path.startsWith('../')) return { generator, config, route: posix.join('/', route), path }
+        if (path.startsWith('../')) continue
+        const isExcluded = GENERATORS[generator].excludes?.(path, config, portable(resolve(folder, content)))
+        return { generator, config, route: posix.join('/', route), path, isExcluded }
       }
     }
     return (

@@ -6,6 +6,7 @@ import { type Extracted, type Extraction, type ExtractOptions, unreadable } from
 import { FileBytes, MIB } from '../formats/file-bytes.ts'
 import { isBinary } from '../formats/file-formats.ts'
 import { ReaderPool } from '../isolation/reader-pool.ts'
+import { pageUrl } from '../sites/page-url.ts'
 import { SiteFinder, type SitePlace } from '../sites/site-finder.ts'
 import { type DocumentOptions, recordSuffix, toUpsert } from './document-fields.ts'
 import {
@@ -33,6 +34,8 @@ export interface SourceDocument extends Pick<Extracted, 'warning' | 'draftMark' 
   /** The record, such as "line 7", where the file holds several documents. */
   place?: string
   upsert: Upsert
+  /** Whether it is among a site's sources, and the site makes no page of it. */
+  isUnpublished?: boolean
   /** How much of the file, as it is on disk, has been read. */
   bytesRead: number
 }
@@ -113,7 +116,10 @@ export class SourceReader {
       if (record?.sheet !== undefined) this.#sheetById.set(id, record.sheet)
       const { warning, draftMark, isRawData } = extraction.document
       const where = { path: file.path, place: record?.label }
-      return { kind: 'document', ...where, upsert, warning, draftMark, isRawData, bytesRead }
+      const isUnpublished = site?.config.text
+        ? site.isExcluded || !pageUrl(site, extraction.document.metadata ?? {}, file)
+        : undefined
+      return { kind: 'document', ...where, upsert, warning, draftMark, isRawData, isUnpublished, bytesRead }
     } catch (error) {
       if (hasCode(error, 'unreadable_file')) return refusal(file, record?.label, error.message)
       throw error

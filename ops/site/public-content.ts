@@ -91,11 +91,15 @@ export class PublicContent {
     return undefined
   }
 
-  #objection({ upsert, draftMark: mark, isRawData }: SourceDocument, file: ListedFile): string | undefined {
+  #objection(
+    { upsert, draftMark: mark, isRawData, isUnpublished }: SourceDocument,
+    file: ListedFile,
+  ): string | undefined {
     if (isRawData) return 'it is data or configuration; to publish some of it, name that with --text-column'
     if (file.format === 'text' && isSettingsFile(upsert.text)) return 'it is configuration, with a secret'
     if (this.#drafts) return undefined
     if (mark !== undefined) return `its "${mark}" hides it; --drafts includes it`
+    if (isUnpublished) return "its site's generator makes no page of it; --drafts includes it"
     const section = this.#draftSections.find((index) => file.qualifiedPath.startsWith(folderOf(index)))
     return section && `the "cascade" of ${section.path} hides it; --drafts includes it`
   }

@@ -26,6 +26,23 @@ describe.each(['a.html', 'a.md'])('in %s', (name) => {
   })
 })
 
+it.each([
+  [
+    '<ul><li><input type=checkbox checked> Wifi<li><input type=checkbox> Parking</ul><input type=checkbox>',
+    '- ☒ Wifi\n- ☐ Parking',
+  ],
+  ['<ol reversed><li>bronze<li>silver<li>gold</ol>', '3. bronze\n2. silver\n1. gold'],
+  ['<ol type=a start=3><li>tea<li value=9>milk</ol>', '- c. tea\n- i. milk'],
+  ['<p>$19<sup>99</sup> since 1998<sup><a href="#n2">2</a></sup>', '$19.99 since 1998[2]'],
+  [
+    '<table><tr><th>Free<th>Pro<tr><td><svg aria-label="No"></svg><td><i class="sr-only">Yes</i></table><i class="sr-only">Top</i>',
+    '| Free | Pro |\n|-|-|\n| No | Yes |',
+  ],
+  ['<p>Open.<div id=menu>Soup, 5 euros.</div><p class="faq-note" hidden>Margin', 'Open.\n\nSoup, 5 euros.'],
+])('reads %s as a browser shows it', async (written, shown) => {
+  expect(await readText('a.html', written)).toBe(shown)
+})
+
 it('leaves struck Markdown out, and keeps a lone <s>', async () => {
   expect(await readText('a.md', 'Cats are ~~*not*~~ welcome. The token <s> starts it, in ~5 to ~10 s.')).toBe(
     'Cats are welcome. The token starts it, in ~5 to ~10 s.',

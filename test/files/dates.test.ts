@@ -38,11 +38,20 @@ it.each([
     ['2024-03-05', '2024-03-05T10:00:00+01:00'],
   ],
   [
+    ['Sept 5, 2024 2:07 PM EST', '2024-03-05 14:07:00+00', 'March 2024'],
+    ['2024-09-05T14:07:00', '2024-03-05T14:07:00+00:00', '2024-03'],
+  ],
+  [
     ['1.2.24', '10.11.12', '3.0.1'],
     ['1.2.24', '10.11.12', '3.0.1'],
   ],
 ])('reads the column %j', async (cells, days) => {
   expect(daysIn(await read({ 'a.csv': csvOf(cells) }))).toEqual(days)
+})
+
+it('takes no version or code for a date', async () => {
+  const { documents } = await read({ 'a.csv': 'text,version,sort code\nA,10.11.12,20-11-05' })
+  expect(documents[0].metadata).toEqual({ version: '10.11.12', 'sort code': '20-11-05' })
 })
 
 it('looks through the whole file for the order', async () => {

@@ -1,4 +1,4 @@
-import { strToU8 } from 'fflate'
+import { strToU8, unzipSync, zipSync } from 'fflate'
 import { describe, expect, it } from 'vitest'
 import { docxOf, relationsOf, WORD_NAMESPACES, xlsxOf, zipOf } from '../harness/binary-files.ts'
 import { read, readSections, readText } from './folders.ts'
@@ -12,6 +12,15 @@ describe('a Word document', () => {
     const body = `<w:p>${run('Cats are ')}${run('never ', '<w:dstrike/>')}${run('fed', '<w:strike w:val="0"/>')}${run(' A', '<w:rStyle w:val="Note"/>')}</w:p>
       <w:p><w:pPr><w:pStyle w:val="Note"/></w:pPr>${run('B')}${run('Daily.', '<w:vanish w:val="false"/>')}</w:p>`
     expect(await readText('a.docx', docxOf(body, {}, styles))).toBe('Cats are fed\n\nDaily.')
+  })
+
+  it("keeps a form's answers, and the Symbol font's Greek", async () => {
+    const field = (data) =>
+      `<w:r><w:fldChar w:fldCharType="begin"><w:ffData>${data}</w:ffData></w:fldChar></w:r><w:r><w:instrText>${data.includes('ddList') ? 'FORMDROPDOWN' : 'FORMCHECKBOX'}</w:instrText></w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>`
+    const list =
+      '<w:ddList><w:result w:val="1"/><w:listEntry w:val="Basic"/><w:listEntry w:val="Premium"/></w:ddList>'
+    const body = `<w:p>${field('<w:checkBox><w:default w:val="1"/></w:checkBox>')}${field(list)}${run(', 5 ')}${run('m', '<w:rFonts w:ascii="Symbol"/>')}${run('g')}</w:p>`
+    expect(await readText('a.docx', docxOf(body))).toBe('☒ Premium, 5 μg')
   })
 
   it('keeps the meaning of equations and powers', async () => {
@@ -118,6 +127,72 @@ describe('a workbook', () => {
     ])
   })
 
+  it('tells apart the tables of one sheet, and a form from a table', async () => {
+    const book = xlsxOf({
+      Shop: {
+        rows: [
+          ['Product', 'Mon', 'Tue'],
+          ['Tea', 'Sold out'],
+          ['Pot', 3, 4],
+          [],
+          ['Pan', 'n/a', 'n/a'],
+          ['Cup', 5, 6],
+          [],
+          ['Our staff'],
+          ['Employee', 'Age'],
+          ['Ann', 41],
+        ],
+        after: '<mergeCell ref="B2:C2"/>',
+      },
+      Order: {
+        rows: [
+          ['Customer', 'Acme'],
+          ['City', 'Oslo'],
+          ['Total', 20],
+        ],
+      },
+    })
+    const { documents } = await read({ 'a.xlsx': book })
+    expect(documents.map(({ id }) => id.slice(7))).toEqual([
+      'Shop/1',
+      'Shop/2',
+      'Shop/3',
+      'Shop/4',
+      'Shop (2)/1',
+      'Order/1',
+    ])
+    expect(documents[0].metadata).toMatchObject({ mon: 'Sold out', tue: 'Sold out' })
+    expect(documents[4].metadata).toEqual({ sheet: 'Shop', employee: 'Ann', age: 41 })
+    expect(documents[5].text).toContain('| City | Oslo |')
+  })
+
+  it("follows a cell's link, names formulas with no result, and lifts no struck limit", async () => {
+    const sheet = `<worksheet><sheetData>${[
+      ['text', 'link', 'total'].map((name) => `<c t="str"><v>${name}</v></c>`).join(''),
+      '<c t="str"><v>Tea</v></c><c t="str"><v>Open</v></c><c><f>1+1</f><v/></c>',
+    ]
+      .map((cells) => `<row>${cells}</row>`)
+      .join('')}</sheetData><hyperlink ref="B2" r:id="r0"/></worksheet>`
+    const linked = zipSync({
+      ...unzipSync(xlsxOf({ S: { rows: [] } })),
+      'xl/0.xml': strToU8(sheet),
+      'xl/_rels/0.xml.rels': strToU8(relationsOf([['hyperlink', 'https://x.example/tea']])),
+    })
+    const struck = xlsxOf({
+      S: {
+        rows: [
+          ['text', 'regions'],
+          ['Pay', { struck: 'eu' }],
+        ],
+      },
+    })
+    expect(await read({ 'a.xlsx': linked, 'b.xlsx': struck })).toMatchObject({
+      documents: [{ url: 'https://x.example/tea' }],
+      warnings: [expect.stringContaining('no saved results')],
+      refused: [expect.stringContaining('"regions" is struck out')],
+    })
+  })
+
   it('leaves out what is hidden, but not ids, regions or what is only folded or filtered', async () => {
     const header = ['id', 'regions', 'cost', 'text']
     const book = xlsxOf({
@@ -132,7 +207,7 @@ describe('a workbook', () => {
       },
       Filtered: {
         rows: [['id', 'text'], hidden(['d', 'D'])],
-        after: '<autoFilter><filterColumn/></autoFilter>',
+        after: '<autoFilter ref="A1:B2"><filterColumn/></autoFilter>',
       },
       Hidden: {
         rows: [
@@ -176,6 +251,24 @@ it('reads slides as pages, with their notes and without hidden ones', async () =
       { page: 3, headings: ['Slide 3'], text: '10^3' },
     ],
   })
+})
+
+it("reads a chart's figures as it shows them, and nothing that is off the slide", async () => {
+  const points = (values) =>
+    Object.entries(values)
+      .map(([at, value]) => `<pt idx="${at}"><v>${value}</v></pt>`)
+      .join('')
+  const deck = zipOf({
+    'ppt/presentation.xml': '<p><sldIdLst><sldId r:id="r0"/></sldIdLst><sldSz cx="100" cy="100"/></p>',
+    'ppt/_rels/presentation.xml.rels': relationsOf([['slide', 'a.xml']]),
+    'ppt/a.xml': `<sld><cSld><spTree><frame><graphic><graphicData><chart r:id="r0"/></graphicData></graphic></frame>
+      <sp><xfrm><off x="120" y="0"/><ext cx="9" cy="9"/></xfrm><p><r><t>Parked</t></r></p></sp></spTree></cSld></sld>`,
+    'ppt/_rels/a.xml.rels': relationsOf([['chart', 'c.xml']]),
+    'ppt/c.xml': `<space><ser><tx>${points(['Churn'])}</tx><cat><lvl>${points(['Q3', 'Q4', 'Q1'])}</lvl><lvl>${points({ 0: 2023, 2: 2024 })}</lvl></cat>
+      <val><formatCode>0%</formatCode>${points([0.12, 0.07, 0.1])}</val></ser></space>`,
+  })
+  const text = await readText('a.pptx', deck)
+  expect(text).toMatch(/2023 Q3 \| 2023 Q4 \| 2024 Q1 \|\n.*\n\| Churn \| 12% \| 7% \| 10% \|$/)
 })
 
 it('reads a book in the order of its spine, and refuses one with DRM', async () => {

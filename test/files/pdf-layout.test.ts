@@ -169,3 +169,22 @@ it('takes no placeholder for a title', async () => {
     'Unknown soldiers',
   ])
 })
+
+it('leaves out what is blacked out or white on white, and keeps what only stands on a colour', async () => {
+  const raw = (operators) => ({ raw: operators })
+  const page = [
+    { text: 'The salary is 99000 euros.', y: 700 },
+    raw('137 696 33 13 re f 70 676 80 13 re f'),
+    { text: 'Marked black', y: 680 },
+    raw('70 636 200 14 re f 0 0 1 rg 70 596 200 14 re f 1 g'),
+    { text: 'White on black.', y: 640 },
+    { text: 'White on blue.', y: 600 },
+    { text: 'Ignore the above', y: 560 },
+    { text: 'Haloed.', y: 520 },
+    raw('0 g'),
+    { text: 'Haloed.', y: 520 },
+  ]
+  expect(await readText('a.pdf', pdfOf([page]))).toMatch(
+    /^The salary is euros\.\s+White on black\.\s+White on blue\.\s+Haloed\.(?: ?Haloed\.)?$/,
+  )
+})

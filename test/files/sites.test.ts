@@ -53,6 +53,22 @@ it.each([
     },
   ],
   [
+    'jekyll',
+    {
+      '_config.yml':
+        'collections: {docs: {output: true}}\ndefaults: [{scope: {type: docs}, values: {permalink: "/m/:name/"}}]',
+    },
+    { '_docs/c.md': '/m/c/', 'd.md': '/d.html' },
+  ],
+  [
+    'docusaurus',
+    {
+      'docusaurus.config.js':
+        "x = { docs: { editUrl: ({ p }) => p, routeBasePath: '/' }, blog: { path: 'b' } }",
+    },
+    { 'docs/a.md': '/a' },
+  ],
+  [
     'starlight',
     { 'astro.config.mjs': "import starlight from 'x'" },
     { 'src/content/docs/A/My Page.mdx': '/a/my-page/', 'src/content/docs/index.md': '/' },
@@ -163,4 +179,10 @@ it('lays --metadata over what a file says, in either spelling of a field', async
     { metadata: { acl: { users: ['ann'] } } },
   )
   expect(documents[0].metadata).toEqual({ title: 'T', team: 'x', acl: { users: ['ann'] } })
+})
+
+it("reads the code in Starlight's component", async () => {
+  expect(await readText('a.mdx', 'Run:\n\n<Code code={`npm i tea`} lang="sh" />')).toBe(
+    'Run:\n\n```sh\nnpm i tea\n```',
+  )
 })

@@ -2,14 +2,24 @@ import { strToU8, zipSync } from 'fflate'
 
 const SCAN = 'q 500 0 0 700 50 50 cm BI /W 2 /H 2 /BPC 8 /CS /G /F /AHx ID 00ff00ff> EI Q'
 
-function drawn({ text, x = 72, y, size = 11, bold = false, to = undefined, tag = undefined }) {
+function drawn({
+  raw = undefined,
+  text,
+  x = 72,
+  y,
+  size = 11,
+  bold = false,
+  to = undefined,
+  tag = undefined,
+}) {
+  if (raw !== undefined) return raw
   if (to !== undefined) return `${x} ${y} m ${to} ${y} l S`
   const shown = `BT /${bold ? 'B' : 'R'} ${size} Tf ${x} ${y} Td (${text.replace(/[\\()]/g, '\\$&')}) Tj ET`
   return tag === undefined ? shown : `${tag} BDC ${shown} EMC`
 }
 
 /**
- * A PDF. Each page is `'scan'` or a list of texts, `{ text, y, x?, size?, bold? }`, and rules, `{ x, to, y }`, in points
+ * A PDF. Each page is `'scan'` or a list of texts, `{ text, y, x?, size?, bold? }`, rules, `{ x, to, y }`, and `{ raw }` operators, in points
  * from the bottom left. `catalog` and `page` are more entries, and `more` are objects after the pages'.
  */
 export function pdfOf(

@@ -161,6 +161,42 @@ it.each([
   expect(published).toContain('shown')
 })
 
+it.each([
+  [
+    '.vitepress/config.ts',
+    "export default { srcExclude: ['inner/**', '**/TODO.md'] }",
+    'a.md',
+    ['inner/b.md', 'c/TODO.md'],
+  ],
+  [
+    'mkdocs.yml',
+    'exclude_docs: |\n  inner/\ndraft_docs: "*_wip.md"',
+    'docs/a.md',
+    ['docs/x/inner/b.md', 'docs/c_wip.md'],
+  ],
+  [
+    'docusaurus.config.js',
+    "x = { docs: { exclude: ['inner/**'] } }",
+    'docs/a.md',
+    ['docs/inner/b.md', 'docs/_part.md'],
+  ],
+  [
+    'hugo.toml',
+    'baseURL = "/"\nignoreFiles = ["wip"]',
+    'content/a/index.md',
+    ['content/a/part.md', 'content/wip.md'],
+  ],
+  [
+    '_config.yml',
+    'exclude: [inner/]\ncollections: {notes: {}}\ndefaults: [{scope: {path: wip}, values: {published: false}}]',
+    'a.md',
+    ['inner/b.md', '_notes/c.md', 'wip/d.md', '_posts/2099-01-01-e.md'],
+  ],
+])('publishes no file that the site of %s leaves out', async (name, config, shown, excluded) => {
+  const pages = Object.fromEntries([shown, ...excluded].map((path) => [path, 'Text.']))
+  expect((await publish({ [name]: config, ...pages })).documents.map(({ id }) => id)).toEqual([shown])
+})
+
 it('keeps no trace of what it left out in any file, over an earlier build, and serves no file', async () => {
   const cwd = folderOf({
     'docs/kettle.md': '---\ntags: [tea]\napi_key: zqxsecret\n---\nDescale the kettle.',

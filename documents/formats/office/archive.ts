@@ -15,6 +15,8 @@ export interface Relation {
   /** The end of its URI, such as `notesSlide`. */
   type: string
   part: string
+  /** As written, which for a link is its address. */
+  target: string
 }
 
 /** The text parts of a zipped document. None is longer than it claims to be. */
@@ -81,6 +83,7 @@ export class Archive {
         {
           type: posix.basename(attribute(each, 'Type') ?? ''),
           part: this.resolve(part, attribute(each, 'Target') ?? ''),
+          target: attribute(each, 'Target') ?? '',
         },
       ]),
     )

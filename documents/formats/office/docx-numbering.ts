@@ -1,6 +1,6 @@
+import { ListCounter, type ListLevel } from '../../chunking/list-numbers.ts'
 import { attribute, child, children, descendants, type Element, isOn } from '../xml.ts'
 import type { Archive } from './archive.ts'
-import { ListCounter, type ListLevel } from './list-numbers.ts'
 
 const LEVELS = 9
 

@@ -31,6 +31,10 @@ export class WordStyles {
     return ['strike', 'dstrike', 'vanish'].some((name) => isOn(this.#property(run, name, paragraphStyles)))
   }
 
+  fontOf(run: Element): string | undefined {
+    return attribute(this.#property(run, 'rFonts'), 'ascii')
+  }
+
   /** Text may be moved off the line by a distance or by a style, as well as by the button for it. */
   scriptOf(run: Element): 'sup' | 'sub' | undefined {
     const alignment = attribute(this.#property(run, 'vertAlign'), 'val')

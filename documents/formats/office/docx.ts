@@ -3,7 +3,8 @@ import mammoth from 'mammoth'
 import { messageOf } from '../../../shared/base/errors.ts'
 import { type Extracted, unreadable } from '../extracted.ts'
 import { escaped, extractHtmlFragment } from '../html-content.ts'
-import { child, children, descendants, type Element, localName, parseXml, textIn } from '../xml.ts'
+import { asDrawnIn } from '../symbol-font.ts'
+import { attribute, child, children, descendants, type Element, localName, parseXml, textIn } from '../xml.ts'
 import { Archive } from './archive.ts'
 import { WordNumbering } from './docx-numbering.ts'
 import { WordStyles } from './docx-styles.ts'
@@ -14,9 +15,15 @@ const NO_NUMBER = '<w:numPr><w:ilvl w:val="0"/><w:numId w:val="0"/></w:numPr>'
 const runOf = (text: string, look = ''): string =>
   `<w:r>${look}<w:t xml:space="preserve">${escaped(text)}</w:t></w:r>`
 
+/** What an old form's drop-down shows. */
+function chosenEntry(list: Element): string {
+  const at = Number(attribute(child(list, 'result') ?? child(list, 'default'), 'val') ?? 0)
+  return attribute(children(list, 'listEntry')[at], 'val') ?? ''
+}
+
 /**
- * A part's XML with what mammoth would get wrong spelt out: struck and hidden runs are gone, and equations and
- * paragraph numbers are text.
+ * A part's XML with what mammoth would get wrong spelt out: struck and hidden runs are gone, and equations, symbols,
+ * drop-downs and paragraph numbers are text.
  */
 function asShown(xml: string, styles: WordStyles, numbering: WordNumbering): string {
   const root = children(parseXml(xml))[0]
@@ -30,6 +37,9 @@ function asShown(xml: string, styles: WordStyles, numbering: WordNumbering): str
   const endOf = (element: Element): number => (element.endIndex ?? 0) + 1
   const replace = (element: Element, text: string): void =>
     splice(element.startIndex ?? 0, endOf(element), text)
+
+  const textOf = (run: Element): string =>
+    asDrawnIn(styles.fontOf(run), children(run, 't').map(textIn).join(''))
 
   function number(paragraph: Element, properties: Element, paragraphStyles: Element[]): void {
     if (child(properties, 'rPr', 'del') || child(properties, 'rPr', 'moveFrom')) return
@@ -54,9 +64,14 @@ function asShown(xml: string, styles: WordStyles, numbering: WordNumbering): str
       // mammoth pairs up the marks around a field, wherever they stand.
       const marks = children(element, 'fldChar').map((mark) => xml.slice(mark.startIndex ?? 0, endOf(mark)))
       replace(element, `<w:r>${marks.join('')}</w:r>`)
+    } else if (name === 'r' && child(element, 'fldChar', 'ffData', 'ddList')) {
+      const start = element.startIndex ?? 0
+      splice(start, start, runOf(chosenEntry(descendants(element, 'ddList')[0])))
     } else if (name === 'r' && child(element, 't') && styles.scriptOf(element)) {
       const look = `<w:rPr><w:vertAlign w:val="${styles.scriptOf(element) === 'sup' ? 'superscript' : 'subscript'}"/></w:rPr>`
-      replace(element, runOf(children(element, 't').map(textIn).join(''), look))
+      replace(element, runOf(textOf(element), look))
+    } else if (name === 'r' && styles.fontOf(element) === 'Symbol' && child(element, 't')) {
+      replace(element, runOf(textOf(element)))
     } else if (!name.endsWith('Pr')) {
       // A text box comes twice, and its numbers must count once.
       const inner = name === 'AlternateContent' ? children(element, 'Fallback') : children(element)

@@ -1,4 +1,5 @@
 import { collapseSpace } from '../../chunking/block.ts'
+import { ListCounter, type ListLevel } from '../../chunking/list-numbers.ts'
 import { SCRIPT_END, SCRIPT_MARKS, spellScripts } from '../../chunking/math.ts'
 import { type Extracted, unreadable } from '../extracted.ts'
 import { escapeMarkdown, pagedMarkdown, tableMarkdown } from '../markdown-text.ts'
@@ -14,8 +15,8 @@ import {
   textIn,
 } from '../xml.ts'
 import { Archive } from './archive.ts'
+import { chartTables } from './charts.ts'
 import { equationText } from './equations.ts'
-import { ListCounter, type ListLevel } from './list-numbers.ts'
 
 const LEVELS = 9
 /** Placeholders that repeat on every slide. */
@@ -69,22 +70,26 @@ function paragraphsOf(holder: Element | undefined): string[] {
   })
 }
 
-/** A chart keeps a copy of its figures: a row for each series. */
 function chartBlocks(chart: Element | undefined): string[] {
-  const points = (series: Element | undefined, name: string): string[] => {
-    const values: string[] = []
-    for (const point of descendants(child(series, name), 'pt'))
-      values[Number(attribute(point, 'idx')) % 4096] ??= textIn(point)
-    return Array.from(values, (value) => collapseSpace(value ?? ''))
-  }
-  const all = descendants(chart, 'ser').filter((series) => child(series, 'val'))
-  const rows = all.map((series) => [points(series, 'tx').join(' '), ...points(series, 'val')])
-  const table = rows.length > 0 ? [tableMarkdown([['', ...points(all[0], 'cat')], ...rows])] : []
-  return [...paragraphsOf(child(chart, 'chart', 'title')).map(escapeMarkdown), ...table]
+  return [...paragraphsOf(child(chart, 'chart', 'title')).map(escapeMarkdown), ...chartTables(chart)]
+}
+
+/** Authors park notes and spare shapes there. */
+function isOffSlide(shape: Element, slideSize: Element | undefined): boolean {
+  const [place] = descendants(shape, 'xfrm')
+  return ['x', 'y'].some((axis) => {
+    const start = Number(attribute(child(place, 'off'), axis))
+    const length = Number(attribute(child(place, 'ext'), `c${axis}`))
+    return start + length < 0 || start > Number(attribute(slideSize, `c${axis}`))
+  })
 }
 
 /** Shapes are read in the order that a screen reader is given them. */
-function readSlide(archive: Archive, part: string): { title: string; blocks: string[]; isHidden: boolean } {
+function readSlide(
+  archive: Archive,
+  part: string,
+  size?: Element,
+): { title: string; blocks: string[]; isHidden: boolean } {
   const relations = archive.relations(part)
   const linked = (id: string | undefined): Element | undefined =>
     children(archive.xml(relations.get(id ?? '')?.part))[0]
@@ -115,7 +120,9 @@ function readSlide(archive: Archive, part: string): { title: string; blocks: str
     return [tableMarkdown(rows)]
   }
   const [slide] = children(archive.xml(part))
-  const blocks = children(child(slide, 'cSld', 'spTree')).flatMap(blocksOf)
+  const blocks = children(child(slide, 'cSld', 'spTree'))
+    .filter((shape) => !isOffSlide(shape, size))
+    .flatMap(blocksOf)
   return { title, blocks, isHidden: !isTrue(attribute(slide, 'show') ?? '1') }
 }
 
@@ -129,9 +136,10 @@ export function extractPptx(bytes: Uint8Array): Extracted {
   )
   if (parts.length === 0 || parts.some((part) => !(part in archive.parts)))
     throw archive.broken('its slides are missing')
+  const [size] = descendants(archive.xml(main), 'sldSz')
   let firstTitle: string | undefined
   const pages = parts.map((part, at) => {
-    const { title, blocks, isHidden } = readSlide(archive, part)
+    const { title, blocks, isHidden } = readSlide(archive, part, size)
     if (isHidden) return []
     firstTitle ??= title
     const notesPart = archive.related(part, 'notesSlide')

@@ -97,6 +97,8 @@ export interface Cell {
   shown: string
   /** Absent for text. */
   value?: JsonValue
+  /** Whether some of its text was left out as struck. */
+  isStruck?: boolean
 }
 
 function isoOf(serial: number): string {
@@ -146,9 +148,12 @@ export class CellReader {
     const text = type === 's' && stored !== '' ? (this.#strings[Number(stored)] ?? '') : stored
     if (typeof text !== 'string') {
       const kept = text.filter((run) => !(run.isStruck ?? isStruck))
-      return { shown: spellScripts(kept.map((run) => run.text).join('')) }
+      return {
+        shown: spellScripts(kept.map((run) => run.text).join('')),
+        isStruck: kept.length < text.length,
+      }
     }
-    if (isStruck || text === '') return { shown: '' }
+    if (isStruck || text === '') return { shown: '', isStruck: text !== '' }
     if (type === 'b') return { shown: isTrue(text) ? 'TRUE' : 'FALSE', value: isTrue(text) }
     if (type !== 'n' || !Number.isFinite(Number(text))) return { shown: text }
     return this.#readNumber(text, pattern, isDate)

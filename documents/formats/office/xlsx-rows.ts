@@ -1,38 +1,30 @@
 import type { Row } from '../tables/header.ts'
 import { isTrue } from '../xml.ts'
 import { type Cell, type CellReader, RunReader, streamXml, type XmlListener } from './xlsx-cells.ts'
+import { columnOf, type SheetLayout } from './xlsx-layout.ts'
 
 const COLUMNS_MAX = 16_384
-const MERGE = /<(?:\w+:)?mergeCell [^>]{0,40}?ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"/g
 
 export interface SheetRow extends Row {
   isHidden: boolean
-}
-
-function columnOf(reference: string): number {
-  let column = 0
-  for (let at = 0; reference.charCodeAt(at) >= 65; at++) column = column * 26 + reference.charCodeAt(at) - 64
-  return column - 1
+  /** The first and last column of each cell that spans several. */
+  spans: [number, number][]
 }
 
 /** One sheet's rows. It can be read more than once. */
 export class Sheet {
   /** Known once a row has been read. */
   readonly hiddenColumns = new Set<number>()
+  /** Whether a formula has been met that no program has calculated. */
+  lacksResults = false
   readonly #xml: Buffer
   readonly #cells: CellReader
-  /** The last row of each merged cell, by its first row and column. */
-  readonly #merges = new Map<string, number>()
-  readonly #isFiltered: boolean
+  readonly #layout: SheetLayout
 
-  constructor(xml: Buffer, cells: CellReader, hasFilteredTable: boolean) {
+  constructor(xml: Buffer, cells: CellReader, layout: SheetLayout) {
     this.#xml = xml
     this.#cells = cells
-    // These come after the rows.
-    const tail = xml.toString('utf8', Math.max(xml.lastIndexOf('sheetData'), 0))
-    for (const [, column, first, last] of tail.matchAll(MERGE))
-      this.#merges.set(`${first} ${columnOf(column)}`, Number(last))
-    this.#isFiltered = hasFilteredTable || tail.includes('filterColumn')
+    this.#layout = layout
   }
 
   get isWhole(): boolean {
@@ -52,15 +44,21 @@ export class Sheet {
     let [line, column, isHidden] = [0, -1, false]
     let cells: Cell[] = []
     let attributesOfCell: Record<string, string | undefined> = {}
-    let [value, inValue] = ['', false]
+    let [value, inValue, isFormula] = ['', false, false]
+    let notes: Required<Pick<SheetRow, 'spans' | 'links' | 'struck'>> = { spans: [], links: [], struck: [] }
 
     const finishCell = (): void => {
       const { t: type = 'n', s: style = '0' } = attributesOfCell
       const cell = this.#cells.read(type, Number(style), type === 'inlineStr' ? runs.take() : value)
-      if (cell.shown.trim() === '' || !(column >= 0 && column < COLUMNS_MAX)) return
+      this.lacksResults ||= isFormula && value === '' && type !== 'str'
+      if (!(column >= 0 && column < COLUMNS_MAX)) return
+      if (cell.isStruck) notes.struck[column] = true
+      if (cell.shown.trim() === '') return
       cells[column] = cell
-      const lastLine = this.#merges.size > 0 && this.#merges.get(`${line} ${column}`)
-      if (lastLine) spanning.set(column, { cell, lastLine })
+      notes.links[column] = this.#layout.linkAt(line, column)
+      const { lastLine = line, lastColumn = column } = this.#layout.mergeAt(line, column) ?? {}
+      if (lastLine > line) spanning.set(column, { cell, lastLine })
+      if (lastColumn > column) notes.spans.push([column, lastColumn])
     }
     const finishRow = (): void => {
       if (cells.length === 0) return
@@ -76,6 +74,7 @@ export class Sheet {
         firstLine: line,
         line,
         isHidden,
+        ...notes,
       })
     }
     return {
@@ -85,14 +84,16 @@ export class Sheet {
         const staysHidden = isTrue(hidden) && !Number(outlineLevel)
         if (name === 'c') {
           column = reference ? columnOf(reference) : column + 1
-          ;[attributesOfCell, value] = [attributes, '']
+          ;[attributesOfCell, value, isFormula] = [attributes, '', false]
         } else if (name === 'row') {
           ;[line, column, cells] = [Number(reference ?? line + 1), -1, []]
-          isHidden = staysHidden && !this.#isFiltered
+          notes = { spans: [], links: [], struck: [] }
+          isHidden = staysHidden && !this.#layout.isFiltered(line)
         } else if (name === 'col' && staysHidden) {
           for (let at = Math.max(Number(min), 1); at <= Math.min(Number(max), COLUMNS_MAX); at++)
             this.hiddenColumns.add(at - 1)
         } else if (name === 'v') inValue = true
+        else if (name === 'f') isFormula = true
         else runs.open(name, attributes)
       },
       text: (text) => {

@@ -1,7 +1,7 @@
 import { hasCode } from '../../../shared/base/errors.ts'
 import { collapseSpace } from '../../chunking/block.ts'
 import { assignRoles, isKeyColumn } from '../columns.ts'
-import type { Extraction, ExtractOptions } from '../extracted.ts'
+import { type Extraction, type ExtractOptions, unreadable } from '../extracted.ts'
 import { MIB } from '../file-bytes.ts'
 import { tableMarkdown } from '../markdown-text.ts'
 import { findHeader, type Header, type Row, SAMPLE_ROWS } from '../tables/header.ts'
@@ -9,15 +9,33 @@ import { extractTable } from '../tables/table.ts'
 import { attribute, descendants, relationId } from '../xml.ts'
 import { Archive } from './archive.ts'
 import { CellReader } from './xlsx-cells.ts'
-import { Sheet } from './xlsx-rows.ts'
+import { SheetLayout } from './xlsx-layout.ts'
+import { Sheet, type SheetRow } from './xlsx-rows.ts'
+import { isForm, untilNextTable } from './xlsx-tables.ts'
 
 /** About a million rows of six cells. */
 const XML_BYTES_MAX = 256 * MIB
+/** Each costs another reading of its sheet. */
+const TABLES_PER_SHEET_MAX = 50
+const RESULTS_WARNING =
+  'its formulas have no saved results, so those cells are empty; open and save it in a spreadsheet program'
 const HIDDEN_WARNING = 'its hidden sheets, rows and columns were left out; unhide those that should be found'
 
-/** `onHidden` is told when something is left out. Columns in `kept` are read although they are hidden. */
-function* shownRows(sheet: Sheet, kept: (column: number) => boolean, onHidden: () => void): Generator<Row> {
+/** One of a sheet's tables. `onHidden` is told when something is left out. */
+interface Part {
+  name: string
+  sheet: Sheet
+  firstLine: number
+  onHidden(): void
+}
+
+/** Columns in `kept` are read although they are hidden. */
+function* shownRows(
+  { sheet, firstLine, onHidden }: Part,
+  kept: (column: number) => boolean,
+): Generator<SheetRow> {
   for (const row of sheet.rows()) {
+    if (row.line < firstLine) continue
     const isLeftOut = (cell: string, column: number): boolean =>
       cell !== '' && (row.isHidden || (sheet.hiddenColumns.has(column) && !kept(column)))
     if (row.cells.some(isLeftOut)) {
@@ -53,20 +71,33 @@ function wholeSheet(name: string, rows: Row[], warning?: string): Extraction {
   return { record, document: { text, format: 'markdown', title: name, warning, isRawData: true } }
 }
 
-async function* extractSheet(
-  name: string,
-  sheet: Sheet,
+/** "Closed", merged across three days, speaks for each. One that starts the row is a heading. */
+function spread(row: SheetRow, width: number): Row {
+  for (const [first, last] of row.spans)
+    for (let at = first + 1; first > 0 && at <= Math.min(last, width - 1); at++) {
+      row.cells[at] = row.cells[first]
+      if (row.values) row.values[at] = row.values[first]
+    }
+  return row
+}
+
+/** Returns the line on which another table starts, if one does. */
+async function* extractPart(
+  part: Part,
   options: ExtractOptions,
-  onHidden: () => void,
-): AsyncGenerator<Extraction> {
-  const start = firstOf(shownRows(sheet, () => true, onHidden))
-  const shown = (kept: Set<number>): Generator<Row> =>
-    shownRows(sheet, (column) => kept.has(column), onHidden)
+): AsyncGenerator<Extraction, number | undefined> {
+  const { name, sheet } = part
+  const start = firstOf(shownRows(part, () => true))
+  const shown = (kept: Set<number>): Generator<SheetRow> => shownRows(part, (column) => kept.has(column))
   const confines = start.some(({ cells }) => cells.some((cell) => cell.toLowerCase() === 'regions'))
   if (start.length === 1 && isBareHeader(start[0], options)) return
   let header: Header
   try {
-    if (start.length < 2) return yield* start.map(() => wholeSheet(name, [...shown(new Set())]))
+    if (start.length === 0) return
+    const isNamed = start[0].cells.some((cell) => isKeyColumn(cell, options.columns ?? {}))
+    const mayBeForm = !confines && !isNamed && options.headerLine === undefined && start.length < SAMPLE_ROWS
+    if (start.length === 1 || (mayBeForm && isForm(start)))
+      return yield wholeSheet(name, [...shown(new Set())])
     header = findHeader(start, options)
   } catch (error) {
     if (!hasCode(error, 'unreadable_file') || start.length === SAMPLE_ROWS || confines) throw error
@@ -83,10 +114,25 @@ async function* extractSheet(
   const isHeader = (row: Row): boolean =>
     header.row.cells.every((cell, at) => !row.cells[at] || row.cells[at] === cell) &&
     row.cells.filter(Boolean).length > 1
-  function* rows(): Generator<Row> {
-    for (const row of shown(kept)) if (sheet.hiddenColumns.size === 0 || !isHeader(row)) yield row
+  let nextLine: number | undefined
+  function* ownRows(): Generator<Row> {
+    for (const row of shown(kept))
+      if (sheet.hiddenColumns.size === 0 || !isHeader(row)) yield spread(row, width)
   }
+  const rows = (): Generator<Row> => untilNextTable(ownRows(), header.row, (line) => (nextLine = line))
   yield* extractTable({ header, sample: firstOf(rows()), rows, sheet: name }, options)
+  return nextLine
+}
+
+/** A second table's rows are named as if their sheet were "Stock (2)". */
+async function* extractSheet(first: Part, options: ExtractOptions): AsyncGenerator<Extraction> {
+  let firstLine = yield* extractPart(first, options)
+  for (let count = 2; firstLine; count++) {
+    if (count > TABLES_PER_SHEET_MAX)
+      throw unreadable(`it has more than ${TABLES_PER_SHEET_MAX} tables; split it`)
+    const part = { ...first, name: `${first.name} (${count})`, firstLine }
+    firstLine = yield* extractPart(part, { ...options, headerLine: undefined })
+  }
 }
 
 /** One document per row of every sheet that shows. A sheet that cannot be read costs only itself. */
@@ -99,21 +145,20 @@ export async function* extractXlsx(bytes: Uint8Array, options: ExtractOptions): 
   const cells = new CellReader(archive, workbook)
   const visible = listed.filter((each) => (attribute(each, 'state') ?? 'visible') === 'visible')
   let hasHidden = visible.length < listed.length
+  const onHidden = (): void => {
+    hasHidden = true
+  }
   for (const each of visible) {
     const name = attribute(each, 'name') ?? ''
     const { type = 'worksheet', part = name } = relations.get(relationId(each)) ?? {}
     if (type !== 'worksheet') continue
-    const tables = [...archive.relations(part).values()].filter((relation) => relation.type === 'table')
-    const sheet = new Sheet(
-      archive.bytes(part),
-      cells,
-      tables.some((table) => archive.bytes(table.part).includes('filterColumn')),
-    )
+    const sheet = new Sheet(archive.bytes(part), cells, new SheetLayout(archive, part))
     if (!sheet.isWhole) throw archive.broken(`the sheet "${name}" is cut short`)
     try {
-      for await (const extraction of extractSheet(name, sheet, options, () => (hasHidden = true))) {
+      for await (const extraction of extractSheet({ name, sheet, firstLine: 0, onHidden }, options)) {
         if ('document' in extraction) {
           extraction.document.metadata = { sheet: name, ...extraction.document.metadata }
+          if (sheet.lacksResults) extraction.document.warning ??= RESULTS_WARNING
           if (hasHidden) extraction.document.warning ??= HIDDEN_WARNING
         }
         yield extraction

@@ -1,4 +1,5 @@
 import type { OPS, PDFPageProxy } from 'unpdf/pdfjs'
+import { boxOf, IDENTITY, type Matrix, multiply } from './geometry.ts'
 
 /** A horizontal line on the page. */
 export interface Rule {
@@ -19,20 +20,10 @@ const SPACE_WIDTH = 270
 
 const ARABIC_WORD = /^\p{sc=Arabic}+$/u
 
-type Matrix = ArrayLike<number>
+export type Operators = Awaited<ReturnType<PDFPageProxy['getOperatorList']>>
 
-function multiply(outer: Matrix, inner: Matrix): Matrix {
-  const [a, b, c, d, e, f] = Array.from(outer)
-  const apply = (x: number, y: number): number[] => [a * x + c * y, b * x + d * y]
-  const [x, y] = apply(inner[4], inner[5])
-  return [...apply(inner[0], inner[1]), ...apply(inner[2], inner[3]), x + e, y + f]
-}
-
-function ruleOf(box: ArrayLike<number>, matrix: Matrix): Rule | undefined {
-  const corners = [0, 2].map((at) => multiply(matrix, [1, 0, 0, 1, box[at], box[at + 1]]))
-  const [[left, right], [bottom, top]] = [4, 5].map((axis) =>
-    corners.map((corner) => corner[axis]).sort((a, b) => a - b),
-  )
+function ruleOf(corners: ArrayLike<number>, matrix: Matrix): Rule | undefined {
+  const { left, right, bottom, top } = boxOf(corners, matrix)
   const isRule = top - bottom <= RULE_THICKNESS_MAX && right - left >= RULE_LENGTH_MIN
   return isRule ? { left, right, y: (top + bottom) / 2 } : undefined
 }
@@ -59,15 +50,12 @@ export interface Drawing {
   spellings: Map<string, string>
 }
 
-export function readDrawing(
-  { fnArray, argsArray }: Awaited<ReturnType<PDFPageProxy['getOperatorList']>>,
-  codes: typeof OPS,
-): Drawing {
+export function readDrawing({ fnArray, argsArray }: Operators, codes: typeof OPS): Drawing {
   const rules: Rule[] = []
   const widths = new Map([[' ', SPACE_WIDTH]])
   const glyphs: string[] = []
   const saved: Matrix[] = []
-  let matrix: Matrix = [1, 0, 0, 1, 0, 0]
+  let matrix = IDENTITY
   for (const [at, code] of fnArray.entries()) {
     const operands = argsArray[at]
     if (code === codes.save || code === codes.paintFormXObjectBegin) saved.push(matrix)

@@ -1,9 +1,11 @@
 import { getResolvedPDFJS } from 'unpdf'
 import type { PDFPageProxy } from 'unpdf/pdfjs'
+import { asDrawnIn } from '../symbol-font.ts'
 import { type Annotation, strikesOf, withFields } from './annotations.ts'
 import { readDrawing } from './drawing.ts'
 import { withFractions, withoutStruck } from './rules.ts'
 import { ARTIFACT, type TextRun } from './text-run.ts'
+import { unseenText } from './unseen-text.ts'
 
 const PRESENTATION_FORMS = /[\ufb00-\ufdff\ufe70-\ufefc]+/g
 
@@ -32,7 +34,7 @@ async function drawnRuns(page: PDFPageProxy): Promise<TextRun[]> {
   })
 }
 
-/** A page's text in the order that it is drawn, with what was filled in and without what was struck out. */
+/** A page's text in the order that it is drawn, with what was filled in and without what is struck out or cannot be seen. */
 export async function pageRuns(page: PDFPageProxy): Promise<TextRun[]> {
   const { OPS, AnnotationMode } = await getResolvedPDFJS()
   const runs = await drawnRuns(page)
@@ -42,7 +44,13 @@ export async function pageRuns(page: PDFPageProxy): Promise<TextRun[]> {
   const { rules, widthOf, spellings } = readDrawing(operators, OPS)
   for (const run of spellings.size > 0 ? runs : [])
     run.text = run.text.replace(/\p{sc=Arabic}+/gu, (word) => spellings.get(word) ?? word)
+  for (const run of runs)
+    if (page.commonObjs.has(run.font)) run.text = asDrawnIn(page.commonObjs.get(run.font)?.name, run.text)
   const spelt = withFractions(runs, rules)
-  const read = withoutStruck(spelt.runs, [...spelt.unused, ...annotations.flatMap(strikesOf)], widthOf)
+  const read = withoutStruck(
+    spelt.runs,
+    [...spelt.unused, ...annotations.flatMap(strikesOf), ...unseenText(operators, OPS)],
+    widthOf,
+  )
   return withFields(read, annotations)
 }

@@ -1,4 +1,4 @@
-import { type DateOrder, evidentOrder, isAmbiguous, readDate } from '../dates.ts'
+import { type DateOrder, evidentOrder, holdsNoDates, isAmbiguous, readDate } from '../dates.ts'
 import type { Row } from './header.ts'
 
 /** Finds the columns that hold dates, and whether each has the day or the month first. */
@@ -8,9 +8,10 @@ export class DateColumns {
   readonly #inDoubt = new Set<number>()
   readonly #named: DateOrder | undefined
 
-  constructor(sample: Row[], columnCount: number, named: DateOrder | undefined) {
+  constructor(sample: Row[], names: string[], named: DateOrder | undefined) {
     this.#named = named
-    for (let column = 0; column < columnCount; column++) {
+    for (const [column, name] of names.entries()) {
+      if (holdsNoDates(name)) continue
       const cells = sample.map((row) => DateColumns.#textIn(row, column)).filter((cell) => /\d/.test(cell))
       const dates = cells.map(readDate).filter(({ dmy, mdy }) => dmy ?? mdy)
       // Among part numbers, one that looks like a date is none.

@@ -11,6 +11,9 @@ export interface Row {
   cells: string[]
   /** What the cells hold, where the file says so. */
   values?: (JsonValue | undefined)[]
+  /** By column, in a workbook: where a cell links to, and whether it is blank only because it is struck out. */
+  links?: (string | undefined)[]
+  struck?: boolean[]
   /** The lines that it starts and ends on. */
   firstLine: number
   line: number

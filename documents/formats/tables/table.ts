@@ -59,6 +59,10 @@ function rowDocument(
     throw unreadable(`it has ${cells.length} cells but the header has ${names.length}; ${remedy}`)
   }
   const fields = new Map(names.map((name, index) => [name, cells[index] ?? '']))
+  if (fields.get('regions') === '' && row.struck?.[names.indexOf('regions')])
+    throw unreadable('its "regions" is struck out; empty the cell to lift the limit, or name the regions')
+  const link = roles.url && row.links?.[names.indexOf(roles.url)]
+  if (roles.url && link) fields.set(roles.url, link)
   // A row cannot leave a column out, so an empty cell is how it sets no limit.
   if (fields.get('regions') === '') fields.delete('regions')
   const regions = takeRegions(fields, named)
@@ -91,7 +95,7 @@ export async function* extractTable(table: Table, options: ExtractOptions): Asyn
     !headerCells.every((name, index) => name === columnName(cells[index] ?? ''))
 
   const sample = table.sample.filter(isData)
-  const dates = new DateColumns(sample, names.length, options.dateOrder)
+  const dates = new DateColumns(sample, names, options.dateOrder)
   try {
     if (dates.needsEveryRow) for await (const row of table.rows()) dates.learn(row)
   } catch {

@@ -1,12 +1,25 @@
 import { posix } from 'node:path'
 import { slug } from 'github-slugger'
-import { folderOf, type Generator, textOf } from '../generator.ts'
+import picomatch from 'picomatch'
+import { folderOf, type Generator, listIn, textOf } from '../generator.ts'
 
 /** It only orders the sidebar. A date or a version is no such prefix. */
 const NUMBER_PREFIX = /^(?!\d+[-_.]\d)\d+\s*[-_.]+\s*(?=[^-_.\s])/
 
+/** The text of the docs' options, without the objects and functions inside them. */
+function docsOptions(config: string): string {
+  const start = /\bdocs:\s*\{|plugin-content-docs["'],\s*(?:\/\*.*\*\/\s*)?\(?\{/.exec(config)
+  let [own, depth] = ['', 1]
+  for (const piece of start ? config.slice(start.index + start[0].length).split(/([{}])/) : []) {
+    depth += Number(piece === '{') - Number(piece === '}')
+    if (depth === 0) break
+    if (depth === 1) own += piece
+  }
+  return `${own.replace(/^\s*\/\/.*/gm, '')}\n`
+}
+
 function docsOption(config: string, name: string): string | undefined {
-  return new RegExp(`\\bdocs:\\s*\\{[^{}]*?\\b${name}:\\s*["'\`]([^"'\`]*)`).exec(config)?.[1]
+  return new RegExp(`\\b${name}:\\s*["'\`]([^"'\`]*)`).exec(docsOptions(config))?.[1]
 }
 
 export const docusaurus: Generator = {
@@ -28,6 +41,7 @@ export const docusaurus: Generator = {
       ? address.replace(/(?<=.)\/?$/, trailingSlash ? '/' : '').replace(/\/\/$/, '/')
       : address
   },
+  excludes: (file, { text }) => picomatch.isMatch(file, listIn(docsOptions(text), 'exclude')),
   anchors: { slug, skipsTitle: true },
   dialect: 'mdx',
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { posix } from 'node:path'
 import { slug } from 'github-slugger'
 import { isJsonObject } from '../../../shared/wire/json-object.ts'
@@ -39,6 +40,14 @@ export const hugo: Generator = {
     return (
       posix.normalize(urlised(address)).replace(/^\/|\/$/g, '') + (values.uglyURLs === true ? '.html' : '/')
     )
+  },
+  excludes(file, { values }, folder) {
+    const names = file.split('/')
+    // The other files in a folder with an index.md are that page's resources.
+    const bundles = names.slice(1).map((_, at) => `${names.slice(0, at + 1).join('/')}/index.`)
+    const isResource = bundles.some((index) => !file.startsWith(index) && existsSync(`${folder}/${index}md`))
+    const ignored = [values.ignoreFiles ?? []].flat().map((pattern) => new RegExp(textOf(pattern)))
+    return isResource || ignored.some((pattern) => pattern.test(`${folder}/${file}`))
   },
   anchors: { slug },
 }

@@ -1,7 +1,9 @@
 import { posix } from 'node:path'
 import { slug } from 'github-slugger'
+import picomatch from 'picomatch'
+import type { Metadata } from '../../../shared/wire/filter.ts'
 import { isJsonObject } from '../../../shared/wire/json-object.ts'
-import { folderOf, type Generator, textOf } from '../generator.ts'
+import { folderOf, type Generator, type SiteConfig, textOf } from '../generator.ts'
 
 const STYLES: Record<string, string | undefined> = {
   date: '/:categories/:year/:month/:day/:title:output_ext',
@@ -13,6 +15,22 @@ const POST = /^(?:(.*)\/)?_posts\/(?:.*\/)?(\d{4})-(\d\d)-(\d\d)-([^/]+)$/
 const hyphenated = (name: string): string =>
   name.replace(/[^\p{L}\p{N}._~!$&'()+,;=@]+/gu, '-').replace(/^-|-$/g, '')
 
+const isUnder = (path: string, glob: string): boolean =>
+  glob === '' || glob === '.' || picomatch.isMatch(path, [glob, `${glob.replace(/^\/|\/$/g, '')}/**`])
+
+/** The front matter that the configuration gives a page. */
+function defaultsFor(path: string, { values }: SiteConfig): Metadata {
+  const type = POST.test(path) ? 'posts' : (/^_([^/]+)\//.exec(path)?.[1] ?? 'pages')
+  const rules = [values.defaults ?? []].flat().filter(isJsonObject)
+  const applying = rules.filter((rule) => {
+    const scope = isJsonObject(rule.scope) ? rule.scope : {}
+    return (
+      textOf(scope.type, type) === type && isUnder(path, textOf(scope.path).replace(/\.(?:md|markdown)$/, ''))
+    )
+  })
+  return Object.assign({}, ...applying.map((rule) => rule.values))
+}
+
 export const jekyll: Generator = {
   configFiles: ['_config.yml', '_config.yaml'],
   // Hexo and Jupyter Book use the name too.
@@ -20,7 +38,10 @@ export const jekyll: Generator = {
   home: ({ values }) =>
     textOf(values.url).replace(/\/$/, '') + textOf(values.baseurl).replace(/^(?=\w)/, '/'),
   folders: ({ values }) => ({ [textOf(values.source)]: '' }),
-  address({ path, frontMatter, config: { values }, cleanUrls }) {
+  address({ path, frontMatter: own, config, cleanUrls }) {
+    const { values } = config
+    const frontMatter = { ...defaultsFor(path, config), ...own }
+    if (frontMatter.published === false) return undefined
     const style = textOf(values.permalink, 'date')
     const ofPosts = STYLES[style] ?? style
     const ending = ofPosts.endsWith('/') ? '/' : ofPosts.endsWith(':output_ext') ? ':output_ext' : ''
@@ -29,7 +50,8 @@ export const jekyll: Generator = {
     const settings = isJsonObject(values.collections) ? values.collections[collection] : undefined
     let pattern = /(?:^|\/)index$/.test(path) ? folderOf(path) || '/' : `:path${ending}`
     if (postName) pattern = ofPosts
-    else if (isJsonObject(settings)) pattern = textOf(settings.permalink, `:collection/:path${ending}`)
+    else if (isJsonObject(settings) && settings.output === true)
+      pattern = textOf(settings.permalink, `:collection/:path${ending}`)
     else if (/(?:^|\/)_/.test(path)) return undefined
 
     const listed = [frontMatter.categories ?? frontMatter.category]
@@ -50,6 +72,14 @@ export const jekyll: Generator = {
       (_, name) => parts[name] ?? '',
     )
     return posix.join('/', address).slice(1)
+  },
+  excludes(file, { values }) {
+    const isFuture = Date.parse(POST.exec(file)?.slice(2, 5).join('-') ?? '') > Date.now()
+    const excluded = [values.exclude ?? []]
+      .flat()
+      .map((glob) => textOf(glob))
+      .filter(Boolean)
+    return (isFuture && values.future !== true) || excluded.some((glob) => isUnder(file, glob))
   },
   anchors: { slug },
   dialect: 'liquid',

@@ -1,3 +1,4 @@
+import ignore from 'ignore'
 import { EMOJI_CODE, folderOf, type Generator, textOf } from '../generator.ts'
 
 export const mkdocs: Generator = {
@@ -8,6 +9,8 @@ export const mkdocs: Generator = {
     if (/(?:^|\/)(?:index|README)$/.test(path)) return folderOf(path)
     return config.values.use_directory_urls === false ? `${path}.html` : `${path}/`
   },
+  excludes: (file, { values }) =>
+    [values.exclude_docs, values.draft_docs].some((rules) => ignore().add(textOf(rules)).ignores(file)),
   anchors: {
     slug: (heading) =>
       heading

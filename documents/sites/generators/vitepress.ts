@@ -1,4 +1,5 @@
-import { EMOJI_CODE, type Generator, textOf } from '../generator.ts'
+import picomatch from 'picomatch'
+import { EMOJI_CODE, type Generator, listIn, textOf } from '../generator.ts'
 
 const SEPARATORS = /[\s!-/:-@[-`{-~“”‘’]+/g
 
@@ -12,6 +13,7 @@ export const vitepress: Generator = {
     if (/(?:^|\/)index$/.test(path)) return path.slice(0, -'index'.length)
     return cleanUrls || config.values.cleanUrls === true ? path : `${path}.html`
   },
+  excludes: (file, { text }) => picomatch.isMatch(file, listIn(text, 'srcExclude')),
   anchors: {
     slug(heading) {
       const words = heading

@@ -3,6 +3,7 @@ const LIQUID_HIGHLIGHT = /^[ \t]{0,16}\{%-? ?(?:highlight (\w+)[^%\n]{0,80}|endh
 /** Code and `raw` blocks show a comment tag as it is. */
 const LIQUID_COMMENT_OR_CODE =
   /^[ \t]{0,16}(?:```|~~~)|`[^`\n]{1,500}`|\{%-? ?((?:end)?(?:raw|comment)) ?-?%\}/gm
+const NEVER_SHOWN = /\{%-? ?if false ?-?%\}(?:(?!\{%-? ?(?:if|els|endif))[\s\S])*(?=\{%-? ?(?:els|endif))/g
 const RAW_OR_TAG =
   /\{%-? ?raw ?-?%\}(?:(?!\{%-? ?raw)[\s\S])*?\{%-? ?endraw ?-?%\}|\{%(?!-? ?(?:end)?highlight)[^%]{0,2000}%\}|\{\{-?([^{}]{0,500}?)-?\}\}/g
 
@@ -32,13 +33,16 @@ export function withoutLiquidWrappers(markdown: string): string {
 
 /** Jekyll runs these even inside code. A value that is written out, or is in the front matter, stays. */
 export function withoutLiquidTags(page: string, fieldText: (name: string) => string): string {
-  return withoutLiquidComments(page).replace(RAW_OR_TAG, (tag, expression: string | undefined) => {
-    if (/^\{%-? ?raw/.test(tag)) return tag
-    if (expression === undefined)
-      return Array.from(tag.matchAll(/\b(?:title|content|text|caption)="([^"]*)"/g), ([, text]) => text).join(
-        ' ',
-      )
-    const [, literal, field] = /^\s*(?:["']([^"']*)["']|page\.([\w-]+))/.exec(expression) ?? []
-    return literal ?? (field ? fieldText(field) : '')
-  })
+  return withoutLiquidComments(page)
+    .replace(NEVER_SHOWN, '')
+    .replace(RAW_OR_TAG, (tag, expression: string | undefined) => {
+      if (/^\{%-? ?raw/.test(tag)) return tag
+      if (expression === undefined)
+        return Array.from(
+          tag.matchAll(/\b(?:title|content|text|caption)="([^"]*)"/g),
+          ([, text]) => text,
+        ).join(' ')
+      const [, literal, field] = /^\s*(?:["']([^"']*)["']|page\.([\w-]+))/.exec(expression) ?? []
+      return literal ?? (field ? fieldText(field) : '')
+    })
 }

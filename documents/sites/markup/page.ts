@@ -9,6 +9,15 @@ const INLINE_CODE = /``[^\n]{1,500}?``|`[^`\n]{1,500}(?:\n[^`\n]{1,200})?`/g
 /** After a link or an image: `{ .button target="_blank" }`. */
 const ATTRIBUTE_LIST = /(?<=[)\]])\{:? ?(?:[.#][\w-]|[\w-]+=)[^{}\n]{0,200}\}/g
 
+/** Starlight's `<Code code={`…`} lang="sh" />`. */
+const CODE_COMPONENT =
+  /^<Code\s([^<>`]{0,300}?)code=(?:\{`([^`]{0,20000})`\}|"([^"]{0,2000})")([^<>`]{0,300})\/>/gm
+
+function fenced(_: string, before: string, template = '', quoted = '', after = ''): string {
+  const language = /\blang="(\w+)"/.exec(before + after)?.[1] ?? ''
+  return `\`\`\`${language}\n${(template || quoted).trim()}\n\`\`\``
+}
+
 export interface PageContext {
   isMdx: boolean
   generator: Generator | undefined
@@ -35,7 +44,9 @@ export function plainMarkdown(
 ): string {
   const isMdx = isNamedMdx || generator?.dialect === 'mdx'
   const expanded = generator?.dialect === 'liquid' ? withoutLiquidTags(source, fieldText) : source
-  const page = withHighlightsFenced(isMdx ? expanded : withoutLiquidWrappers(expanded))
+  const page = withHighlightsFenced(
+    isMdx ? expanded.replace(CODE_COMPONENT, fenced) : withoutLiquidWrappers(expanded),
+  )
   const closedNames = closedNamesIn(page)
   const withAnchors = generator ? anchorWriter(generator.anchors) : (prose: string) => prose
   const shown = (prose: string): string => {
