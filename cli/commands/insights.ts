@@ -47,8 +47,7 @@ async function run(paths: string[], { tenant, top, json }: InsightsFlags): Promi
   for (const path of paths) {
     try {
       const lines = path === '-' ? createInterface(process.stdin) : new FileText(new FileBytes(path)).lines()
-      for await (const line of lines)
-        log.push(...entriesIn(line).filter((entry) => entry.tenant === (tenant ?? entry.tenant)))
+      for await (const line of lines) log.push(...entriesIn(line))
     } catch (cause) {
       throw new NearsideError('unreadable_file', `${path}: ${messageOf(cause)}.`, { cause })
     }
@@ -56,12 +55,15 @@ async function run(paths: string[], { tenant, top, json }: InsightsFlags): Promi
   if (log.length === 0) {
     const remedy =
       'The query log is off by default: build with --query-log, or set queryLog = true for the edge.'
-    throw new NearsideError(
-      'not_found',
-      `There are no queries${tenant ? ' of that tenant' : ''} in ${paths.join(', ')}. ${remedy}`,
-    )
+    const zipped = paths.includes('-') ? ' Standard input must not be zipped.' : ''
+    throw new NearsideError('not_found', `There are no queries in ${paths.join(', ')}. ${remedy}${zipped}`)
   }
-  const insights = insightsOf(log, top)
+  const chosen = log.filter((entry) => entry.tenant === (tenant ?? entry.tenant))
+  if (chosen.length === 0) {
+    const others = [...new Set(log.map((entry) => entry.tenant))].slice(0, 10).join(', ')
+    throw new NearsideError('not_found', `There are no queries of that tenant, only of ${oneLine(others)}.`)
+  }
+  const insights = insightsOf(chosen, top)
   console.log(json ? JSON.stringify(insights) : reportLines(insights).join('\n'))
 }
 

@@ -43,16 +43,18 @@ function commonest(lines: { query: string }[], top: number): Counted[] {
 
 export function insightsOf(log: QueryLogLine[], top: number): Insights {
   const requestOf = ({ tenant, requestId }: QueryLogLine): string => JSON.stringify([tenant, requestId])
-  // Logs may overlap. Of a request's ratings, the last one counts.
+  // Logs may overlap. Of a request's ratings the last one counts, and so does its last comment.
   const inOrder = log.toSorted((a, b) => a.time - b.time)
   const requests = new Map(
     inOrder.filter((line) => line.kind !== 'feedback').map((line) => [requestOf(line), line]),
   )
-  const ratings = [
-    ...new Map(
-      inOrder.filter((line) => line.kind === 'feedback').map((line) => [requestOf(line), line]),
-    ).values(),
-  ]
+  const ratingOf = new Map<string, Extract<QueryLogLine, { kind: 'feedback' }>>()
+  for (const line of inOrder.filter((each) => each.kind === 'feedback'))
+    ratingOf.set(requestOf(line), {
+      ...line,
+      comment: line.comment ?? ratingOf.get(requestOf(line))?.comment,
+    })
+  const ratings = [...ratingOf.values()]
   const searches = foldKeystrokes([...requests.values()].filter((line) => line.kind === 'search'))
   const answers = [...requests.values()].filter((line) => line.kind === 'answer')
   // In the search box, a question is typed as a search before it is asked.

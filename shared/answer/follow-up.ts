@@ -1,7 +1,7 @@
 import type { AnswerTask } from '../wire/aggregator.ts'
 import { AnalysedPassages } from './rerank/analysed-passages.ts'
 import { contentTerms } from './rerank/terms.ts'
-import { pointsBack, subjectTerms } from './retrieval-query.ts'
+import { namesEarlierSubject, pointsBack, subjectTerms } from './retrieval-query.ts'
 
 /** Holding all of the new question's words counts as much as this many times the first stage's whole range. */
 const NEW_WORDS_WEIGHT = 1.5
@@ -31,7 +31,11 @@ export function analysePart(task: Pick<AnswerTask, 'query' | 'question' | 'passa
   const oldTerms = subjectTerms(query).filter((term) => !asked.has(term))
   const newTerms = subjectTerms(question)
   const newShares = passages.map((_, index) => heldShare(newTerms, index))
-  const standsAlone = !pointsBack(question)
+  const isOnOldSubject = (index: number): boolean => heldShare(oldTerms, index) >= SAME_SUBJECT_SHARE
+  // One word may be a new subject too, if the documents use it only elsewhere.
+  const isUsedElsewhere =
+    newShares.includes(1) && newShares.every((share, index) => share === 0 || !isOnOldSubject(index))
+  const standsAlone = !pointsBack(question) || (isUsedElsewhere && !namesEarlierSubject(question))
 
   if (standsAlone && newShares.every((share) => share === 0)) {
     // The cosines are mostly the earlier question's, and must not vouch for this one.
@@ -50,7 +54,7 @@ export function analysePart(task: Pick<AnswerTask, 'query' | 'question' | 'passa
     score: passage.score + range * lift(index),
   }))
   const best = lifted.reduce((at, { score }, index) => (score > lifted[at].score ? index : at), 0)
-  const changedSubject = standsAlone && heldShare(oldTerms, best) < SAME_SUBJECT_SHARE
+  const changedSubject = standsAlone && !isOnOldSubject(best)
   return new AnalysedPassages(
     changedSubject ? question : withSubject(question, query, oldTerms),
     lifted,

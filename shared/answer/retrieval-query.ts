@@ -36,9 +36,13 @@ export function subjectTerms(question: string): string[] {
   return [...contentTerms(question)].filter((term) => !VAGUE.has(term))
 }
 
+export function namesEarlierSubject(question: string): boolean {
+  return POINTS_BACK.test(question) || !ENGLISH.test(question)
+}
+
 /** Whether the wording shows that the question leans on an earlier one. Outside English, it is assumed. */
 export function pointsBack(question: string): boolean {
-  return POINTS_BACK.test(question) || !ENGLISH.test(question) || subjectTerms(question).length < 2
+  return namesEarlierSubject(question) || subjectTerms(question).length < 2
 }
 
 function mayFollowOn(question: string): boolean {

@@ -15,6 +15,8 @@ export interface ShardQuery {
   spellcheck?: string[]
   /** Metadata fields whose values are to be counted. */
   facets?: string[]
+  /** With these, facets count only each leg's hits that score at least so much. */
+  facetFloors?: Record<'vector' | 'keyword', number>
   /** Already validated. */
   filter?: Filter
   /** Hits wanted from each leg. */

@@ -18,7 +18,8 @@ function checkMargin(margin: number): void {
 /** Runs both legs under the filter, and whatever else the query asks about the documents that it allows. */
 export function searchShard(contents: ShardContents, query: ShardQuery, effort: SearchEffort): ShardHits {
   const { ids, chunks, metadata, keywords, vectors } = contents
-  const { vector, text, prefix, synonyms, spellcheck, facets, furtherDepth, maxPerDocument } = query
+  const { vector, text, prefix, synonyms, spellcheck, facets, facetFloors, furtherDepth, maxPerDocument } =
+    query
   checkCount('depth', query.depth)
   checkCount('maxPerDocument', maxPerDocument ?? 1)
   checkCount('efSearch', effort.efSearch ?? 1)
@@ -39,9 +40,19 @@ export function searchShard(contents: ShardContents, query: ShardQuery, effort: 
     const capped = maxPerDocument !== undefined && maxPerDocument < depth
     const perDocument = capped ? { max: maxPerDocument, documentOf } : undefined
     const near = vector ? vectors.search({ vector, depth, perDocument, filter }, effort) : []
-    for (const { slot } of onMatch ? near : []) onMatch?.(slot)
-    const options = { depth, prefix, synonyms, perDocument, allows, onMatch }
+    const options = {
+      depth,
+      prefix,
+      synonyms,
+      perDocument,
+      allows,
+      onMatch: facetFloors ? undefined : onMatch,
+    }
     const matching = text === undefined ? [] : keywords.search(text, options, language)
+    if (onMatch) {
+      for (const { slot, score } of near) if (!facetFloors || score >= facetFloors.vector) onMatch(slot)
+      for (const { slot, score } of matching) if (facetFloors && score >= facetFloors.keyword) onMatch(slot)
+    }
     return { vector: near.map(toLegHit), keyword: matching.map(toLegHit) }
   }
 

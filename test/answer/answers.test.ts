@@ -88,6 +88,7 @@ describe.each([true, false])('with reranking %s, the next question', (reranks) =
     ['How do I descale a kettle?', 'Can I use vinegar instead?', /white vinegar/],
     ['Why is my radiator cold at the top?', 'What about the bottom?', /Sludge/],
     ['How do I descale a kettle?', 'How do I defrost a freezer?', /^Defrost the freezer/],
+    ['My washing machine smells musty', 'How often should I descale?', /six months/],
   ])('after "%s" may be "%s"', async (earlier, question, quotation) => {
     expect((await household.ask(question, { history: turnsOf(earlier), reranks })).text).toMatch(quotation)
   })

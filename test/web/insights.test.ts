@@ -15,6 +15,15 @@ it.each([
     ['kettle', 'kitchen'],
   ],
   [[...keystrokes('ketle'), 'ketl', 'ket', 'kett', 'kettl', 'kettle', 'a kettle'], ['a kettle']],
+  [
+    [...keystrokes('how to use kafka'), ...keystrokes('how to use proxies')],
+    ['how to use kafka', 'how to use proxies'],
+  ],
+  [[...keystrokes('the enviorn'), ...keystrokes('the environment')], ['the environment']],
+  [
+    [...keystrokes('kubernetes'), ...keystrokes('прокси')],
+    ['kubernetes', 'прокси'],
+  ],
   [['n', 'ni', '你', '你h', '你ha', '你好'], ['你好']],
 ])('folds the keystrokes %j', (typed, searches) => {
   const lines = (typist) => typed.map((query, at) => ({ query, time: 200 * at, tenant: 't', typist }))

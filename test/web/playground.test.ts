@@ -245,8 +245,9 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
       metadata: { by: 'other' },
     })
     await page.locator('#document-text').fill('Invoices are kept for ten years.')
+    await page.locator('#document-metadata').fill('{"room": "office"}')
     await button('Save').click()
-    await textOf('#editor-problem').toContain('has changed this document')
+    await textOf('#editor-problem').toMatch(/has changed this document.*their change to: text\./)
     expect(await page.locator('#document-text').inputValue()).toContain('ten years')
     expect((await stored()).text).toContain('for ever')
 
@@ -259,7 +260,7 @@ describe.skipIf(!browserPath)(`the playground${browserPath ? '' : ` (skipped: ${
     expect(await stored()).toMatchObject({
       text: expect.stringContaining('ten'),
       regions: ['eu'],
-      metadata: { by: 'other' },
+      metadata: { by: 'other', room: 'office' },
     })
   })
 

@@ -219,6 +219,30 @@ describe.skipIf(!browserPath)(`the search box${browserPath ? '' : ` (skipped: ${
     expect(await accessibilityFaults(page)).toEqual([])
   })
 
+  it('offers only facets that have results', async () => {
+    await open('facets="tags"')
+    await field().fill('walrus')
+    await textOf('.facets button').toBe(`${MARKUP} 1`)
+  })
+
+  it('leaves the keys to a box that shows, follows a change of language, and names a bad filter', async () => {
+    await page.goto(origin)
+    await page.locator('#opener').waitFor()
+    await page.locator('nearside-search').evaluate((box) => {
+      box.after(document.createElement('nearside-search'))
+      box.hidden = true
+      box.nextSibling.setAttribute('text-button', 'Suchen')
+      box.nextSibling.setAttribute('filter', 'lang=de')
+    })
+    await page.keyboard.press('Control+k')
+    const [warning] = await Promise.all([
+      page.waitForEvent('console', (message) => message.type() === 'warning'),
+      page.getByRole('dialog', { name: 'Suchen' }).getByRole('combobox').fill('tea'),
+    ])
+    expect(warning.text()).toContain('"filter" must be JSON')
+    await textOf('.message').toContain('Something went wrong.')
+  })
+
   it('streams an answer with lists, tables and code, takes a follow-up and a rating, and can be stopped', async () => {
     await open()
     const { say, end } = dictate(llm)
@@ -254,6 +278,10 @@ describe.skipIf(!browserPath)(`the search box${browserPath ? '' : ` (skipped: ${
       await second.say('month ')
       expect(llm.open()).toBe(0)
     }, PATIENCE)
+
+    await button('Close').click()
+    await page.keyboard.press('Control+k')
+    await textOf('.exchange:visible h3').toMatch(/citric acid\?\nHow often/)
   })
 
   it('shows markup in a title, a passage, a facet or an answer as text', async () => {

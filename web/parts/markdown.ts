@@ -6,7 +6,24 @@ import { button, type Child, element, outboundLink } from './dom.ts'
 import { webLink } from './text.ts'
 
 const COPIED_MS = 1500
-const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', '#39': "'", nbsp: '\u00a0' }
+const ENTITIES = new Map(
+  Object.entries({
+    amp: '&',
+    lt: '<',
+    gt: '>',
+    quot: '"',
+    apos: "'",
+    nbsp: '\u00a0',
+    mdash: '—',
+    ndash: '–',
+    hellip: '…',
+    copy: '©',
+    reg: '®',
+    times: '×',
+    deg: '°',
+    rarr: '→',
+  }),
+)
 
 export interface Rendering {
   citation(number: number): Node
@@ -107,8 +124,8 @@ function renderToken(token: MarkedToken, rendering: Rendering): Child[] {
     default: {
       if (token.type === 'text' && token.tokens) return inner()
       const text = ('text' in token ? token.text : token.raw).replace(
-        /&(#39|\w{2,4});/g,
-        (whole, name) => ENTITIES[name] ?? whole,
+        /&(?:#(\d{2,4})|(\w{2,6}));/g,
+        (whole, code, name) => (code ? String.fromCharCode(code) : (ENTITIES.get(name) ?? whole)),
       )
       return text
         .split(CITATION_MARK)

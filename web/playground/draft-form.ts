@@ -43,8 +43,12 @@ export class DraftForm {
 
   constructor() {
     this.element.addEventListener('input', () => this.#keep())
+    let suggested = ''
     this.#file.addEventListener('change', () => {
-      this.#field('id').value ||= this.file?.name ?? ''
+      const id = this.#field('id')
+      if (id.value !== '' && id.value !== suggested) return
+      suggested = this.file?.name ?? ''
+      id.value = suggested
     })
     addEventListener('beforeunload', (event) => {
       if (!this.#keep()) event.preventDefault()
@@ -104,10 +108,11 @@ export class DraftForm {
     this.#keep()
   }
 
-  /** False if a draft would be lost, as one that is too large for the browser's storage. */
+  /** False if a draft would be lost, as an upload is, or one too large for the browser's storage. */
   #keep(): boolean {
     const draft =
       this.isChanged && !this.#file.required ? { typed: this.typed, original: this.original } : undefined
-    return remember('sessionStorage', STORAGE_KEY, draft) || draft === undefined
+    const isKept = remember('sessionStorage', STORAGE_KEY, draft) && draft !== undefined
+    return isKept || !this.isChanged
   }
 }

@@ -5,6 +5,7 @@ import type { Connection } from './connection.ts'
 import { byId, duration, showProblem } from './dom.ts'
 import { DraftForm, type Original, originalOf, type Typed } from './draft-form.ts'
 import { objectIn } from './filter-field.ts'
+import { mergedDraft, overwritten } from './merge.ts'
 
 const KEPT = 'Your draft is kept here, unsaved.'
 
@@ -21,6 +22,12 @@ function fieldsOf({ title, regions, metadata }: Typed): Pick<Upsert, 'title' | '
     regions: regions.match(/[^\s,]+/g) ?? undefined,
     metadata: objectIn(metadata, 'metadata'),
   }
+}
+
+function consequence(lost: string[]): string {
+  return lost.length > 0
+    ? `Saving again replaces their change to: ${lost.join(', ')}.`
+    : 'It now has their changes too, so you can save again.'
 }
 
 /** Writes documents and files through ingest, and shows each change reaching the regions. */
@@ -161,17 +168,13 @@ export class Editor {
     this.#form.open(theirs ?? { ...original, etag: undefined }, theirs ? this.#merged(typed, theirs) : typed)
     return new Error(
       theirs
-        ? `Someone has changed this document since you opened it. ${KEPT} Save again to replace the fields that you edited, or close it to keep theirs.`
+        ? `Someone has changed this document since you opened it. ${KEPT} ${consequence(overwritten(original.typed, typed, theirs.typed))} Or close it to keep theirs.`
         : `Someone has deleted this document since you opened it. ${KEPT} Save again to bring it back in ${typed.regions || "the tenant's regions"}.`,
     )
   }
 
-  /** A field that was not edited takes their value, so that a draft cannot undo a change of ACL. */
   #merged(typed: Typed, theirs: Original): Typed {
-    const edited = Object.entries(typed).filter(
-      ([name, value]) => value !== this.#original?.typed[name as keyof Typed],
-    )
-    return { ...theirs.typed, ...Object.fromEntries(edited) }
+    return mergedDraft(this.#original?.typed, typed, theirs.typed)
   }
 
   async #save(signal: AbortSignal): Promise<Written> {

@@ -45,7 +45,7 @@ async function start(): Promise<Querying> {
   }
   byId('new-conversation', HTMLElement).addEventListener('click', () => {
     querying.startAnew()
-    query.value = ''
+    form.clear()
     query.focus()
   })
   addEventListener('keydown', (event) => {

@@ -20,6 +20,9 @@ export class QueryForm {
   /** Undefined until something has been sent. */
   action: Action | undefined
   readonly filter: FilterField
+  /** A question that is half typed is not asked just because an option changed. */
+  #asked = ''
+  #filterRead = ''
 
   /** `send` is also called when an option changes. */
   constructor(send: () => void) {
@@ -29,6 +32,7 @@ export class QueryForm {
     form.addEventListener('submit', (event) => {
       event.preventDefault()
       this.action = event.submitter?.getAttribute('value') === 'search' ? 'search' : 'ask'
+      this.#asked = typed('query')
       for (const each of buttons) each.classList.toggle('primary', each.value === this.action)
       send()
     })
@@ -38,12 +42,22 @@ export class QueryForm {
       form.requestSubmit(buttons.find(({ value }) => value === this.action))
     })
     for (const select of form.querySelectorAll('select')) select.addEventListener('change', send)
+    byId('filter', HTMLElement).addEventListener(
+      'focusout',
+      () => typed('filter') !== this.#filterRead && send(),
+    )
+  }
+
+  clear(): void {
+    this.#asked = ''
+    byId('query', HTMLInputElement).value = ''
   }
 
   /** The edge judges the values, so that the page shows its real errors. */
   read(): SearchRequest {
+    this.#filterRead = typed('filter')
     return {
-      query: typed('query'),
+      query: this.action === 'ask' ? this.#asked : typed('query'),
       mode: chosen('mode') as SearchMode,
       rerank: RERANK[chosen('rerank')],
       budgetMs: budgetOf(typed('budget')),

@@ -26,7 +26,7 @@ export class Querying {
     this.#answer = new AnswerView((sources, number) => passages.reveal(sources, number))
   }
 
-  /** Sends what the form says now, so that what shows is never the result of something else. */
+  /** Sends the query with the options as they are now, so that what shows is never the result of something else. */
   async send(writeToken?: string): Promise<void> {
     const { action } = this.#queryForm
     if (action === undefined) return

@@ -8,9 +8,9 @@ const VALUES_MAX = 8
 export class FacetBar {
   readonly element: HTMLElement = element('div', { className: 'facets' })
   readonly #chosen = new Map<string, Facet[number]['value']>()
-  readonly #onChange: () => void
+  readonly #onChange: (byMouse: boolean) => void
 
-  constructor(onChange: () => void) {
+  constructor(onChange: (byMouse: boolean) => void) {
     this.#onChange = onChange
   }
 
@@ -33,9 +33,9 @@ export class FacetBar {
       ? [values.find((each) => each.value === value) ?? { value, count: 0 }]
       : values.filter((each) => each.value !== '').slice(0, VALUES_MAX)
     const buttons = offered.map(({ value, count }) => {
-      const onclick = (): void => {
+      const onclick = (event: MouseEvent): void => {
         if (!this.#chosen.delete(field)) this.#chosen.set(field, value)
-        this.#onChange()
+        this.#onChange(Object(event).pointerType === 'mouse')
       }
       const properties = { name: `${field}=${value}`, ariaPressed: String(isChosen), onclick }
       return button(

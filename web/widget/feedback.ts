@@ -9,7 +9,11 @@ const COMMENT_CHARS_MAX = 2000
 export function feedbackControls({ say, post, problemText }: Host, requestId: string): HTMLElement[] {
   const reply = element('div', { className: 'reply', role: 'status' })
 
+  let chosen: Feedback['rating'] | undefined
+
   async function send(rating: Feedback['rating'], comment?: string): Promise<void> {
+    const before = chosen
+    chosen = rating
     try {
       const { logged } = await (await post('/v1/feedback', { requestId, rating, comment })).json()
       for (const thumb of thumbs) thumb.ariaPressed = String(thumb.name === rating)
@@ -18,6 +22,7 @@ export function feedbackControls({ say, post, problemText }: Host, requestId: st
         ...(logged && rating === 'down' && comment === undefined ? commentForm() : [say('thanks')]),
       )
     } catch (error) {
+      chosen = before
       reply.querySelector('.problem')?.remove()
       reply.append(element('span', { className: 'problem' }, problemText(error)))
     }
@@ -49,7 +54,7 @@ export function feedbackControls({ say, post, problemText }: Host, requestId: st
         ariaLabel,
         title: ariaLabel,
         ariaPressed: 'false',
-        onclick: () => send(name),
+        onclick: () => chosen !== name && send(name),
       },
       icon(THUMB),
     )

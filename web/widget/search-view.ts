@@ -31,7 +31,10 @@ export interface SearchActions {
 export class SearchView {
   readonly element: HTMLElement
   readonly input: HTMLInputElement
-  readonly facets: FacetBar = new FacetBar(() => this.#search())
+  readonly facets: FacetBar = new FacetBar((byMouse) => {
+    if (byMouse) this.input.focus()
+    this.#search()
+  })
   readonly #host: Host
   readonly #actions: SearchActions
   readonly #searcher: Searcher
@@ -96,16 +99,22 @@ export class SearchView {
     ;[this.#opensFirst, this.#hasMoved] = [false, false]
     if (this.#query === '') {
       this.#showRecent()
+      this.#showWaiting()
       return
     }
     const facets = this.#actions.facetFields()
     const query = this.input.value.trimStart()
-    this.#searcher.search({
-      ...REQUEST,
-      query,
-      filter: this.#host.filter(),
-      facets: facets.length > 0 ? facets : undefined,
-    })
+    try {
+      const filter = this.#host.filter()
+      this.#searcher.search({ ...REQUEST, query, filter, facets: facets.length > 0 ? facets : undefined })
+    } catch (error) {
+      this.showProblem(error)
+    }
+    this.#showWaiting()
+  }
+
+  #showWaiting(): void {
+    this.element.classList.toggle('late', this.#searcher.isWaiting)
   }
 
   #onKey(event: KeyboardEvent): void {
@@ -150,6 +159,7 @@ export class SearchView {
   #show(outcome: Outcome): void {
     const { say } = this.#host
     const query = outcome.request.query.trim()
+    this.#showWaiting()
     const ask =
       this.#actions.ask &&
       element(
@@ -162,8 +172,7 @@ export class SearchView {
       )
     if ('error' in outcome) {
       this.#opensFirst = false
-      this.#say(this.#host.problemText(outcome.error), 'problem')
-      this.#list.show([], -1)
+      this.showProblem(outcome.error)
       return
     }
     const { candidates, correctedQuery, facets } = outcome.response
@@ -221,5 +230,13 @@ export class SearchView {
 
   showProblem(error: unknown): void {
     this.#say(this.#host.problemText(error), 'problem')
+    this.#list.show([], -1)
+    this.#count.textContent = ''
+    this.facets.show()
+    addEventListener('online', this.#retry, { once: true })
+  }
+
+  readonly #retry = (): void => {
+    if (this.element.offsetParent !== null) this.#search()
   }
 }

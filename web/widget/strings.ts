@@ -15,7 +15,7 @@ const ENGLISH = {
   rateLimited: 'Too many requests. Try again in {seconds} s.',
   offline: 'Search cannot be reached. Check your connection.',
   unauthorized: 'Sign in again to search.',
-  failed: 'Something went wrong. Try again.',
+  failed: 'Something went wrong.',
   ask: 'Ask AI',
   back: 'Back to search',
   followUp: 'Ask a follow-up',
@@ -44,19 +44,24 @@ export type StringName = keyof typeof ENGLISH
 
 export type Say = (name: StringName, values?: Record<string, string | number>) => string
 
+const attributeOf = (name: string): string => `text-${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`
+
+export const STRING_ATTRIBUTES: string[] = Object.keys(ENGLISH).map(attributeOf)
+
 export function stringsOf(host: Element): Say {
   return (name, values = {}) => {
-    const attribute = `text-${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`
-    const own = host.getAttribute(attribute) ?? (name === 'placeholder' ? host.getAttribute(name) : null)
+    const own =
+      host.getAttribute(attributeOf(name)) ?? (name === 'placeholder' ? host.getAttribute(name) : null)
     return (own ?? ENGLISH[name]).replace(/\{(\w+)\}/g, (whole, key) => String(values[key] ?? whole))
   }
 }
 
 /** For a visitor. The edge's own words, which are for the site's owner, go to the console. */
 export function problemText(error: unknown, say: Say): string {
-  const { code, cause, retryAfterMs = 1000 } = Object(error)
-  if (code === 'rate_limited' || code === 'overloaded')
-    return say('rateLimited', { seconds: Math.ceil(retryAfterMs / 1000) })
+  const { code, cause, retryAfterMs } = Object(error)
+  // A proxy's refusal has no code of ours, only the wait.
+  if (code === 'rate_limited' || code === 'overloaded' || (code === 'upstream_failed' && retryAfterMs))
+    return say('rateLimited', { seconds: Math.ceil((retryAfterMs ?? 1000) / 1000) })
   console.warn('nearside-search:', error)
   if (code === 'unauthorized' || code === 'forbidden') return say('unauthorized')
   return say(code === 'unavailable' && cause ? 'offline' : 'failed')

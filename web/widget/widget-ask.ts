@@ -53,14 +53,18 @@ export class AskView {
 
   /** Starts a conversation. The question that began the current one returns to it. */
   begin(question?: string): void {
-    this.#input.focus()
-    const [first] = this.#exchanges
-    if (first?.isWhole && first.question === question) return
+    this.focus()
+    const [first, second] = this.#exchanges
+    if ((first?.isWhole || second) && first.question === question) return
     this.stop()
     this.#exchanges = []
     this.#log.replaceChildren()
     this.#input.placeholder = this.#input.ariaLabel = this.#host.say('ask')
     if (question) void this.#ask(question)
+  }
+
+  focus(): void {
+    this.#input.focus()
   }
 
   /** Says whether an answer was under way. What has arrived stays. */

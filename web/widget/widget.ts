@@ -7,7 +7,7 @@ import type { Host } from './host.ts'
 import { icon, SEARCH } from './icons.ts'
 import { RecentSearches } from './recent.ts'
 import { SearchView } from './search-view.ts'
-import { problemText, stringsOf } from './strings.ts'
+import { problemText, STRING_ATTRIBUTES, stringsOf } from './strings.ts'
 import css from './widget.css'
 import type { AskView } from './widget-ask.ts'
 
@@ -21,8 +21,21 @@ function fetchPlainly(url: string, init: RequestInit): Promise<Response> {
   return fetch(url, { ...init, headers })
 }
 
+function filterIn(attribute: string): Filter {
+  try {
+    return JSON.parse(attribute)
+  } catch (cause) {
+    throw new NearsideError(
+      'invalid_request',
+      'The attribute "filter" must be JSON, such as {"lang":"de"}.',
+      { cause },
+    )
+  }
+}
+
 /** `<nearside-search>`: a button that opens a dialog for searching and asking. */
 export class NearsideSearch extends Base {
+  static readonly observedAttributes: string[] = STRING_ATTRIBUTES
   /** A JWT, or a function that is asked for one before each request. It wins over the attribute. */
   declare token: TransportOptions['token']
   readonly #root = this.attachShadow({ mode: 'open' })
@@ -31,6 +44,8 @@ export class NearsideSearch extends Base {
   #search: SearchView | undefined
   #ask: AskView | undefined
   #askOpenings = 0
+  /** The page's own, while the dialog keeps it from scrolling. */
+  #pageOverflow: string | undefined
 
   readonly #host: Host = {
     say: this.#say,
@@ -41,7 +56,7 @@ export class NearsideSearch extends Base {
     filter: () => {
       const own = this.getAttribute('filter')
       const filters: Filter[] = [
-        ...(own === null ? [] : [JSON.parse(own)]),
+        ...(own === null ? [] : [filterIn(own)]),
         ...(this.#search?.facets.filters ?? []),
       ]
       return filters.length > 1 ? { $and: filters } : filters[0]
@@ -67,6 +82,15 @@ export class NearsideSearch extends Base {
     this.close()
   }
 
+  /** The page has changed its language. An open dialog keeps its words. */
+  attributeChangedCallback(): void {
+    if (!this.#root.hasChildNodes() || this.#dialog.open) return
+    this.#search = undefined
+    this.#ask = undefined
+    this.#dialog.replaceChildren()
+    this.#showOpener()
+  }
+
   open(query?: string): void {
     if (this.#search === undefined) {
       this.#search = this.#searchView()
@@ -76,9 +100,19 @@ export class NearsideSearch extends Base {
     }
     // A page that declares no scheme leaves it to the system.
     this.#dialog.classList.toggle('system-scheme', getComputedStyle(this).colorScheme === 'normal')
+    const resumes = !this.#dialog.open && query === undefined && this.#ask?.element.hidden === false
     if (!this.#dialog.open) this.#dialog.showModal()
+    // A layout may hold one box for phones and one for desktops. The hidden one's dialog would be unseen, yet modal.
+    if (this.#dialog.getClientRects().length === 0) {
+      this.#dialog.close()
+      return
+    }
+    const { style } = document.documentElement
+    this.#pageOverflow ??= style.overflow
+    style.overflow = 'hidden'
     if (query !== undefined) this.#search.input.value = query
-    this.#showSearch()
+    if (resumes) this.#ask?.focus()
+    else this.#showSearch()
   }
 
   close(): void {
@@ -86,6 +120,8 @@ export class NearsideSearch extends Base {
     this.#search?.pause()
     this.#ask?.stop()
     this.#dialog.close()
+    if (this.#pageOverflow !== undefined) document.documentElement.style.overflow = this.#pageOverflow
+    this.#pageOverflow = undefined
   }
 
   get #token(): TransportOptions['token'] {
@@ -102,7 +138,7 @@ export class NearsideSearch extends Base {
     return this.getAttribute(feature) !== 'false'
   }
 
-  #build(): void {
+  #showOpener(): void {
     const label = this.#say('button')
     const key = /Mac|iPhone|iPad/.test(navigator.userAgent) ? '⌘ K' : 'Ctrl K'
     const hint = this.#isOn('hotkeys') && element('kbd', { ariaHidden: 'true', dir: 'ltr' }, key)
@@ -113,8 +149,12 @@ export class NearsideSearch extends Base {
       hint,
     )
     opener.part.add('button')
+    this.#dialog.ariaLabel = label
+    this.#root.replaceChildren(opener, this.#dialog)
+  }
+
+  #build(): void {
     const dialog = this.#dialog
-    dialog.ariaLabel = label
     dialog.part.add('dialog')
     dialog.oncancel = () => this.close()
     // On the press, so that a selection which is dragged outside does not close it.
@@ -129,7 +169,7 @@ export class NearsideSearch extends Base {
       this.#onPageKey(event)
     }
     this.#host.addStyles(css)
-    this.#root.append(opener, dialog)
+    this.#showOpener()
   }
 
   readonly #onPageKey = (event: KeyboardEvent): void => {
@@ -140,9 +180,10 @@ export class NearsideSearch extends Base {
       ? isK && !event.shiftKey && !event.altKey
       : event.key === '/' && !isTyping(event)
     if (!isHotkey || event.defaultPrevented || !this.#isOn('hotkeys')) return
-    event.preventDefault()
-    if (hasModifier && this.#dialog.open) this.close()
+    const closes = hasModifier && this.#dialog.open
+    if (closes) this.close()
     else this.open()
+    if (closes || this.#dialog.open) event.preventDefault()
   }
 
   /** A modal dialog keeps focus from the page, but lets it go to the browser's own controls. */

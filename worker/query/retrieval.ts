@@ -13,6 +13,7 @@ import type { Freshness, LegRanks, RetrievalQuery, TenantIndex } from '../runtim
 import type { RequestContext } from './context.ts'
 import { fallBack, type Reason } from './fallbacks.ts'
 import type { Plan } from './plan.ts'
+import { relevanceFloors } from './relevance-floors.ts'
 
 /** A search that has begun is nearly done, and throwing it away would save nothing. */
 const SEARCH_WAIT_MS_MIN = 100
@@ -250,8 +251,9 @@ export class LocalRetrieval {
     const { edge, progress } = this.#context
     const { caches, instruments } = edge
     const index = await this.#open()
-    const { prefix, maxPerDocument, writeToken, facets } = plan.request
+    const { prefix, maxPerDocument, writeToken, facets, relevantOnly } = plan.request
     const tokenizer = this.#model?.tokenizer
+    const multilingual = tokenizer && !readsOnlyEnglish(tokenizer)
     const synonyms = synonymsIn(this.query, index.synonyms)
     const mode = vector === undefined ? 'keyword' : plan.mode
     const options = {
@@ -260,6 +262,10 @@ export class LocalRetrieval {
       prefix,
       maxPerDocument,
       facets,
+      facetFloors:
+        facets && relevantOnly
+          ? relevanceFloors(this.#context, { query: this.query, index, multilingual })
+          : undefined,
       synonyms,
       explain: plan.withRanks,
     }
@@ -299,7 +305,7 @@ export class LocalRetrieval {
     return {
       ...{ ...result, vector, index, scope },
       query: withSynonyms(this.query, synonyms),
-      multilingual: tokenizer && !readsOnlyEnglish(tokenizer),
+      multilingual,
       key: scope && JSON.stringify([scope, this.query]),
     }
   }

@@ -1,18 +1,14 @@
 import { applyRanking, toPassages } from '../../shared/answer/passages.ts'
-import { thresholdsFor } from '../../shared/answer/relevance.ts'
 import type { Caller } from '../../shared/http/authenticator.ts'
-import { knowsWord } from '../../shared/model/reading.ts'
 import { highlighter } from '../../shared/shard/keyword/highlight.ts'
 import { snippetOf } from '../../shared/shard/keyword/snippet.ts'
 import type { Ranked } from '../../shared/wire/aggregator.ts'
 import type { Candidate, SearchRequest, SearchResponse } from '../../shared/wire/search.ts'
 import { HOP_HEADER, type RequestContext, report } from './context.ts'
 import { type Plan, planFor } from './plan.ts'
+import { relevanceFloors } from './relevance-floors.ts'
 import { type Found, retrieve } from './retrieval.ts'
 import { rankAtAggregator } from './upstream/aggregator.ts'
-
-/** Of a full match: about one rare word in four. */
-const KEYWORD_SHARE_MIN = 0.25
 
 type Explanation = SearchResponse['explain']
 
@@ -31,22 +27,10 @@ export function withHighlights<Hit extends Candidate>(
   }))
 }
 
-/** A cosine counts only for a query with a real word in it: gibberish is near whatever else is gibberish. */
-function relevant(
-  { edge }: RequestContext,
-  candidates: Candidate[],
-  { query, ranks = [], index, multilingual }: Found,
-): Candidate[] {
-  const tokenizer = index?.model && edge.models.loaded(index.model.fingerprint)?.tokenizer
-  const words = query.match(/[\p{L}\p{M}]{3,}/gu) ?? []
-  const hasMeaning =
-    !tokenizer ||
-    words.length === 0 ||
-    words.some((word) => knowsWord(tokenizer, word) || /[^\0-~]/.test(word))
-  const { similarity } = thresholdsFor(edge.settings.answer, multilingual)
-  const kept = ranks.filter(
-    ({ keyword, vector }) =>
-      (keyword?.score ?? 0) >= KEYWORD_SHARE_MIN || (hasMeaning && (vector?.score ?? 0) >= similarity),
+function relevant(context: RequestContext, candidates: Candidate[], found: Found): Candidate[] {
+  const floors = relevanceFloors(context, found)
+  const kept = (found.ranks ?? []).filter(
+    ({ keyword, vector }) => (keyword?.score ?? 0) >= floors.keyword || (vector?.score ?? 0) >= floors.vector,
   )
   return candidates.filter(({ id }) => kept.some((one) => one.id === id))
 }
