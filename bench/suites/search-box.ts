@@ -87,6 +87,8 @@ async function openBox(browser: Browser, box: Box, url: string): Promise<Page> {
   await page.goto(url, { waitUntil: 'networkidle' })
   if (box.name === 'Nearside') await page.keyboard.press('/')
   await page.locator(box.field).focus()
+  // Pagefind loads its engine on focus.
+  await page.waitForTimeout(PAUSE_MS)
   return page
 }
 

@@ -1,14 +1,18 @@
 import { once } from 'node:events'
+import { rmSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { afterAll, expect, it, onTestFinished } from 'vitest'
+import { afterAll, expect, it, onTestFinished, vi } from 'vitest'
 import { listWithSites } from '../../ops/crawl/list-site.ts'
 import { ingestPaths } from '../../ops/sync/ingest-paths.ts'
 import { NearsideClient } from '../../shared/client/index.ts'
 import { linesFrom, pdfOf } from '../harness/binary-files.ts'
-import { startTestStack } from '../harness/stack.ts'
+import { startTestStack, temporaryFolder } from '../harness/stack.ts'
 
 const stack = await startTestStack({ regions: ['eu'] })
-afterAll(() => stack.close())
+// A crawl keeps copies of its pages, which must not pile up in the user's cache.
+const cache = temporaryFolder()
+vi.stubEnv('NEARSIDE_CACHE', cache)
+afterAll(() => stack.close().finally(() => rmSync(cache, { recursive: true })))
 
 const page = (text, links = [], head = '') =>
   `${head}<nav>${links.map((link) => `<a href="${link}">x</a>`).join('')}</nav><main>${text}</main>`

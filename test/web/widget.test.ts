@@ -165,6 +165,26 @@ describe.skipIf(!browserPath)(`the search box${browserPath ? '' : ` (skipped: ${
     await page.waitForURL(/\/tub\//)
   })
 
+  it('keeps what the arrows chose when a slow reply arrives', async () => {
+    await open()
+    await field().fill('kettle')
+    await textOf('.group').toMatch(/^Kettles/)
+    const held = []
+    await page.route('**/v1/search', (route) => held.push(route))
+    const chosen = page.locator('[aria-selected=true]')
+    for (const [query, keys, option] of [
+      ['kettles', ['ArrowDown'], '.place'],
+      ['kettle ', ['ArrowUp', 'ArrowUp'], 'b'],
+    ]) {
+      await field().fill(query)
+      for (const key of keys) await page.keyboard.press(key)
+      const before = await chosen.locator(option).textContent()
+      await vi.waitFor(() => held.pop().continue())
+      await page.locator('.late').waitFor({ state: 'detached' })
+      expect(await chosen.locator(option).allTextContents()).toEqual([before])
+    }
+  })
+
   it('leaves Enter to an input method that is composing', async () => {
     await open()
     await field().fill('kettle')

@@ -35,6 +35,14 @@ export class Listbox {
     this.#activate(Math.min(active, this.#options.length - 1))
   }
 
+  /** Goes to the option that stands for the same thing as one of an earlier list, if there is one. */
+  returnTo({ dataset: { key } }: HTMLElement): void {
+    const at = this.#options.findIndex(({ dataset }) => key !== undefined && dataset.key === key)
+    if (at < 0) return
+    this.#activate(at)
+    this.active?.scrollIntoView({ block: 'nearest' })
+  }
+
   move(step: 1 | -1): void {
     const count = this.#options.length
     if (count === 0) return
@@ -49,6 +57,11 @@ export class Listbox {
     if (this.active) this.#input.setAttribute('aria-activedescendant', this.active.id)
     else this.#input.removeAttribute('aria-activedescendant')
   }
+}
+
+export function withKey(key: string, option: HTMLElement): HTMLElement {
+  option.dataset.key = key
+  return option
 }
 
 export function group(label: string, options: HTMLElement[]): HTMLElement {

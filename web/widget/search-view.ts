@@ -4,7 +4,7 @@ import { placeOf } from '../parts/text.ts'
 import { FacetBar } from './facets.ts'
 import type { Host } from './host.ts'
 import { CLOSE, icon, SEARCH, SPARK } from './icons.ts'
-import { group, Listbox } from './listbox.ts'
+import { group, Listbox, withKey } from './listbox.ts'
 import type { RecentSearches } from './recent.ts'
 import { type Outcome, Searcher } from './searcher.ts'
 
@@ -177,7 +177,9 @@ export class SearchView {
     }
     const { candidates, correctedQuery, facets } = outcome.response
     const groups = this.#groups(outcome.response)
-    this.#list.show([ask, ...groups], ask ? 1 : 0)
+    const chosen = this.#hasMoved && this.#list.active
+    this.#list.show([ask && withKey('ask', ask), ...groups], ask ? 1 : 0)
+    if (chosen) this.#list.returnTo(chosen)
     this.facets.show(facets)
     this.#count.textContent =
       groups.length > 0
@@ -197,7 +199,7 @@ export class SearchView {
       pages.set(hit.documentId, sections.has(place) ? sections : sections.set(place, hit))
     }
     return [...pages].map(([id, sections]) => {
-      const options = [...sections].map(([place, hit]) => this.#option(hit, place))
+      const options = [...sections].map(([place, hit]) => withKey(`${id}#${place}`, this.#option(hit, place)))
       return group([...sections.values()][0].title || id, options)
     })
   }
