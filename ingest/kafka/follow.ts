@@ -68,6 +68,13 @@ export async function followKafka(
       context.log.warn({ topics: missing }, 'these Kafka topics will be read once they exist')
     await member.join([...topics.keys()])
     context.log.info({ group: source.group }, 'joined the Kafka consumer group')
+    for (const { topic, partition } of await member.rewindLostOffsets()) {
+      context.metrics.failures.add({ job: 'kafka' })
+      context.log.error(
+        { topic, partition },
+        "the group's offset was past the end of this partition, which is read again",
+      )
+    }
     for (let checkedAtMs = Date.now(); !signal.aborted; ) {
       const fetched = await member.fetch()
       const storing = pLimit(PARTITIONS_AT_ONCE)

@@ -1,4 +1,4 @@
-import { Consumer, ListOffsetTimestamps } from '@platformatic/kafka'
+import { Consumer, FetchIsolationLevels, ListOffsetTimestamps } from '@platformatic/kafka'
 import { messageOf } from '../../shared/base/errors.ts'
 import type { KafkaSource } from '../kafka-settings.ts'
 import { committedRecords, type KafkaRecord } from './batches.ts'
@@ -78,6 +78,30 @@ export class GroupMember {
     this.#consumer.topics.trackAll(...topics)
     await this.#consumer.joinGroup({})
     this.#earliest = await this.#consumer.listOffsets({ topics, timestamp: ListOffsetTimestamps.EARLIEST })
+  }
+
+  /**
+   * Moves each offset that is past its partition's end, as after a restore of Kafka, to the beginning. Left alone, it
+   * would fail every fetch until the partition grew that far, and then skip all before it.
+   */
+  async rewindLostOffsets(): Promise<Partition[]> {
+    const lost: Partition[] = []
+    for (const { topic, partitions } of this.#consumer.assignments ?? []) {
+      // Before the ends are read, so that a commit in between is not taken for one past the end.
+      const offsets = await this.#consumer.listCommittedOffsets({ topics: [{ topic, partitions }] })
+      const ends = await this.#consumer.listOffsets({
+        topics: [topic],
+        timestamp: ListOffsetTimestamps.LATEST,
+        isolationLevel: FetchIsolationLevels.READ_UNCOMMITTED,
+      })
+      for (const partition of partitions) {
+        const [committed, end] = [offsets, ends].map((each) => each.get(topic)?.[partition])
+        if (committed === undefined || end === undefined || committed <= end) continue
+        await this.commit({ topic, partition }, this.#earliest.get(topic)?.[partition] ?? 0n)
+        lost.push({ topic, partition })
+      }
+    }
+    return lost
   }
 
   /** What waits in this member's partitions. Undefined if it has none. */

@@ -104,6 +104,27 @@ test('applies Debezium events, and a tombstone that stands alone or is replayed'
   await holds(ingest, 'rows', { 1: 30, 3: 1, 4: 40 })
 })
 
+test('reads on, and says so, when the topic has lost its beginning or its end', async () => {
+  const sources = []
+  for (const [topic, offset] of [
+    ['expired', 1n],
+    ['truncated', 50n],
+  ]) {
+    await kafka.createTopic(topic)
+    await kafka.send([0, 1, 2, 3].map((n) => kafka.message(topic, topic + n, upsert(topic + n, n))))
+    await kafka.admin.deleteRecords({ topics: [{ name: topic, partitions: [{ partition: 0, offset: 3n }] }] })
+    const topics = [{ name: topic, partitionOffsets: [{ partition: 0, offset }] }]
+    await eventually('the offset is set', () =>
+      kafka.admin.alterConsumerGroupOffsets({ groupId: topic, topics }).then(() => true),
+    )
+    sources.push({ topics: [topic], format: 'changes', tenant: 'gaps' })
+  }
+  const ingest = await startIngest(sources)
+  await holds(ingest, 'gaps', { expired3: 3, truncated3: 3 })
+  expect(ingest.log.join('\n')).toMatch(/"expired".*"1 to 2".*removed records/)
+  expect(ingest.log.join('\n')).toMatch(/"truncated".*past the end/)
+})
+
 test('signs in over TLS, and says why it cannot', async () => {
   const sourceOf = (topic, mechanism, more = {}) => ({
     ...{ topics: [topic], format: 'changes', tenant: 'secure', brokers: kafka.secureBrokers },
