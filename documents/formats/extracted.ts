@@ -7,8 +7,8 @@ import type { DateOrder } from './dates.ts'
 export type Extracted = Omit<Upsert, 'op' | 'id' | 'source'> & {
   /** A record's own id. */
   id?: string
-  /** What was read in doubt, or left out. Worded as a `reason` is. */
-  warning?: string
+  /** What was read in doubt, or left out. Worded as a `reason` is, and in the same words for each record of a file. */
+  warnings?: string[]
   /** The field that marks it as a draft, or as not to be indexed. */
   draftMark?: string
   /** Its text is whatever fields the data has, and not something written for readers. */

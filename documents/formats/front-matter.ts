@@ -97,16 +97,16 @@ function splitFrontMatter(source: string, isPlainText: boolean): FrontMatter | u
   return undefined
 }
 
-/** Rewrites dates in place. Returns a warning about one that could be either of two days. */
-function makeDatesComparable(fields: Fields, { dateOrder }: ExtractOptions): string | undefined {
-  let warning: string | undefined
+/** Rewrites dates in place. Returns a warning about each that could be either of two days. */
+function makeDatesComparable(fields: Fields, { dateOrder }: ExtractOptions): string[] {
+  const warnings: string[] = []
   for (const [name, value] of fields) {
     if (typeof value !== 'string' || holdsNoDates(name)) continue
     const date = readDate(value)
-    if (isAmbiguous(date) && !dateOrder) warning = ambiguousDateWarning(value, name)
+    if (isAmbiguous(date) && !dateOrder) warnings.push(ambiguousDateWarning(value, name))
     else fields.set(name, date[dateOrder ?? 'dmy'] ?? date.dmy ?? date.mdy ?? value)
   }
-  return warning
+  return warnings
 }
 
 /** The page that `readBody` finds after the front matter, with what the front matter says about it. */
@@ -120,7 +120,8 @@ export function withFrontMatter(
   if (frontMatter === undefined) return readBody(source, new Map())
   const { fields, body, hasLargeNumber } = frontMatter
   const page = readBody(body, fields)
-  const dateWarning = makeDatesComparable(fields, options)
+  const warnings = [...(page.warnings ?? []), ...makeDatesComparable(fields, options)]
+  if (hasLargeNumber) warnings.push(LARGE_NUMBER_WARNING)
   const regions = narrowRegions(takeRegions(fields, columns), page.regions, 'its other "regions"')
   const textIn = (name: string): string => {
     const value = [...fields].find(([key]) => key.toLowerCase() === name)?.[1]
@@ -133,6 +134,6 @@ export function withFrontMatter(
     metadata: { ...page.metadata, ...Object.fromEntries(fields) },
     regions,
     draftMark: draftMark(fields, 'page') ?? page.draftMark,
-    warning: hasLargeNumber ? LARGE_NUMBER_WARNING : (dateWarning ?? page.warning),
+    warnings,
   }
 }

@@ -24,7 +24,7 @@ function faultLine(json: string, message: string): number | undefined {
   return json.slice(0, offset).split('\n').length
 }
 
-function parse(json: string): { value: JsonValue; warning?: string } {
+function parse(json: string): { value: JsonValue; warnings: string[] } {
   let value: JsonValue
   try {
     value = JSON.parse(json)
@@ -36,7 +36,9 @@ function parse(json: string): { value: JsonValue; warning?: string } {
   }
   if (isDeeperThan(DEPTH_MAX, value)) throw unreadable(`it is nested more than ${DEPTH_MAX} deep`)
   const exact = quoteLargeNumbers(json)
-  return exact === json ? { value } : { value: JSON.parse(exact), warning: LARGE_NUMBER_WARNING }
+  return exact === json
+    ? { value, warnings: [] }
+    : { value: JSON.parse(exact), warnings: [LARGE_NUMBER_WARNING] }
 }
 
 /** Takes out the fields that mean here what they mean in `POST /v1/changes`. */
@@ -53,20 +55,20 @@ function takeWireFields(fields: Fields): Partial<Extracted> {
 }
 
 /** JSON's values are stored as they are given, and filters compare only ISO dates rightly. */
-function localDateWarning(metadata: Record<string, JsonValue>): string | undefined {
-  for (const [name, value] of Object.entries(metadata)) {
-    if (typeof value !== 'string' || holdsNoDates(name) || /^\d{4}-\d\d-\d\d/.test(value)) continue
+function localDateWarnings(metadata: Record<string, JsonValue>): string[] {
+  return Object.entries(metadata).flatMap(([name, value]) => {
+    if (typeof value !== 'string' || holdsNoDates(name) || /^\d{4}-\d\d-\d\d/.test(value)) return []
     const { dmy, mdy } = readDate(value)
-    if (dmy ?? mdy)
-      return `filters see the dates in "${name}" as text; to compare them, write them as 2024-01-31`
-  }
-  return undefined
+    return (dmy ?? mdy)
+      ? `filters see the dates in "${name}" as text; to compare them, write them as 2024-01-31`
+      : []
+  })
 }
 
 /** Reads one file's records. Once one has had a text field, a record without any is a mistake. */
-function recordReader(columns: ColumnNames): (value: JsonValue) => Extracted {
+function recordReader(columns: ColumnNames): (value: JsonValue, warnings: string[]) => Extracted {
   let textField: string | undefined
-  return (value) => {
+  return (value, warnings) => {
     if (typeof value === 'string' && value.trim() !== '') return { text: textOf(value), isRawData: true }
     if (!isJsonObject(value)) throw unreadable('it is not a JSON object')
     const fields: Fields = new Map(Object.entries(value))
@@ -83,7 +85,7 @@ function recordReader(columns: ColumnNames): (value: JsonValue) => Extracted {
       ...document,
       ...wire,
       metadata,
-      warning: localDateWarning(metadata),
+      warnings: [...warnings, ...localDateWarnings(metadata)],
       regions: document.isRawData ? regionsWithin(value, columns) : ownRegions,
       draftMark: document.draftMark ?? draftMark(new Map(Object.entries(wire.metadata ?? {})), 'record'),
     }
@@ -101,8 +103,8 @@ async function* extractLines(file: FileText, columns: ColumnNames): AsyncGenerat
     if (json === '') continue
     ordinal += 1
     yield extractRecord({ ordinal, label: `line ${lineNumber}` }, () => {
-      const { value, ...doubt } = parse(json)
-      return { ...read(value), ...doubt }
+      const { value, warnings } = parse(json)
+      return read(value, warnings)
     })
   }
 }
@@ -130,10 +132,10 @@ function recordsIn(value: JsonValue, columns: ColumnNames): JsonValue[] | undefi
 }
 
 async function* extractWhole(file: FileText, columns: ColumnNames): AsyncGenerator<Extraction> {
-  const { value, ...doubt } = parse(await file.whole('write it as JSONL, one record a line'))
+  const { value, warnings } = parse(await file.whole('write it as JSONL, one record a line'))
   const read = recordReader(columns)
   if (hasTextField(value, columns)) {
-    yield { document: { ...read(value), ...doubt } }
+    yield { document: read(value, warnings) }
     return
   }
   const records = recordsIn(value, columns)
@@ -145,9 +147,9 @@ async function* extractWhole(file: FileText, columns: ColumnNames): AsyncGenerat
     yield { document: { text: textOf(value), regions, draftMark: mark, isRawData: true } }
   for (const [index, record] of records?.entries() ?? []) {
     yield extractRecord({ ordinal: index + 1, label: `record ${index + 1}` }, () => {
-      const document = read(record)
+      const document = read(record, warnings)
       const narrowed = narrowRegions(document.regions, regions, "the file's")
-      return { ...document, regions: narrowed, draftMark: document.draftMark ?? mark, ...doubt }
+      return { ...document, regions: narrowed, draftMark: document.draftMark ?? mark }
     })
   }
 }

@@ -28,7 +28,7 @@ export interface SourceOptions extends ListingOptions, ExtractOptions, DocumentO
   idPrefix?: string
 }
 
-export interface SourceDocument extends Pick<Extracted, 'warning' | 'draftMark' | 'isRawData'> {
+export interface SourceDocument extends Pick<Extracted, 'warnings' | 'draftMark' | 'isRawData'> {
   kind: 'document'
   path: string
   /** The record, such as "line 7", where the file holds several documents. */
@@ -114,12 +114,12 @@ export class SourceReader {
       const upsert = toUpsert(extraction.document, origin, this.#options)
       this.#fileById.set(id, file)
       if (record?.sheet !== undefined) this.#sheetById.set(id, record.sheet)
-      const { warning, draftMark, isRawData } = extraction.document
+      const { warnings, draftMark, isRawData } = extraction.document
       const where = { path: file.path, place: record?.label }
       const isUnpublished = site?.config.text
         ? site.isExcluded || !pageUrl(site, extraction.document.metadata ?? {}, file)
         : undefined
-      return { kind: 'document', ...where, upsert, warning, draftMark, isRawData, isUnpublished, bytesRead }
+      return { kind: 'document', ...where, upsert, warnings, draftMark, isRawData, isUnpublished, bytesRead }
     } catch (error) {
       if (hasCode(error, 'unreadable_file')) return refusal(file, record?.label, error.message)
       throw error

@@ -116,7 +116,8 @@ export class UploadReader {
           throw unreadable(`its id "${document.id}" is already that of an earlier record`)
         upserts.set(upsert.id, upsert)
         chars += JSON.stringify(upsert).length
-        if (document.warning && warnings.size < WARNINGS_MAX) warnings.add(inQueryTerms(document.warning))
+        for (const warning of document.warnings ?? [])
+          if (warnings.size < WARNINGS_MAX) warnings.add(inQueryTerms(warning))
       } catch (error) {
         if (record === undefined || !(error instanceof NearsideError)) throw error
         const detail = `${record.label}: ${inQueryTerms(error.message)}`.slice(0, 500)

@@ -52,7 +52,7 @@ export async function readDocuments(
       }
       const upsert = publicContent ? publicContent.admit(event, file) : event.upsert
       if (upsert === undefined) continue
-      if (event.warning) report.warn(event, event.warning)
+      for (const warning of event.warnings ?? []) report.warn(event, warning)
       try {
         const document = toDocument(upsert, tokenizer)
         documents.push(document)

@@ -139,7 +139,7 @@ class IngestRun {
         bytesCounted = event.bytesRead
         ids.push(event.upsert.id)
         this.#languages.add(event.upsert)
-        if (event.warning) this.#report.warn(event, event.warning)
+        for (const warning of event.warnings ?? []) this.#report.warn(event, warning)
         await this.#sendDocument(event)
       } else if (event.kind === 'refused') {
         this.#unread.set(event.scope.source, event.scope)

@@ -3,6 +3,7 @@ import { printable } from '../../node/system/printable.ts'
 
 /** A file of a million bad lines must not fill the memory or the screen. All are counted. */
 const NOTICES_KEPT_MAX = 1000
+const WARNINGS_PER_FILE_MAX = 10
 const REFUSALS_PRINTED_MAX = 50
 const EXAMPLES_PRINTED_MAX = 3
 
@@ -42,10 +43,11 @@ export class IngestReport {
     this[kind].push({ path, place: 'place' in rest ? rest.place : undefined, reason })
   }
 
-  /** Only a file's first warning is kept. */
+  /** A warning is kept where a file first gives it. */
   warn({ path, place }: Omit<Notice, 'reason'>, reason: string): void {
-    if (this.warnings.at(-1)?.path === path || this.warnings.length >= NOTICES_KEPT_MAX) return
-    this.warnings.push({ path, place, reason })
+    const own = this.warnings.slice(-WARNINGS_PER_FILE_MAX).filter((warning) => warning.path === path)
+    if (own.length === WARNINGS_PER_FILE_MAX || this.warnings.length >= NOTICES_KEPT_MAX) return
+    if (!own.some((warning) => warning.reason === reason)) this.warnings.push({ path, place, reason })
   }
 }
 

@@ -258,3 +258,18 @@ it.each([
   expect({ code, stdout }).toEqual({ code: 1, stdout: '' })
   expect(stderr.trimEnd().split('\n').at(-1)).toContain(cause)
 })
+
+it('gives each of a file’s warnings, once', async () => {
+  const cwd = folderOf({
+    'parts.csv': 'text,size,made\nA,1,05/03/2024\nB,n/a,06/04/2024\nC,3,\nD,?,\nE,5,\n',
+    'people.jsonl': '{"text":"A","customer":1234567890123456789,"since":"31/01/2023"}\n'.repeat(2),
+  })
+  expect((await runCli(['ingest', '.', '--dry-run'], { cwd })).stderr.match(/^Check .*/gm)).toEqual(
+    [
+      /parts.csv, line 2: 05\/03\/2024 in "made"/,
+      /parts.csv, line 3: n\/a in "size"/,
+      /people.jsonl, line 1: .*quotes/,
+      /people.jsonl, line 1: .*dates in "since"/,
+    ].map((warning) => expect.stringMatching(warning)),
+  )
+})

@@ -31,7 +31,7 @@ export async function readFolder(folder, options = {}, paths = ['.']) {
       const { path: _path, folder: _folder, ...metadata } = all
       result.documents.push(Object.keys(metadata).length > 0 ? { ...document, metadata } : document)
       result.ids.push(document.id)
-      if (event.warning) result.warnings.push(`${where}: ${event.warning}`)
+      for (const warning of event.warnings ?? []) result.warnings.push(`${where}: ${warning}`)
     } else {
       result[event.kind].push(`${where}: ${event.reason}`)
     }

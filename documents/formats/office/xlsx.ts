@@ -64,11 +64,11 @@ function isBareHeader({ cells }: Row, { columns = {} }: ExtractOptions): boolean
 }
 
 /** A note, a form or a summary is no table of records, and is read as one document. */
-function wholeSheet(name: string, rows: Row[], warning?: string): Extraction {
+function wholeSheet(name: string, rows: Row[], ...warnings: string[]): Extraction {
   const cells = rows.map((row) => row.cells.map(collapseSpace))
   const text = tableMarkdown(cells)
   const record = { ordinal: 1, label: `sheet "${name}"`, sheet: name }
-  return { record, document: { text, format: 'markdown', title: name, warning, isRawData: true } }
+  return { record, document: { text, format: 'markdown', title: name, warnings, isRawData: true } }
 }
 
 /** "Closed", merged across three days, speaks for each. One that starts the row is a heading. */
@@ -158,8 +158,8 @@ export async function* extractXlsx(bytes: Uint8Array, options: ExtractOptions): 
       for await (const extraction of extractSheet({ name, sheet, firstLine: 0, onHidden }, options)) {
         if ('document' in extraction) {
           extraction.document.metadata = { sheet: name, ...extraction.document.metadata }
-          if (sheet.lacksResults) extraction.document.warning ??= RESULTS_WARNING
-          if (hasHidden) extraction.document.warning ??= HIDDEN_WARNING
+          if (sheet.lacksResults) extraction.document.warnings?.push(RESULTS_WARNING)
+          if (hasHidden) extraction.document.warnings?.push(HIDDEN_WARNING)
         }
         yield extraction
       }

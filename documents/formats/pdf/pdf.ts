@@ -36,11 +36,13 @@ async function readPage(pdf: Pdf, pageNumber: number): Promise<Page> {
   return { lines: toLines(runs), tagged }
 }
 
-function blankPagesWarning(markdown: string): string | undefined {
+function blankPagesWarnings(markdown: string): string[] {
   const pages = markdown.split('\f').slice(0, -1)
   const blankCount = pages.filter((page) => !/\p{L}/u.test(page)).length
-  if (blankCount <= pages.length * BLANK_SHARE_MAX) return undefined
-  return `there is no text on ${blankCount} of its ${pages.length} pages; if they are scanned, run OCR on it`
+  if (blankCount <= pages.length * BLANK_SHARE_MAX) return []
+  return [
+    `there is no text on ${blankCount} of its ${pages.length} pages; if they are scanned, run OCR on it`,
+  ]
 }
 
 async function readPdf(pdf: Pdf): Promise<Extracted> {
@@ -55,7 +57,7 @@ async function readPdf(pdf: Pdf): Promise<Extracted> {
   const stated = String(Object((await pdf.getMetadata()).info).Title ?? '').trim()
   const title =
     stated !== '' && !PLACEHOLDER_TITLE.test(stated) ? stated : openingHeading(text.split('\f')[0])
-  return { text, format: 'markdown', title, warning: blankPagesWarning(text) }
+  return { text, format: 'markdown', title, warnings: blankPagesWarnings(text) }
 }
 
 export async function extractPdf(bytes: Uint8Array): Promise<Extracted> {

@@ -63,8 +63,6 @@ interface Column {
 
 /** Turns cells into the values that filters compare. How a column writes numbers is learnt from its first rows. */
 export class CellValues {
-  /** About the first cell that stayed text where a number may have been meant. */
-  warning: string | undefined
   readonly #names: string[]
   readonly #columns: Column[]
 
@@ -87,7 +85,8 @@ export class CellValues {
     })
   }
 
-  valueOf(cell: string, column: number): JsonValue {
+  /** `warn` hears of a cell that stays text where a number may have been meant. */
+  valueOf(cell: string, column: number, warn: (warning: string) => void): JsonValue {
     if (/^(?:true|false)$/i.test(cell)) return cell.toLowerCase() === 'true'
     const { mark, sign, holdsCodes, holdsNumbers } = this.#columns[column]
     if (holdsCodes) return cell
@@ -97,10 +96,9 @@ export class CellValues {
     if (numbers.length === 1)
       return hasSign && sign === '%' ? Number((numbers[0] / 100).toPrecision(DIGITS_MAX)) : numbers[0]
     const where = `${cell.slice(0, QUOTED_CHARS_MAX)} in "${this.#names[column]}"`
-    if (numbers.length > 1)
-      this.warning ??= `${where} may mark decimals or thousands, so filters see such cells as text`
+    if (numbers.length > 1) warn(`${where} may mark decimals or thousands, so filters see such cells as text`)
     else if (holdsNumbers)
-      this.warning ??= `${where} cannot be compared with the column's numbers, so filters see such cells as text`
+      warn(`${where} cannot be compared with the column's numbers, so filters see such cells as text`)
     return cell
   }
 }

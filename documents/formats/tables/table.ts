@@ -13,7 +13,7 @@ import { takeRegions } from '../regions.ts'
 import { CellValues } from './cell-values.ts'
 import { DateColumns } from './date-columns.ts'
 import { columnName, type Header, type Row } from './header.ts'
-import { lostFormatWarning } from './lost-formats.ts'
+import { lostFormatWarnings } from './lost-formats.ts'
 
 const LABEL_CHARS_MAX = 120
 
@@ -36,7 +36,9 @@ interface Columns {
   roles: Roles
   values: CellValues
   dates: DateColumns
-  lostFormat: string | undefined
+  lostFormats: string[]
+  /** The warning about a column's first doubtful cell, which stands for its later ones too. */
+  doubts: Map<string, string>
 }
 
 /** The parser leaves the opening quote on a cell whose closing quote is not followed by a delimiter. */
@@ -48,7 +50,7 @@ function hasSwallowedRows(cells: string[], delimiter: string, width: number): bo
 
 function rowDocument(
   row: Row,
-  { names, named, roles, values, dates, lostFormat }: Columns,
+  { names, named, roles, values, dates, lostFormats, doubts }: Columns,
   { delimiter }: Table,
 ): Extracted {
   const { cells } = row
@@ -66,22 +68,26 @@ function rowDocument(
   // A row cannot leave a column out, so an empty cell is how it sets no limit.
   if (fields.get('regions') === '') fields.delete('regions')
   const regions = takeRegions(fields, named)
-  let warning: string | undefined
+  const warnings = [...lostFormats]
   const typed = (name: string): JsonValue => {
     const column = names.indexOf(name)
     const cell = cells[column] ?? ''
     const known = row.values?.[column] ?? dates.read(cell, column)
-    if (known === null) warning = ambiguousDateWarning(cell, name)
-    return known ?? values.valueOf(cell, column)
+    const warn = (warning: string): void => {
+      const first = doubts.get(name) ?? warning
+      doubts.set(name, first)
+      warnings.push(first)
+    }
+    if (known === null) warn(ambiguousDateWarning(cell, name))
+    return known ?? values.valueOf(cell, column, warn)
   }
-  const document = { ...recordDocument(fields, roles, typed), regions }
-  warning ??= values.warning ?? lostFormat
+  const document = { ...recordDocument(fields, roles, typed), regions, warnings }
   if (delimiter && hasSwallowedRows(cells, delimiter, names.length))
-    warning = 'a stray quote may have joined several rows into one'
-  if (document.title || roles.text.length > 0) return { ...document, warning }
+    warnings.push('a stray quote may have joined several rows into one')
+  if (document.title || roles.text.length > 0) return document
   // A row of figures is known by its first label.
   const isLabel = (cell: string): boolean => /\p{L}/u.test(cell) && cell.length <= LABEL_CHARS_MAX
-  return { ...document, warning, title: cells.find((cell) => cell !== document.id && isLabel(cell)) }
+  return { ...document, title: cells.find((cell) => cell !== document.id && isLabel(cell)) }
 }
 
 /** One document per row. */
@@ -108,7 +114,8 @@ export async function* extractTable(table: Table, options: ExtractOptions): Asyn
     table.delimiter,
   )
   const roles = assignRoles(names, named)
-  const columns = { names, named, roles, values, dates, lostFormat: lostFormatWarning(sample, names, roles) }
+  const lostFormats = lostFormatWarnings(sample, names, roles)
+  const columns: Columns = { names, named, roles, values, dates, lostFormats, doubts: new Map() }
   let ordinal = 0
   for await (const row of table.rows()) {
     if (!isData(row)) continue
