@@ -1,10 +1,10 @@
 /** Dates as people write them, turned into ISO 8601, which filters can compare. */
 
-export const DATE_ORDERS = ['dmy', 'mdy'] as const
+export const DATE_ORDERS = ['dmy', 'mdy', 'ymd'] as const
 
 export type DateOrder = (typeof DATE_ORDERS)[number]
 
-/** What a text means in each order. The two differ only for a date such as 05/03/2024. */
+/** What a text means in each order. They differ only for a date such as 05/03/2024, and only one such as 24/03/15 has a `ymd`. */
 export type DateReadings = Partial<Record<DateOrder, string>>
 
 const DATE_CHARS_MAX = 64
@@ -60,8 +60,9 @@ function readDay(text: string): DateReadings {
     // 1.2.24 is a version, and 12-34-56 a sort code.
     if (year.length === 2 && separator !== '/' && first.length + second.length < 4) return {}
     const [dmy, mdy] = [isoDay(year, +second, +first), isoDay(year, +first, +second)]
+    const ymd = first.length === 2 && year.length === 2 ? isoDay(first, +second, +year) : undefined
     // Nobody who writes dots puts the month first, unless the numbers leave no choice.
-    return separator === '.' && dmy ? { dmy, mdy: dmy } : { dmy, mdy }
+    return { dmy, mdy: separator === '.' && dmy ? dmy : mdy, ymd }
   }
   const [ymd, dny, ndy, ny] = [YEAR_FIRST, DAY_THEN_NAME, NAME_THEN_DAY, NAME_THEN_YEAR].map((pattern) =>
     pattern.exec(text),
@@ -101,8 +102,8 @@ export function readDate(written: string): DateReadings {
   const clock = TIME.exec(text)
   const time = clock ? isoTime(clock) : ''
   if (time === undefined) return {}
-  const { dmy, mdy } = readDay(text.slice(0, clock?.index))
-  return { dmy: dmy && dmy + time, mdy: mdy && mdy + time }
+  const { dmy, mdy, ymd } = readDay(text.slice(0, clock?.index))
+  return { dmy: dmy && dmy + time, mdy: mdy && mdy + time, ymd: ymd && ymd + time }
 }
 
 /** The order that alone explains a date, as `dmy` does 31/01/2023. */
@@ -111,10 +112,13 @@ export function evidentOrder({ dmy, mdy }: DateReadings): DateOrder | undefined 
   return dmy ? 'dmy' : 'mdy'
 }
 
-export function isAmbiguous({ dmy, mdy }: DateReadings): boolean {
-  return Boolean(dmy && mdy) && dmy !== mdy
+/** Undefined for what is no date, and null for one that `order` leaves in doubt. */
+export function dateIn(date: DateReadings, order: DateOrder | undefined): string | null | undefined {
+  const { dmy, mdy } = date
+  return (order && date[order]) ?? (dmy && mdy && dmy !== mdy ? null : (dmy ?? mdy))
 }
 
 export function ambiguousDateWarning(date: string, field: string): string {
-  return `${date} in "${field}" may have the day or the month first, so filters see such dates as text; say which with --date-order`
+  const parts = readDate(date).ymd ? 'the day, the month or the year' : 'the day or the month'
+  return `${date} in "${field}" may have ${parts} first, so filters see such dates as text; say which with --date-order`
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../../shared/base/errors.ts'
 import type { JsonValue } from '../../shared/wire/filter.ts'
 import { isJsonObject } from '../../shared/wire/json-object.ts'
 import { needsQuotes } from '../../shared/wire/numbers.ts'
-import { ambiguousDateWarning, holdsNoDates, isAmbiguous, readDate } from './dates.ts'
+import { ambiguousDateWarning, dateIn, holdsNoDates, readDate } from './dates.ts'
 import { draftMark } from './drafts.ts'
 import { type Extracted, type ExtractOptions, unreadable } from './extracted.ts'
 import { LARGE_NUMBER_WARNING } from './json-values.ts'
@@ -102,9 +102,9 @@ function makeDatesComparable(fields: Fields, { dateOrder }: ExtractOptions): str
   const warnings: string[] = []
   for (const [name, value] of fields) {
     if (typeof value !== 'string' || holdsNoDates(name)) continue
-    const date = readDate(value)
-    if (isAmbiguous(date) && !dateOrder) warnings.push(ambiguousDateWarning(value, name))
-    else fields.set(name, date[dateOrder ?? 'dmy'] ?? date.dmy ?? date.mdy ?? value)
+    const date = dateIn(readDate(value), dateOrder)
+    if (date === null) warnings.push(ambiguousDateWarning(value, name))
+    else fields.set(name, date ?? value)
   }
   return warnings
 }

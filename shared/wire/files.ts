@@ -12,7 +12,7 @@ export const fileQuerySchema = z.strictObject({
   url: documentFieldsSchema.shape.url,
   version: versionSchema.optional(),
   encoding: z.string().optional(),
-  dateOrder: z.enum(['dmy', 'mdy']).optional(),
+  dateOrder: z.enum(['dmy', 'mdy', 'ymd']).optional(),
   delimiter: z
     .string()
     .regex(/^[^"\r\n]$/, 'must be one character')

@@ -30,6 +30,14 @@ it.each([
     ['2024-03-05', '2023-01-31'],
   ],
   [
+    ['15/03/24', '02/04/24', '28/12/23'],
+    ['2024-03-15', '2024-04-02', '2023-12-28'],
+  ],
+  [
+    ['15/03/24', '15/04/85'],
+    ['2024-03-15', '1985-04-15'],
+  ],
+  [
     ['3/5/24 2:07 PM', '1/31/23 12:00 AM'],
     ['2024-03-05T14:07:00', '2023-01-31T00:00:00'],
   ],
@@ -69,6 +77,24 @@ it('says so where either order fits, until one is named', async () => {
   expect(daysIn(unsure)).toEqual(['05/03/2024', '05/03/2024', '2024-03-05'])
   expect(unsure.warnings).toEqual(Array(2).fill(expect.stringContaining('--date-order')))
   expect(daysIn(await read(files, { dateOrder: 'dmy' }))).toEqual(Array(3).fill('2024-03-05'))
+})
+
+it.each([
+  [
+    ['24/03/15', '24/04/02', '23/12/28'],
+    ['2024-03-15', '2024-04-02', '2023-12-28'],
+  ],
+  [
+    ['24.03.15 09:30', '24.03.16 10:00'],
+    ['2024-03-15T09:30:00', '2024-03-16T10:00:00'],
+  ],
+  [['99-12-31'], ['1999-12-31']],
+])('asks before it reads %j with the year last', async (cells, days) => {
+  const files = { 'a.csv': csvOf(cells) }
+  const unsure = await read(files)
+  expect(daysIn(unsure)).toEqual(cells)
+  expect(unsure.warnings).toContainEqual(expect.stringContaining('or the year first'))
+  expect(daysIn(await read(files, { dateOrder: 'ymd' }))).toEqual(days)
 })
 
 it('keeps the dates of JSON as given, and says which of them filters cannot compare', async () => {

@@ -1,10 +1,41 @@
-import { type DateOrder, evidentOrder, holdsNoDates, isAmbiguous, readDate } from '../dates.ts'
+import { type DateOrder, type DateReadings, dateIn, evidentOrder, holdsNoDates, readDate } from '../dates.ts'
 import type { Row } from './header.ts'
 
-/** Finds the columns that hold dates, and whether each has the day or the month first. */
+const isDate = ({ dmy, mdy, ymd }: DateReadings): boolean => Boolean(dmy ?? mdy ?? ymd)
+
+/** What a column's dates say about their order. */
+class Clues {
+  /** The orders that some cell calls for. */
+  readonly orders: Set<DateOrder> = new Set()
+  readonly #yearsIfFirst = new Set<string>()
+  readonly #yearsIfLast = new Set<string>()
+  #allFitYearFirst = true
+  #someNeedYearFirst = false
+
+  add(date: DateReadings): void {
+    if (!isDate(date)) return
+    const order = evidentOrder(date)
+    if (order) this.orders.add(order)
+    const yearLast = date.dmy ?? date.mdy
+    if (date.ymd === undefined) this.#allFitYearFirst = false
+    else if (yearLast === undefined) this.#someNeedYearFirst = true
+    else {
+      this.#yearsIfFirst.add(date.ymd.slice(0, 4))
+      this.#yearsIfLast.add(yearLast.slice(0, 4))
+    }
+  }
+
+  /** Most dates such as 15/03/24 fit both ways, but a column has fewer different years than days. */
+  get yearMayComeFirst(): boolean {
+    return (
+      this.#allFitYearFirst && (this.#someNeedYearFirst || this.#yearsIfFirst.size < this.#yearsIfLast.size)
+    )
+  }
+}
+
+/** Finds the columns that hold dates, and the order of each. */
 export class DateColumns {
-  /** The orders that each column's cells call for. */
-  readonly #orders = new Map<number, Set<DateOrder>>()
+  readonly #clues = new Map<number, Clues>()
   readonly #inDoubt = new Set<number>()
   readonly #named: DateOrder | undefined
 
@@ -13,12 +44,13 @@ export class DateColumns {
     for (const [column, name] of names.entries()) {
       if (holdsNoDates(name)) continue
       const cells = sample.map((row) => DateColumns.#textIn(row, column)).filter((cell) => /\d/.test(cell))
-      const dates = cells.map(readDate).filter(({ dmy, mdy }) => dmy ?? mdy)
+      const dates = cells.map(readDate).filter(isDate)
       // Among part numbers, one that looks like a date is none.
       if (dates.length * 2 < cells.length) continue
-      this.#orders.set(column, new Set())
+      this.#clues.set(column, new Clues())
       const mayComeLater = cells.length === 0 && sample.every(({ cells: all }) => !all[column])
-      if (!named && (mayComeLater || dates.some((date) => date.dmy !== date.mdy))) this.#inDoubt.add(column)
+      if (!named && (mayComeLater || dates.some(({ dmy, mdy, ymd }) => dmy !== mdy || ymd)))
+        this.#inDoubt.add(column)
     }
   }
 
@@ -32,21 +64,23 @@ export class DateColumns {
   }
 
   learn(row: Row): void {
-    for (const column of this.#inDoubt) {
-      const order = evidentOrder(readDate(DateColumns.#textIn(row, column)))
-      if (order) this.#orders.get(column)?.add(order)
-    }
+    for (const column of this.#inDoubt)
+      this.#clues.get(column)?.add(readDate(DateColumns.#textIn(row, column)))
   }
 
   /** Undefined for what is no date, and null for one that could be either of two. */
   read(cell: string, column: number): string | null | undefined {
-    const orders = this.#orders.get(column)
-    if (orders === undefined) return undefined
+    const own = this.#clues.get(column)
+    if (own === undefined) return undefined
     const date = readDate(cell)
-    if (!isAmbiguous(date)) return date.dmy ?? date.mdy
+    if (date.ymd && own.yearMayComeFirst) return null
+    const certain = dateIn(date, this.#named)
+    if (certain !== null) return certain
     // A column with no clue of its own follows the others.
-    const clues = orders.size > 0 ? orders : new Set([...this.#orders.values()].flatMap((each) => [...each]))
-    const order = this.#named ?? (clues.size === 1 ? [...clues][0] : undefined)
-    return order ? date[order] : null
+    const orders =
+      own.orders.size > 0
+        ? own.orders
+        : new Set([...this.#clues.values()].flatMap((each) => [...each.orders]))
+    return dateIn(date, orders.size === 1 ? [...orders][0] : undefined)
   }
 }
