@@ -6,6 +6,7 @@ import { button, type Child, element, outboundLink } from './dom.ts'
 import { webLink } from './text.ts'
 
 const COPIED_MS = 1500
+const CODE_POINT_MAX = 0x10ffff
 const ENTITIES = new Map(
   Object.entries({
     amp: '&',
@@ -54,6 +55,13 @@ export function copyButton(text: () => string, { copy, copied }: Rendering['stri
 }
 
 const asWritten = (text: string): string => text.replace(new RegExp(CITATION_MARK, 'g'), '[$1]')
+
+function decoded(text: string): string {
+  return text.replace(/&(?:#(\d+|x[\da-f]+)|(\w+));/gi, (whole, digits, name) => {
+    const code = Number(`0${digits}`)
+    return code > 0 && code <= CODE_POINT_MAX ? String.fromCodePoint(code) : (ENTITIES.get(name) ?? whole)
+  })
+}
 
 function table({ header, rows }: Tokens.Table, rendering: Rendering): HTMLElement {
   const row = (tag: 'th' | 'td', cells: Tokens.TableCell[]): HTMLElement =>
@@ -123,13 +131,9 @@ function renderToken(token: MarkedToken, rendering: Rendering): Child[] {
       return []
     default: {
       if (token.type === 'text' && token.tokens) return inner()
-      const text = ('text' in token ? token.text : token.raw).replace(
-        /&(?:#(\d{2,4})|(\w{2,6}));/g,
-        (whole, code, name) => (code ? String.fromCharCode(code) : (ENTITIES.get(name) ?? whole)),
-      )
-      return text
+      return ('text' in token ? token.text : token.raw)
         .split(CITATION_MARK)
-        .map((part, at) => (at % 2 === 0 ? part : rendering.citation(Number(part))))
+        .map((part, at) => (at % 2 === 0 ? decoded(part) : rendering.citation(Number(part))))
     }
   }
 }
