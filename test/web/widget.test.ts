@@ -179,6 +179,7 @@ describe.skipIf(!browserPath)(`the search box${browserPath ? '' : ` (skipped: ${
       await field().fill(query)
       for (const key of keys) await page.keyboard.press(key)
       const before = await chosen.locator(option).textContent()
+      await page.locator('.late').waitFor()
       await vi.waitFor(() => held.pop().continue())
       await page.locator('.late').waitFor({ state: 'detached' })
       expect(await chosen.locator(option).allTextContents()).toEqual([before])

@@ -25,12 +25,13 @@ export class Listbox {
 
   /** `active` counts options; past the last one it means the last, and -1 means none. */
   show(children: Child[], active: number): void {
+    // Scrolling after the change would lay the list out an extra time.
+    this.element.scrollTop = 0
     this.element.replaceChildren(...children.filter((child) => child !== false && child !== undefined))
     this.#options = [...this.element.querySelectorAll<HTMLElement>('[role=option]')]
     for (const [at, option] of this.#options.entries())
       Object.assign(option, { id: `option-${at}`, ariaSelected: 'false' })
     this.element.hidden = this.#options.length === 0
-    this.element.scrollTop = 0
     this.#input.ariaExpanded = String(this.#options.length > 0)
     this.#activate(Math.min(active, this.#options.length - 1))
   }

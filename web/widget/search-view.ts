@@ -9,6 +9,8 @@ import type { RecentSearches } from './recent.ts'
 import { type Outcome, Searcher } from './searcher.ts'
 
 const QUERY_CHARS_MAX = 1000
+/** Only a wait that can be felt is shown. A delayed CSS transition would cost frames at every key. */
+const LATE_MS = 300
 const REQUEST = {
   prefix: true,
   relevantOnly: true,
@@ -44,6 +46,7 @@ export class SearchView {
   /** Enter came before the results of what was typed. */
   #opensFirst = false
   #hasMoved = false
+  #lateTimer: number | undefined
 
   constructor(host: Host, actions: SearchActions) {
     const { say } = host
@@ -88,6 +91,7 @@ export class SearchView {
 
   pause(): void {
     this.#searcher.cancel()
+    this.#showWaiting()
     this.#opensFirst = false
   }
 
@@ -114,7 +118,13 @@ export class SearchView {
   }
 
   #showWaiting(): void {
-    this.element.classList.toggle('late', this.#searcher.isWaiting)
+    const show = (): boolean => this.element.classList.toggle('late', this.#searcher.isWaiting)
+    if (this.#searcher.isWaiting) this.#lateTimer ??= setTimeout(show, LATE_MS)
+    else {
+      clearTimeout(this.#lateTimer)
+      this.#lateTimer = undefined
+      show()
+    }
   }
 
   #onKey(event: KeyboardEvent): void {
