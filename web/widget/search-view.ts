@@ -118,13 +118,13 @@ export class SearchView {
   }
 
   #showWaiting(): void {
-    const show = (): boolean => this.element.classList.toggle('late', this.#searcher.isWaiting)
-    if (this.#searcher.isWaiting) this.#lateTimer ??= setTimeout(show, LATE_MS)
-    else {
-      clearTimeout(this.#lateTimer)
-      this.#lateTimer = undefined
-      show()
+    if (this.#searcher.isWaiting) {
+      this.#lateTimer ??= setTimeout(() => this.element.classList.add('late'), LATE_MS)
+      return
     }
+    clearTimeout(this.#lateTimer)
+    this.#lateTimer = undefined
+    this.element.classList.remove('late')
   }
 
   #onKey(event: KeyboardEvent): void {
