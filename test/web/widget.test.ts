@@ -271,11 +271,11 @@ describe.skipIf(!browserPath)(`the search box${browserPath ? '' : ` (skipped: ${
     await say('1. Use **acid** [1].\n2. Rinse ')
     await textOf('.markdown li').toContain('Rinse')
     await say(
-      'it.\n\n| Water | Months |\n|-|-|\n| It&#x27;s hard &amp; &#128167; | 1 |\n\n```sh\nboil --twice\n```',
+      'it.\n\n| Water | Months |\n|-|-|\n| It&#x27;s hard &amp; &#128167; | 1 |\n| Caf&eacute; &notes; | &frac12; |\n\n```sh\nboil --twice\n```',
     )
     await end()
     await textOf('.sources').toContain('Kettles › Descaling')
-    await textOf('.markdown :is(strong, td)').toBe("acid\nIt's hard & 💧\n1")
+    await textOf('.markdown :is(strong, td)').toBe("acid\nIt's hard & 💧\n1\nCafé &notes;\n½")
     await page.locator('.code .copy').click()
     expect(await page.evaluate(() => navigator.clipboard.readText())).toBe('boil --twice')
     const [opened] = await Promise.all([

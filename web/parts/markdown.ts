@@ -1,30 +1,12 @@
 /** An answer's Markdown as elements. It is untrusted: HTML stays text, no image is loaded, and links are http or https. */
 
+import { decodeHTMLStrict } from 'entities/decode'
 import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked'
 import { CITATION_MARK } from './citations.ts'
 import { button, type Child, element, outboundLink } from './dom.ts'
 import { webLink } from './text.ts'
 
 const COPIED_MS = 1500
-const CODE_POINT_MAX = 0x10ffff
-const ENTITIES = new Map(
-  Object.entries({
-    amp: '&',
-    lt: '<',
-    gt: '>',
-    quot: '"',
-    apos: "'",
-    nbsp: '\u00a0',
-    mdash: '—',
-    ndash: '–',
-    hellip: '…',
-    copy: '©',
-    reg: '®',
-    times: '×',
-    deg: '°',
-    rarr: '→',
-  }),
-)
 
 export interface Rendering {
   citation(number: number): Node
@@ -55,13 +37,6 @@ export function copyButton(text: () => string, { copy, copied }: Rendering['stri
 }
 
 const asWritten = (text: string): string => text.replace(new RegExp(CITATION_MARK, 'g'), '[$1]')
-
-function decoded(text: string): string {
-  return text.replace(/&(?:#(\d+|x[\da-f]+)|(\w+));/gi, (whole, digits, name) => {
-    const code = Number(`0${digits}`)
-    return code > 0 && code <= CODE_POINT_MAX ? String.fromCodePoint(code) : (ENTITIES.get(name) ?? whole)
-  })
-}
 
 function table({ header, rows }: Tokens.Table, rendering: Rendering): HTMLElement {
   const row = (tag: 'th' | 'td', cells: Tokens.TableCell[]): HTMLElement =>
@@ -133,7 +108,7 @@ function renderToken(token: MarkedToken, rendering: Rendering): Child[] {
       if (token.type === 'text' && token.tokens) return inner()
       return ('text' in token ? token.text : token.raw)
         .split(CITATION_MARK)
-        .map((part, at) => (at % 2 === 0 ? decoded(part) : rendering.citation(Number(part))))
+        .map((part, at) => (at % 2 === 0 ? decodeHTMLStrict(part) : rendering.citation(Number(part))))
     }
   }
 }
